@@ -1,0 +1,327 @@
+-- Writes <family>_layers.c: a wrapper for each slot, which hands the call to generator/runtime.
+local Tables = require("tenon.emit.layers_tables")
+local lists = require("tenon.lists")
+local text = require("tenon.emit.text")
+local types = require("tenon.c.types")
+
+local MACROS = [[
+/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
+#define TENON_NEXT(part, slot)                                                                     \
+    &tenon_layers[TENON_INDEX],                                                                    \
+        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
+
+/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
+#define TENON_WRAP(part, slot)                                                                     \
+    if (table->slot) {                                                                             \
+        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
+        table->slot = part##_##slot##_thunks[ladder];                                              \
+    }]]
+
+local LIFE = [[
+/* Ahead of the constructors that export plugins. */
+__attribute__((constructor(101))) static void tenon_declare_family(void)
+{
+    tenon_declare(&tenon_schema);
+}
+
+static tenon_layer_state_t tenon_layer_start(int ladder, tenon_error_t *error)
+{
+    tenon_error_t why;
+    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_schema, why.text, sizeof why.text);
+    if (tracer) {
+        tenon_layers[ladder] = (struct tenon_layer_state){.tracer = tracer};
+        return TENON_LAYER_ON;
+    }
+    if (error && why.text[0])
+        *error = why;
+    return why.text[0] ? TENON_LAYER_FAILED : TENON_LAYER_OFF;
+}
+
+static void tenon_layer_refused(int ladder, int version, const char *slot, const char *reason)
+{
+    tenon_tracer_refused(tenon_layers[ladder].tracer, version, slot, reason);
+}
+
+static void tenon_layer_stop(int ladder)
+{
+    tenon_tracer_stop(tenon_layers[ladder].tracer);
+}]]
+
+---A table whose slots get wrappers: one version's, or one of callbacks.
+---@class LayerPart
+---@field name string its member in struct tenon_layer_state
+---@field type string
+---@field calls TracedCall[]
+---@field version? integer
+
+---@param callbacks CallbackTable
+---@return string
+local function part_name(callbacks)
+  return (types.struct_name(callbacks.struct):gsub("^%a+ ", ""))
+end
+
+---Callbacks first, since the slots' wrappers refer to them.
+---@param family Family
+---@return LayerPart[]
+local function parts_of(family)
+  local parts = lists.map(family.contract.callbacks, function(callbacks)
+    local type = types.struct_name(callbacks.struct)
+    return { name = part_name(callbacks), type = type, calls = callbacks.calls }
+  end)
+  for _, version in ipairs(family.versions) do
+    table.insert(parts, {
+      name = "v" .. version.number,
+      type = ("tenon_%s_v%d_t"):format(family.name, version.number),
+      version = version.number,
+      calls = lists.map(version.members, function(member)
+        return family.contract.calls[member]
+      end),
+    })
+  end
+  return parts
+end
+
+---@param type CType
+---@param value string an expression; a name, unless the type passes by a cast
+---@return string
+local function to_word(type, value)
+  local passing, class = Tables.passing(type), types.class(type)
+  if passing == "cast" then
+    return (class == "pointer" and "(uintptr_t)" or class == "enum" and "(int32_t)" or "") .. value
+  elseif passing == "float" then
+    return ("tenon_float_word(%s)"):format(value)
+  end
+  return (passing == "copy" and "tenon_word_at(&%s)" or "(uintptr_t)&%s"):format(value)
+end
+
+---@param call TracedCall
+---@return TracedArgument[]
+local function params_of(call)
+  return table.move(call.arguments, 1, #call.arguments - 1, 1, {})
+end
+
+---@param out Writer
+---@param call TracedCall
+---@param layer string
+local function swap_callbacks(out, call, layer)
+  for _, param in ipairs(params_of(call)) do
+    if param.callbacks then
+      local part = ("%s->%s"):format(layer, part_name(param.callbacks))
+      out:list(param.name .. " = tenon_stand_in(", {
+        param.name,
+        "&" .. part .. "_given",
+        "&" .. part .. "_wrapped",
+        "sizeof " .. part,
+        "wrap_" .. part_name(param.callbacks),
+        ("(int)(%s - tenon_layers)"):format(layer),
+      }, ");")
+    end
+  end
+end
+
+---The word of what a poll is about, as the runtime picks it.
+---@param call TracedCall
+---@param words string
+---@return string
+local function subject_word(call, words)
+  for _, roles in ipairs { { "POLLED", "CLOSES" }, { "USES" } } do
+    for i, param in ipairs(params_of(call)) do
+      if not param.length and (param.roles[roles[1]] or param.roles[roles[#roles]]) then
+        return ("%s[%d]"):format(words, i - 1)
+      end
+    end
+  end
+  return "0"
+end
+
+---A C condition: the poll found nothing.
+---@param call TracedCall
+---@param result string
+---@param site string
+---@return string
+local function idleness(call, result, site)
+  local expected = ("%s == (uint64_t)tenon_sites[%s].%s"):format(
+    result,
+    site,
+    call.busy and "busy" or "ok"
+  )
+  local conditions = { (call.busy or call.has_result) and expected or nil }
+  for _, argument in ipairs(call.arguments) do
+    if argument.roles.DONE then
+      local is_result = argument.name == "return"
+      table.insert(
+        conditions,
+        is_result and "!" .. result or ("%s && !*%s"):format(argument.name, argument.name)
+      )
+    end
+  end
+  return #conditions > 0 and table.concat(conditions, " && ") or "true"
+end
+
+---@param out Writer
+---@param part LayerPart
+---@param call TracedCall
+---@param name string
+---@param site string
+local function write_wrapper(out, part, call, name, site)
+  local params, returns = params_of(call), types.unqualified(call.by_name["return"].type)
+  local arguments = lists.map(params, function(param)
+    return param.name
+  end)
+  local fresh = text.namer(arguments)
+  local layer, next, words, state = fresh("layer"), fresh("next"), fresh("words"), fresh("call")
+  local declared = {
+    "struct tenon_layer_state *" .. layer,
+    ("__typeof__(%s->%s.%s) %s"):format(layer, part.name, call.name, next),
+  }
+  local values = {}
+  for _, param in ipairs(params) do
+    local type = param.callbacks and types.unqualified(param.type) or param.type
+    table.insert(declared, types.spell(type, param.name))
+    table.insert(values, to_word(param.type, param.name))
+  end
+  table.insert(values, "0")
+
+  local result, is_void = ("%s[%d]"):format(words, #params), types.class(returns) == "void"
+  local enter, leave = { "&" .. state, layer .. "->tracer", site, words }, { "&" .. state }
+  local suffix = call.is_poll and "_poll" or ""
+  if call.is_poll then
+    table.insert(enter, subject_word(call, words))
+    table.insert(leave, idleness(call, result, site))
+  end
+  local returned
+
+  out:blank()
+  out:signature("static ", returns, name, declared)
+  out:open("{")
+  out:list(("uint64_t %s[] = {"):format(words), values, "};")
+  out:line("tenon_call_t %s;", state)
+  swap_callbacks(out, call, layer)
+  if is_void or Tables.passing(returns) == "cast" then
+    out:list(("if (tenon_enter%s("):format(suffix), enter, "))")
+    local head = is_void and next or ("%s = %s"):format(result, to_word(returns, next))
+    out:list("    " .. head .. "(", arguments, ");")
+    local through = types.class(returns) == "pointer" and "(uintptr_t)" or ""
+    returned = not is_void and ("(%s)%s%s"):format(types.spell(returns), through, result)
+  else
+    returned = fresh("result")
+    out:list(("tenon_enter%s("):format(suffix), enter, ");")
+    out:list(("%s = %s("):format(types.spell(returns, returned), next), arguments, ");")
+    out:line("%s = %s;", result, to_word(returns, returned))
+  end
+  out:list(("tenon_leave%s("):format(suffix), leave, ");")
+  if returned then
+    out:line("return %s;", returned)
+  end
+  out:close()
+end
+
+---@param out Writer
+---@param part LayerPart
+local function write_wrap(out, part)
+  out:blank()
+  if part.version then
+    out:line("static void wrap_%s(int ladder, %s *table)", part.name, part.type)
+    out:open("{")
+    out:line("tenon_tracer_wrapped(tenon_layers[ladder].tracer, %d);", part.version)
+  else
+    out:line("static void wrap_%s(int ladder)", part.name)
+    out:open("{")
+    out:line("%s *table = &tenon_layers[ladder].%s_wrapped;", part.type, part.name)
+  end
+  for _, call in ipairs(part.calls) do
+    out:line("TENON_WRAP(%s, %s)", part.name, call.name)
+  end
+  if #part.calls == 0 then
+    out:line("(void)table;")
+  end
+  out:close()
+end
+
+---Versions in which a slot is the same share its wrapper, though each has thunks of its own.
+---@param parts LayerPart[]
+---@param tables LayerTables
+---@return string
+local function wrappers(parts, tables)
+  local out, written = text.writer(), {}
+  for _, part in ipairs(parts) do
+    for _, call in ipairs(part.calls) do
+      local name = ("%s_%s"):format(part.name, call.name)
+      local site = tables:site(call, name)
+      local key = site .. types.identity(call.type)
+      if not written[key] then
+        written[key] = "traced_" .. name
+        write_wrapper(out, part, call, written[key], site)
+      end
+      local slot = {
+        type = { to = call.type },
+        params = params_of(call),
+        returns = call.by_name["return"].type,
+      }
+      out:blank()
+      out:thunks(slot, name, written[key], ("TENON_NEXT(%s, %s)"):format(part.name, call.name))
+    end
+    write_wrap(out, part)
+  end
+  return (out:text():gsub("\n$", ""))
+end
+
+---@param out Writer
+---@param parts LayerPart[]
+local function write_state(out, parts)
+  out:comment("For each ladder, the functions behind the wrappers.")
+  out:open("static struct tenon_layer_state {")
+  out:line("tenon_tracer_t *tracer;")
+  for _, part in ipairs(parts) do
+    local copies = part.version and "" or (", %s_given, %s_wrapped"):format(part.name, part.name)
+    out:line("%s %s%s;", part.type, part.name, copies)
+  end
+  out:close("} tenon_layers[TENON_LADDERS];")
+end
+
+---@param out Writer
+---@param family Family
+local function write_layer(out, family)
+  out:line("static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *table)")
+  out:open("{")
+  out:line("(void)plugin;")
+  for i, version in ipairs(family.versions) do
+    out:line("%sif (version == %d)", i > 1 and "else " or "", version.number)
+    out:line("    wrap_v%d(ladder, table);", version.number)
+  end
+  out:close()
+  out:blank()
+  out:line(LIFE)
+  out:blank()
+  out:open("const tenon_layer_t tenon_layer_%s = {", family.name)
+  for _, member in ipairs { "start", "wrap", "refused", "stop" } do
+    out:line(".%s = tenon_layer_%s,", member, member)
+  end
+  out:close("};")
+end
+
+---@param family Family
+---@return string
+return function(family)
+  local out, parts, tables = text.writer(), parts_of(family), Tables.new(family)
+  local functions = wrappers(parts, tables)
+  out:banner(
+    family,
+    "Tracing, validation and fault injection. Compile this with the sources in Tenon's runtime"
+      .. " folder, and the shims with -DTENON_LAYERS."
+  )
+  out:line('#include "%s.h"', family.name)
+  out:line('#include "tenon_layer.h"')
+  for _, include in ipairs(lists.keys(family.includes)) do
+    out:line("#include %s", include)
+  end
+  out:core("thunks.h")
+  write_state(out, parts)
+  for _, block in ipairs { MACROS, tables:text(), functions } do
+    out:blank()
+    out:line(block)
+  end
+  out:blank()
+  write_layer(out, family)
+  return out:text()
+end

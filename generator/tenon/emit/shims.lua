@@ -1,0 +1,262 @@
+-- Writes <family>_shims.c: the steps, the adapters, and the family as the ladder code reads it.
+local lists = require("tenon.lists")
+local steps = require("tenon.emit.steps")
+local text = require("tenon.emit.text")
+local types = require("tenon.c.types")
+local values = require("tenon.emit.values")
+
+local LOOKUPS = {
+  data = "TENON_SYMBOL_IS_TABLE",
+  fills = "TENON_ENTRY_FILLS",
+  allocates = "TENON_ENTRY_ALLOCATES",
+  returns = "TENON_ENTRY_RETURNS",
+}
+
+---@param version Version
+---@return Member[]
+local function refreshing(version)
+  return lists.map(version.members, function(member)
+    return member.refresh and member or nil
+  end)
+end
+
+---@param out Writer
+---@param family Family
+local function write_ladder(out, family)
+  out:open("typedef struct {")
+  out:line("tenon_ladder_t base;")
+  for _, version in ipairs(family.versions) do
+    out:line("%s v%d;", types.struct_name(version.table), version.number)
+  end
+  for _, version in ipairs(family.versions) do
+    for _, slot in ipairs(refreshing(version)) do
+      out:line(
+        "__typeof__(((%s *)0)->%s) v%d_watched_%s;",
+        types.struct_name(version.table),
+        slot.name,
+        version.number,
+        slot.name
+      )
+    end
+  end
+  out:close("} ladder_t;")
+  out:blank()
+  out:line("static ladder_t tenon_ladders[TENON_LADDERS];")
+end
+
+---Prototypes come first, so that the compiler holds each adapter to its slot's signature.
+---@param out Writer
+---@param family Family
+local function write_adapters(out, family)
+  out:blank()
+  for _, step in ipairs(family.steps) do
+    for _, bridge in ipairs(step.bridges) do
+      local params = lists.map(bridge.adapter and bridge.slot.params or {}, function(param)
+        return types.spell(param.type)
+      end)
+      if bridge.adapter then
+        out:signature(
+          "static ",
+          bridge.slot.returns,
+          bridge.adapter,
+          lists.extend({ "ladder_t *" }, params),
+          ";"
+        )
+      end
+    end
+  end
+  local pasted = false
+  for _, version in ipairs(family.versions) do
+    if version.adapters then
+      out:blank()
+      out:line('#line 1 "%s/%s"', family.name, version.adapters.name)
+      out:line((version.adapters.text:gsub("%s+$", "")))
+      pasted = true
+    end
+  end
+  if pasted then
+    local _, lines = out:text():gsub("\n", "")
+    out:line('#line %d "%s_shims.c"', lines + 2, family.name)
+  end
+end
+
+---@param out Writer
+---@param version Version
+---@param slot Member
+local function write_watcher(out, version, slot)
+  local name = ("v%d_watch_%s"):format(version.number, slot.name)
+  local arguments = lists.map(slot.params, function(param)
+    return param.name
+  end)
+  local fresh, void = text.namer(arguments), types.class(slot.returns) == "void"
+  local ladder, result = fresh("ladder"), fresh("result")
+  local params = lists.map(slot.params, function(param)
+    return types.spell(param.type, param.name)
+  end)
+  out:blank()
+  out:signature("static ", slot.returns, name, lists.extend({ "ladder_t *" .. ladder }, params))
+  out:open("{")
+  local callee = ("%s->v%d_watched_%s("):format(ladder, version.number, slot.name)
+  out:list((void and "" or types.spell(slot.returns, result) .. " = ") .. callee, arguments, ");")
+  out:line("tenon_after_refresh_slot(&%s->base);", ladder)
+  if not void then
+    out:line("return %s;", result)
+  end
+  out:close()
+  out:thunks(slot, name, name, steps.LADDER)
+end
+
+---@param out Writer
+---@param version Version
+local function write_hooks(out, version)
+  local slots, number = refreshing(version), version.number
+  for _, slot in ipairs(slots) do
+    write_watcher(out, version, slot)
+  end
+  if slots[1] then
+    out:blank()
+    out:line("static void v%d_watch(tenon_ladder_t *base, void *table)", number)
+    out:open("{")
+    out:line(
+      "ladder_t *ladder = (ladder_t *)base;\n%s *own = table;",
+      types.struct_name(version.table)
+    )
+    for _, slot in ipairs(slots) do
+      local watched = ("ladder->v%d_watched_%s"):format(number, slot.name)
+      out:line("if (%s != own->%s)\n    %s = own->%s;", watched, slot.name, watched, slot.name)
+      out:line(
+        "own->%s = own->%s ? v%d_watch_%s_thunks[base->index] : NULL;",
+        slot.name,
+        slot.name,
+        number,
+        slot.name
+      )
+    end
+    out:close()
+  end
+  if version.release then
+    out:blank()
+    out:line("static void v%d_release(tenon_ladder_t *base)", number)
+    out:line("{\n    %s((ladder_t *)base);\n}", version.release)
+  end
+end
+
+---@param version Version
+---@return Member[]
+local function described(version)
+  return lists.map(version.members, function(member)
+    return member.offset and member or nil
+  end)
+end
+
+---@param out Writer
+---@param family Family
+local function write_versions(out, family)
+  for _, version in ipairs(family.versions) do
+    out:blank()
+    out:open("static const tenon_member_t v%d_members[] = {", version.number)
+    for _, member in ipairs(described(version)) do
+      out:line(
+        '{"%s", %d, %d, %s, %s},',
+        member.name,
+        member.offset,
+        member.size,
+        member.is_slot,
+        member.required
+      )
+    end
+    out:close("};")
+  end
+  out:blank()
+  out:open("static const tenon_version_t tenon_versions[] = {")
+  for _, version in ipairs(family.versions) do
+    out:list("{", {
+      tostring(version.number),
+      text.c_string(version.symbol),
+      text.c_string(version.fallback),
+      text.c_string(version.first_host),
+      text.c_string(version.last_host),
+      ("sizeof(%s)"):format(types.struct_name(version.table)),
+      ("v%d_members"):format(version.number),
+      tostring(#described(version)),
+    }, "},")
+  end
+  out:close("};")
+  out:blank()
+  out:open("static const tenon_version_steps_t tenon_version_steps[] = {")
+  for i, version in ipairs(family.versions) do
+    local up, down, number = family.steps[2 * i - 3], family.steps[2 * i], version.number
+    out:list("{", {
+      ("offsetof(ladder_t, v%d)"):format(number),
+      up and steps.name(up) or "NULL",
+      down and steps.name(down) or "NULL",
+      refreshing(version)[1] and ("v%d_watch"):format(number) or "NULL",
+      version.release and ("v%d_release"):format(number) or "NULL",
+    }, "},")
+  end
+  out:close("};")
+end
+
+---@param out Writer
+---@param family Family
+local function write_family(out, family)
+  local lookup, oldest = family.lookup, family.versions[1]
+  out:blank()
+  out:open("static const struct tenon_steps tenon_steps = {")
+  out:line(".ladders = tenon_ladders,\n.ladder_size = sizeof(ladder_t),")
+  out:line(".ladder_count = TENON_LADDERS,\n.versions = tenon_version_steps,")
+  if lookup.per_version then
+    out:line('.symbol_format = "%s",', (lookup.name:gsub("{N}", "%%d", 2)))
+  end
+  if lookup.also[1] then
+    out:list(".also = (const char *const[]){", lists.map(lookup.also, text.c_string), ", NULL},")
+  end
+  for i, member in ipairs(described(oldest)) do
+    for _, word in ipairs { "size_member", "version_member" } do
+      if lookup[word] == member.name then
+        out:line(".%s = &v%d_members[%d],", word, oldest.number, i - 1)
+      end
+    end
+  end
+  out:close(false)
+  out:line("#ifdef TENON_LAYERS\n    .layer = &tenon_layer_%s,\n#endif\n};", family.name)
+  out:blank()
+  out:open("const tenon_family_t tenon_family_%s = {", family.name)
+  out:line('.name = "%s",\n.host = %s,', family.name, text.c_string(family.host))
+  out:line(".oldest = %d,\n.newest = %d,", oldest.number, family.versions[#family.versions].number)
+  out:line(".versions = tenon_versions,\n.lookup = %s,", LOOKUPS[lookup.kind])
+  out:line(".shows_version = %s,\n.steps = &tenon_steps,", lookup.shows_version)
+  out:close("};")
+end
+
+---@param family Family
+---@return string
+return function(family)
+  local out = text.writer()
+  out:banner(family, ("Shows a %s plugin of any version as any other."):format(family.name))
+  out:line("#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif")
+  out:line("#undef TENON_%s_OWN_TYPES", family.name)
+  out:line('#include "%s.h"', family.name)
+  out:blank()
+  for _, include in ipairs(lists.keys(family.includes)) do
+    out:line("#include %s", include)
+  end
+  out:core("thunks.h")
+  out:core("steps.h")
+  write_ladder(out, family)
+  write_adapters(out, family)
+  for _, converter in ipairs(family.converters) do
+    values.converter(out, converter)
+  end
+  for _, step in ipairs(family.steps) do
+    steps.write(out, family, step)
+  end
+  for _, version in ipairs(family.versions) do
+    write_hooks(out, version)
+  end
+  write_versions(out, family)
+  write_family(out, family)
+  out:core("ladder.c")
+  out:core("loader.c")
+  return out:text()
+end

@@ -1,0 +1,96 @@
+-- Holds a draft, once the generator has resolved it, against the compiler and against good sense.
+local lists = require("tenon.lists")
+local types = require("tenon.c.types")
+
+local verify = {}
+
+---@param compiler Compiler
+---@param c_name string
+---@param struct Struct
+---@return string? problem nil also while the compiler has yet to answer
+local function mismatch(compiler, c_name, struct)
+  local problem = nil
+  local function compare(what, expression, drafted)
+    local measured = compiler:value(expression)
+    if measured and measured ~= drafted then
+      problem = problem
+        or ("the compiler gives %s as %d, and a spec as %d"):format(what, measured, drafted)
+    end
+  end
+  for _, member in ipairs(struct.members) do
+    local name = member.name
+    if member.offset and not member.anonymous then
+      compare(
+        "the offset of " .. name,
+        ("__builtin_offsetof(%s, %s)"):format(c_name, name),
+        member.offset
+      )
+    end
+    if member.offset and not member.anonymous and member.size > 0 then
+      compare("the size of " .. name, ("sizeof(((%s *)0)->%s)"):format(c_name, name), member.size)
+    end
+  end
+  compare("its size", ("sizeof(%s)"):format(c_name), struct.size)
+  compare("its alignment", ("_Alignof(%s)"):format(c_name), struct.align)
+  return problem
+end
+
+---For a struct that is not drafted, whose members the header may know by other names.
+---@param struct Struct
+---@return Struct
+local function outline(struct)
+  return lists.copy(struct, { members = {} })
+end
+
+---The records whose layout in the draft is not the header's, with why.
+---@param job ImportJob
+---@param collected Collected
+---@param family Family
+---@return table<Definition, string>
+function verify.layouts(job, collected, family)
+  local problems = {}
+  for _, record in ipairs(lists.extend({ collected.table }, collected.records)) do
+    local lineage = family.scope:find_type(record.name)
+    local struct = record.fixed and outline(record.fixed)
+      or lineage and lineage.at_version and lineage.at_version[job.number]
+    local problem = not (struct and struct.size) and "a spec cannot lay it out"
+      or mismatch(job.compiler, record.c_name, struct)
+    local definition = record.definition
+    local cause = record.fixed and "Is it the type that the spec has under that name?"
+      or "Is it packed or aligned, or does it hold an array of no size?"
+    problems[definition] = problem
+        and ("%s:%d: %s: %s. %s"):format(
+          definition.file.path,
+          definition.line,
+          record.c_name,
+          problem,
+          cause
+        )
+      or problems[definition]
+  end
+  return problems
+end
+
+---What changes goes through a copy, which comes back only if the spec says that it is written.
+---@param page Page
+---@param version Version
+function verify.outputs(page, version)
+  for _, slot in ipairs(version.members) do
+    for _, param in ipairs(slot.params or {}) do
+      local new = param.flow == "in" and types.pointee(param.type)
+      local old = new and param.previous and types.pointee(param.previous.type)
+      if
+        new
+        and old
+        and not types.strip(new).const
+        and types.identity(old, true) ~= types.identity(new, true)
+      then
+        local message = "what '%s' of %s points to changes. If the plugin writes it, add"
+          .. ' out = { "%s" }, or inout, where the slot is first declared'
+        page:todo(message, param.name, slot.name, param.name)
+      end
+    end
+  end
+end
+
+return verify

@@ -1,0 +1,116 @@
+-- The words of the spec language and their attributes. docs/language.md says what they mean.
+local shapes = require("tenon.shapes")
+
+local text, flag, name, names = shapes.text, shapes.flag, shapes.name, shapes.names
+local expression, expressions = shapes.expression, shapes.expressions
+
+---@class Word
+---@field attributes table<string, Shape>
+---@field bare? boolean it takes no string, only attributes
+---@field items? "strings"|table<string, boolean> what its table may list: strings, or these words
+
+local after = shapes.either(name, shapes.one_of(false))
+local missing = shapes.one_of("null", "unsupported", "succeed")
+local adapter = shapes.either(
+  name,
+  shapes.table {
+    items = name,
+    keys = { needs = names, when = name },
+    example = '{ "function", needs = { "slot" } }',
+  }
+)
+local record = {
+  items = { field = true, remove = true },
+  attributes = { doc = text, tag = text },
+}
+
+---@type table<string, Word>
+return {
+  family = {
+    attributes = {
+      doc = text,
+      host = text,
+      table = text,
+      tag = text,
+      symbol = text,
+      entry = text,
+      also = names,
+      size_member = name,
+      version_member = name,
+      required = flag,
+      imports = names,
+      branch = name,
+      result = shapes.table {
+        keys = { type = text, ok = expression, unsupported = expression, out_of_range = expression },
+        example = '{ type = "int", ok = "0", unsupported = "-1", out_of_range = "-2" }',
+      },
+    },
+  },
+  version = {
+    bare = true,
+    attributes = {
+      doc = text,
+      first_host = text,
+      last_host = text,
+      table = text,
+      symbol = shapes.either(name, shapes.one_of(false)),
+      fallback = name,
+      release = name,
+      loses = shapes.table { keys = { up = text, down = text }, example = '{ down = "..." }' },
+    },
+  },
+  enum = { items = "strings", attributes = { doc = text } },
+  constant = { attributes = { doc = text } },
+  typedef = { attributes = { doc = text } },
+  external = { attributes = { include = text, like = text } },
+  todo = { attributes = {} },
+  verbatim = { attributes = {} },
+  struct = record,
+  union = record,
+  field = {
+    attributes = {
+      doc = text,
+      required = flag,
+      length = name,
+      after = after,
+      was = name,
+      default = expression,
+      strict = flag,
+    },
+  },
+  slot = {
+    attributes = {
+      doc = text,
+      required = flag,
+      out = names,
+      inout = names,
+      length = expressions,
+      refresh = flag,
+      failure = expression,
+      stub = shapes.one_of("succeed"),
+      after = after,
+      was = shapes.either(
+        name,
+        shapes.table { items = name, any_key = name, example = '{ "old_slot", new = "old" }' }
+      ),
+      default = expressions,
+      dropped = expressions,
+      strict = names,
+      max = expressions,
+      clear = names,
+      returns = expression,
+      missing = missing,
+      up = adapter,
+      down = adapter,
+    },
+  },
+  remove = {
+    attributes = {
+      doc = text,
+      missing = missing,
+      dropped = shapes.either(expression, expressions),
+      down = adapter,
+    },
+  },
+  convert = { attributes = { doc = text, up = expression, down = expression } },
+}

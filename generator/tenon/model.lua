@@ -1,0 +1,136 @@
+---@meta
+-- The model that resolving builds and that everything after it reads. Only annotations live here.
+-- C types are in c/types.lua, and planned steps in plan/.
+
+---@class Position
+---@field file string
+---@field line? integer
+
+---One use of a word in a spec file.
+---@class Declaration
+---@field word string
+---@field text string the string after the word; empty for a word that takes none
+---@field attributes table<string, any>
+---@field items any[] the positional entries: strings, or nested declarations
+---@field at Position
+
+---@class Result
+---@field type CType
+---@field ok string
+---@field unsupported? string
+---@field out_of_range? string
+
+---How a host finds the table.
+---@class Lookup
+---@field kind "data"|"fills"|"allocates"|"returns"
+---@field name string the symbol or entry point, perhaps with {N}
+---@field also string[] other names that a library may give its one symbol
+---@field per_version boolean each version has a symbol of its own
+---@field shows_version boolean
+---@field size_member? string
+---@field version_member? string
+
+---@class Family
+---@field name string
+---@field at Position
+---@field doc? string
+---@field host? string the program that loads such plugins
+---@field folder string
+---@field inputs string[] every file and folder that it was read from
+---@field imports Family[]
+---@field branch? Family the family whose table is this one's first version
+---@field result? Result
+---@field lookup Lookup
+---@field table Lineage
+---@field versions Version[] oldest first
+---@field scope Scope its enums, constants, typedefs and structs
+---@field includes table<string, boolean> headers that the values in its steps need
+---@field verbatim string[] C for the end of the header
+---@field steps Step[] up and down for each pair of neighbours, oldest first
+---@field converters Converter[] each after those that it calls
+---@field contract any whatever contract.lua made of the file of that name
+
+---@class Version
+---@field number integer
+---@field at Position
+---@field doc? string
+---@field table Struct
+---@field members Member[] in layout order; the same list as table.members
+---@field previous? Version
+---@field symbol? string what hosts look up; nil if none does
+---@field fallback? string what Tenon's loader tries next
+---@field first_host? string
+---@field last_host? string
+---@field loses { up?: string, down?: string } losses that only prose can tell
+---@field converts table<string, Declaration> by parameter name
+---@field adapters? { name: string, text: string } the hand-written C beside this version's file
+---@field release? string the adapters' clean-up function
+
+---A struct, union or table through all its versions.
+---@class Lineage
+---@field kind "lineage"
+---@field name string as the spec wrote it
+---@field keyword "struct"|"union"
+---@field typedef? string perhaps with {N}
+---@field tag? string perhaps with {N}
+---@field versioned boolean whether C needs a name per version
+---@field scope Scope
+---@field at Position
+---@field doc? string
+---@field first Struct
+---@field at_version table<integer, Struct>
+
+---A lineage at one version.
+---@class Struct
+---@field kind "struct"
+---@field lineage Lineage
+---@field version integer
+---@field members Member[]
+---@field by_name table<string, Member>
+---@field removed Removal[] what the version before had and this one lacks
+---@field previous? Struct
+---@field layout Struct itself, or the earlier struct that it is an alias of
+---@field size? integer
+---@field align? integer
+---@field typedef? string this version's own name, in place of the lineage's
+---@field tag? string likewise
+
+---A slot, a data member of the table, or a field of a struct, at one version.
+---@class Member
+---@field name string an anonymous member goes by the first name inside it
+---@field anonymous? boolean
+---@field at Position where it was last stated
+---@field doc? string
+---@field template CType as written, with {N}; for a slot, the function type
+---@field type CType bound to this version; for a slot, a pointer to the function
+---@field width? string a bit-field's width, as written
+---@field bits? integer
+---@field offset? integer nil for a bit-field
+---@field size? integer
+---@field previous? Member the same member one version earlier, whatever its name there
+---@field origin Member the same member where it first appeared
+---@field change table<string, any> the attributes that this version gave it
+---@field removal? Removal set on the origin once a later version removes it
+---@field pinned? integer for a member taken from another family, the version that {N} means
+---@field required boolean
+---@field length? string for an array field, the field that counts its elements
+---@field is_slot boolean
+---@field params Parameter[] the rest is for slots alone
+---@field returns CType
+---@field variadic? boolean
+---@field refresh? boolean
+---@field failure? string what it returns for a refusal, if it does not return the family's result
+---@field stub? "succeed"
+
+---@class Parameter
+---@field name string
+---@field type CType
+---@field flow "in"|"out"|"inout"
+---@field length? string for an array, a C expression over the parameters
+---@field previous? Parameter
+
+---@class Removal
+---@field member Member as the version before had it
+---@field version integer
+---@field change table<string, any>
+---@field at Position

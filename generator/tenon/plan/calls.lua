@@ -1,0 +1,466 @@
+-- Plans how a call of one version's slot becomes a call of its neighbour's.
+local lists = require("tenon.lists")
+local slots = require("tenon.resolve.slots")
+local types = require("tenon.c.types")
+
+---What the plugin receives for one parameter.
+---@class Argument
+---@field kind ArgumentKind
+---@field name string the variable, in the step, that it comes from or is held in
+---@field param Parameter the plugin's
+---@field source? Parameter the host's
+---@field value? string
+---@field inward? Conversion
+---@field outward? Conversion
+---@field length? string
+---@field clear? boolean
+
+---@alias ArgumentKind
+---| "value" # the host's argument, converted
+---| "expression" # whatever `convert` makes of it
+---| "stand_in" # the host has no such parameter
+---| "scratch" # an output that the host does not take
+---| "pointer" # a temporary, converted before or after the call
+---| "wrap" # the host's scalar, as an array of one
+---| "unwrap" # the only element of the host's array
+
+---A test of one of the host's arguments.
+---@class Guard
+---@field name string
+---@field operator "!="|">"
+---@field value string
+---@field type? CType of what is compared
+---@field length? string if it applies to each element
+---@field refusal Refusal
+
+---An output that the host expects and the plugin does not write.
+---@class Fill
+---@field name string
+---@field param Parameter
+---@field value? string nil for zeros
+---@field length? string
+
+---@class Call
+---@field host Member
+---@field plugin Member
+---@field names table<Parameter, string> the step's variable for each parameter of both
+---@field guards Guard[]
+---@field single? string the host's count of arrays that the plugin takes as scalars
+---@field arguments Argument[]
+---@field fills Fill[]
+---@field result? Conversion nil if either returns nothing
+---@field returns? string the host's result if the plugin has none
+---@field refusals table<Refusal, boolean>
+
+---@class CallPlanner
+---@field step Step
+---@field call Call
+---@field newer Member
+---@field values Values
+---@field variables table<string, boolean>
+local Planner = {}
+Planner.__index = Planner
+
+local calls = {}
+
+---@param message string
+---@param ... any
+function Planner:error(message, ...)
+  self.values.expressions.family.scope.diagnostics:error(
+    self.values.culprit or self.newer.at,
+    message,
+    ...
+  )
+  self.values.culprit = nil
+end
+
+---@param text string
+---@param what string
+---@param at? Position
+---@return string
+function Planner:expression(text, what, at)
+  local site = { version = self.step.newer.number, at = at or self.newer.at }
+  return self.values.expressions:check(text, self.variables, site, what).text
+end
+
+---@param param Parameter
+---@return string?
+function Planner:length(param)
+  local names = {}
+  for _, other in ipairs(self.newer.previous.params) do
+    names[other.name] = self.call.names[other]
+  end
+  local is_old = lists.by_name(self.newer.previous.params)[param.name] == param
+  local length = param.length and is_old and param.length:gsub("[%a_][%w_]*", names) or param.length
+  return length and self:expression(length, "length")
+end
+
+---The length of a temporary array, which has to be known before the call.
+---@param param Parameter
+---@return string?
+function Planner:room(param)
+  local length = self:length(param)
+  local words = {}
+  for word in (length or ""):gmatch("[%a_][%w_]*") do
+    words[word] = true
+  end
+  for _, other in ipairs(self.call.host.params) do
+    if other.flow == "out" and words[self.call.names[other]] then
+      local message = "the length of '%s' uses '%s', which is not known before the call:"
+        .. " make it inout, or add adapters"
+      self:error(message, self.call.names[param], self.call.names[other])
+    end
+  end
+  return length
+end
+
+---The spec's value for a parameter that only one side has.
+---@param param Parameter
+---@return string?
+function Planner:stand_in(param)
+  local is_new = lists.by_name(self.newer.params)[param.name] == param
+  local word = is_new and "default" or "dropped"
+  local value = self.newer.change[word] and self.newer.change[word][param.name]
+  if not value then
+    self:error(
+      "%s %s '%s': add %s = { %s = ... } for older %s",
+      self.newer.name,
+      is_new and "gains" or "loses",
+      param.name,
+      word,
+      param.name,
+      is_new == (param.flow == "out") and "plugins" or "hosts"
+    )
+  end
+  return value
+end
+
+---The type of the values that it points to; nil for a buffer of bytes or text, or no pointer.
+---@param param Parameter
+---@return CType?
+local function element_of(param)
+  local pointee = types.pointee(param.type)
+  return pointee and types.class(pointee) ~= "void" and not types.is_char(pointee) and pointee
+    or nil
+end
+
+---An output of one value, or of an array of them, as opposed to a buffer of bytes or text.
+---@param param Parameter
+---@return boolean
+function calls.is_plain_output(param)
+  local element = param.flow == "out" and element_of(param)
+  return element and types.class(element) ~= "opaque" or false
+end
+
+---Whether the value given for an output is the pointer to pass, rather than what it points to.
+---@param param Parameter
+---@param value string
+---@return boolean
+local function is_address(param, value)
+  local pointee = types.pointee(param.type) --[[@as CType]]
+  return value:find("^%s*&") ~= nil
+    or value:find("^%s*NULL%s*$") ~= nil and not types.pointee(pointee)
+end
+
+---A parameter of the plugin's that the host lacks.
+---@param param Parameter
+---@return Argument
+function Planner:supply(param)
+  local name, change = self.call.names[param], self.newer.change
+  local argument = { kind = "stand_in", name = name, param = param }
+  local given = (change.default or {})[param.name] or (change.dropped or {})[param.name]
+  if calls.is_plain_output(param) and not (given and is_address(param, given)) then
+    argument.kind, argument.length = "scratch", self:room(param)
+    return argument
+  end
+  local value = self:stand_in(param) or "0"
+  argument.value = self:expression(value, "the value for " .. param.name)
+  if element_of(param) and param.length and not is_address(param, value) then
+    argument.length = self:room(param)
+  end
+  self.variables[name] = not argument.length or nil
+  return argument
+end
+
+---A parameter of the host's that the plugin lacks.
+---@param param Parameter
+function Planner:absorb(param)
+  local name, call = self.call.names[param], self.call
+  local strict = lists.set(self.newer.change.strict)[param.name]
+  local value = (strict or calls.is_plain_output(param)) and self:stand_in(param)
+  if not value then
+    return
+  end
+  local text, class =
+    self:expression(value, "the value for " .. param.name), types.class(param.type)
+  if strict and (param.flow == "out" or class == "struct" or text:find("^[&{]")) then
+    self:error("strict needs a number or a pointer to compare, and '%s' has none", param.name)
+  elseif strict then
+    local each = param.length and not is_address(param, value) and self:length(param) or nil
+    table.insert(call.guards, {
+      name = name,
+      operator = "!=",
+      value = text,
+      length = each,
+      refusal = "unsupported",
+      type = each and types.pointee(param.type) or param.type,
+    })
+  else
+    local written = not is_address(param, value) and text or nil
+    table.insert(
+      call.fills,
+      { name = name, param = param, value = written, length = self:length(param) }
+    )
+  end
+end
+
+---A pointer to something that changes goes through a temporary.
+---@param argument Argument
+---@param source Parameter
+---@return string? problem
+function Planner:point(argument, source)
+  local param = argument.param
+  local from, to = types.pointee(source.type), types.pointee(param.type)
+  if not (from and to) or types.pointee(from) or types.pointee(to) then
+    return nil
+  end
+  local flow, problem = source.flow == param.flow and source.flow or "inout", nil
+  if flow ~= "out" then
+    argument.inward, problem = self.values:plan(from, to)
+  end
+  if flow ~= "in" and not problem and source.flow ~= "in" then
+    argument.outward, problem = self.values:plan(to, from)
+  end
+  argument.length = self:room(source) or self:room(param)
+  local text = types.is_char(from) or types.is_char(to)
+  local single = types.struct(from) or flow ~= "in" and not text
+  local bracketed = source.type.decayed or param.type.decayed
+  if not problem and not argument.length and (bracketed or not single) then
+    problem = ('it may be an array: add length = { %s = "..." }'):format(argument.name)
+  end
+  argument.kind = not problem and "pointer" or argument.kind
+  return problem
+end
+
+---The name of the parameter that counts `array`, if the other side lacks it.
+---@param array Parameter
+---@param owner Member
+---@param other Parameter
+---@return string?
+function Planner:own_counter(array, owner, other)
+  local unmatched = owner == self.newer and slots.added(owner) or slots.dropped(self.newer)
+  local counter = lists.by_name(unmatched)[array.length]
+  return not other.length and counter and self.call.names[counter] or nil
+end
+
+---A pointer that passes must lead to as much as the plugin expects.
+---@param source Parameter
+---@param param Parameter
+function Planner:compare_lengths(source, param)
+  local scope, call = self.values.expressions.family.scope, self.call
+  local given = source.length and scope:evaluate(source.length)
+  local expected = param.length and scope:evaluate(param.length)
+  if given and expected and given ~= expected then
+    local is_up = source.previous == param
+    local message = "%s changes the length of '%s' from %d to %d, which needs adapters"
+    local older, newer = is_up and expected or given, is_up and given or expected
+    return self:error(message, self.newer.name, call.names[source], older, newer)
+  end
+  local counter, change = self:own_counter(source, call.host, param), self.newer.change
+  local is_limited = counter and (lists.set(change.strict)[counter] or (change.max or {})[counter])
+  if counter and not is_limited and element_of(param) then
+    call.single = counter
+  end
+end
+
+---@param source Parameter
+---@param param Parameter
+---@return Argument
+function Planner:pass(source, param)
+  local call, name = self.call, self.call.names[source]
+  local argument = { name = name, param = param, source = source }
+  local convert = self.step.newer.converts[name]
+  if convert and convert.attributes[self.step.direction] then
+    local value = self:expression(convert.attributes[self.step.direction], "convert", convert.at)
+    return lists.copy(argument, { kind = "expression", value = value })
+  end
+  local problem
+  argument.inward, problem = self.values:plan(source.type, param.type)
+  argument.kind = argument.inward and "value"
+  if not argument.kind and param.flow == "in" and self:own_counter(param, call.plugin, source) then
+    argument.inward = self.values:plan(source.type, types.pointee(param.type) --[[@as CType]])
+    argument.kind = argument.inward and "wrap"
+  elseif
+    not argument.kind
+    and source.flow == "in"
+    and self:own_counter(source, call.host, param)
+  then
+    argument.inward = self.values:plan(types.pointee(source.type) --[[@as CType]], param.type)
+    argument.kind = argument.inward and "unwrap"
+    call.single = argument.kind and self:own_counter(source, call.host, param) or call.single
+  end
+  if not argument.kind then
+    problem = self:point(argument, source) or problem
+  end
+  if argument.kind == "value" or argument.kind == "pointer" then
+    self:compare_lengths(source, param)
+  elseif not argument.kind then
+    local older = source.previous == param and param or source
+    local newer = older == param and source or param
+    self:error(
+      "%s changes '%s' from '%s' to '%s', which needs convert or adapters%s",
+      self.newer.name,
+      name,
+      types.spell(older.type),
+      types.spell(newer.type),
+      (": " .. tostring(problem)):gsub("^: no rule.*", "")
+    )
+  end
+  return argument
+end
+
+---The limits that `max` puts on what an older plugin is asked.
+function Planner:limit()
+  local limits = self.step.direction == "up" and self.newer.change.max or {}
+  for _, param in ipairs(self.newer.params) do
+    local number = param.length and types.pointee(param.type) or param.type
+    if limits[param.name] and not types.is_integer(number) then
+      self:error("max names '%s', which is not an integer", param.name)
+    elseif limits[param.name] then
+      table.insert(self.call.guards, {
+        name = param.name,
+        operator = ">",
+        value = self:expression(limits[param.name], "max"),
+        length = self:length(param),
+        refusal = param.previous and "out_of_range" or "unsupported",
+      })
+    end
+  end
+end
+
+---Whether a slot returns the family's result, and so can say ok or no.
+---@param family Family
+---@param slot Member
+---@return boolean
+function calls.returns_result(family, slot)
+  local result = not slot.failure and slot.returns.kind == "named" and family.result
+  return result and slot.returns.entity == result.type.entity or false
+end
+
+function Planner:result()
+  local call, family = self.call, self.values.expressions.family
+  local host, plugin, returns = call.host, call.plugin, self.newer.change.returns
+  if types.class(host.returns) == "void" then
+    return
+  elseif types.class(plugin.returns) == "void" then
+    call.returns = self:expression(returns or "0", "returns")
+    return not returns
+      and self:error(
+        '%s changes its result: add returns = "..." for a plugin that has none',
+        self.newer.name
+      )
+  end
+  call.result = self.values:plan(plugin.returns, host.returns)
+  local same_meaning = calls.returns_result(family, host) == calls.returns_result(family, plugin)
+  if not call.result or not (same_meaning or call.result.kind == "same") then
+    local older, newer = types.spell(self.newer.previous.returns), types.spell(self.newer.returns)
+    self:error(
+      "%s changes its result from '%s' to '%s', which needs adapters",
+      self.newer.name,
+      older,
+      newer
+    )
+  end
+end
+
+---Parameters go by their newer names in both directions, as the spec's expressions do.
+---@param newer Member
+---@return table<Parameter, string>
+local function name_parameters(newer)
+  local names, taken = {}, lists.by_name(newer.params)
+  for _, param in ipairs(newer.params) do
+    names[param], names[param.previous or param] = param.name, param.name
+  end
+  for _, param in ipairs(slots.dropped(newer)) do
+    names[param] = taken[param.name] and "old_" .. param.name or param.name
+  end
+  return names
+end
+
+---@param step Step
+---@param host Member
+---@param plugin Member
+---@param new_values fun(params: Parameter[]): Values
+---@return Call
+function calls.plan(step, host, plugin, new_values)
+  local newer = step.direction == "up" and host or plugin
+  local names = name_parameters(newer)
+  local call =
+    { host = host, plugin = plugin, names = names, guards = {}, fills = {}, refusals = {} }
+  local variables, sources = { ladder = true }, {}
+  local values = new_values(lists.map(host.params, function(param)
+    variables[names[param]], sources[names[param]] = true, param
+    return lists.copy(param, { name = names[param] })
+  end))
+  local planner = setmetatable(
+    { step = step, call = call, newer = newer, values = values, variables = variables },
+    Planner
+  )
+
+  -- Scalars come first, since an array's length may be one of them.
+  call.arguments = {}
+  for _, arrays in ipairs { false, true } do
+    for i, param in ipairs(plugin.params) do
+      if not sources[names[param]] and (param.length ~= nil) == arrays then
+        call.arguments[i] = planner:supply(param)
+      end
+    end
+  end
+  local cleared = lists.set(newer.change.clear)
+  for i, param in ipairs(plugin.params) do
+    local source = sources[names[param]]
+    if source then
+      call.arguments[i] = planner:pass(source, param)
+      call.arguments[i].clear, sources[names[param]] = cleared[names[param]], nil
+    end
+  end
+  for _, param in ipairs(host.params) do
+    if sources[names[param]] then
+      planner:absorb(param)
+    end
+  end
+  planner:limit()
+  planner:result()
+
+  local refusals =
+    lists.copy(call.result and call.result.refusals or {}, { unsupported = call.single and true })
+  for _, guard in ipairs(call.guards) do
+    refusals[guard.refusal] = true
+  end
+  for _, argument in ipairs(call.arguments) do
+    refusals = lists.copy(refusals, argument.inward and argument.inward.refusals)
+    refusals = lists.copy(refusals, argument.outward and argument.outward.refusals)
+    refusals.out_of_range = argument.length and true or refusals.out_of_range
+  end
+  call.refusals = refusals
+  if (host.variadic or plugin.variadic) and not calls.is_direct(call) then
+    planner:error("%s is variadic, so a change to it cannot be passed on", newer.name)
+  end
+  return call
+end
+
+---Whether the host can call the plugin's own function.
+---@param call Call
+---@return boolean
+function calls.is_direct(call)
+  for i, argument in ipairs(call.arguments) do
+    if argument.kind ~= "value" or argument.source ~= call.host.params[i] or argument.clear then
+      return false
+    end
+  end
+  return #call.guards == 0
+    and not call.single
+    and types.identity(call.host.type) == types.identity(call.plugin.type)
+end
+
+return calls

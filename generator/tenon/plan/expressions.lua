@@ -1,0 +1,104 @@
+-- Checks the C expressions of a spec, so that a wrong name is the spec's error, not the compiler's.
+local Tokens = require("tenon.c.tokens")
+local lists = require("tenon.lists")
+local parser = require("tenon.c.parser")
+local types = require("tenon.c.types")
+
+-- Names from the C library, by pattern, and the header that each needs.
+local STANDARD = {
+  { "^NULL$" },
+  { "^__" },
+  { "^FLT_", "<float.h>" },
+  { "^DBL_", "<float.h>" },
+  { "^[SU]*CHAR_M[AI][XN]$", "<limits.h>" },
+  { "^U?SHRT_M[AI][XN]$", "<limits.h>" },
+  { "^U?L?LONG_M[AI][XN]$", "<limits.h>" },
+  { "^U?INT[%w_]*_M[AI][XN]$", "<limits.h>" },
+  { "^SIZE_MAX$" },
+  { "^PTRDIFF_M[AI][XN]$" },
+  { "^NAN$", "<math.h>" },
+  { "^INFINITY$", "<math.h>" },
+  { "^E[%u%d]+$", "<errno.h>" },
+  { "^std[eio]%l%l?$", "<stdio.h>" },
+}
+local NO_NAME_FOLLOWS = lists.set { ".", "->", "struct", "union", "enum" }
+
+---@class Expression
+---@field text string on one line
+---@field uses table<string, boolean> the variables in it
+
+---@class Expressions
+---@field family Family
+---@field in_c table<string, boolean> every word of the family's hand-written C
+local Expressions = {}
+Expressions.__index = Expressions
+
+---@param family Family
+---@return Expressions
+function Expressions.new(family)
+  local sources, in_c = lists.copy(family.verbatim), {}
+  for _, version in ipairs(family.versions) do
+    sources[#sources + 1] = version.adapters and version.adapters.text
+  end
+  for word in table.concat(sources, "\n"):gsub("/%*.-%*/", ""):gmatch("[%a_][%w_]*") do
+    in_c[word] = true
+  end
+  return setmetatable({ family = family, in_c = in_c }, Expressions)
+end
+
+---@param name string
+---@return boolean
+function Expressions:is_global(name)
+  local scope = self.family.scope
+  if parser.is_keyword(name) or scope:find("values", name) or scope:find_type(name) then
+    return true
+  end
+  for _, standard in ipairs(STANDARD) do
+    if name:find(standard[1]) then
+      self.family.includes[standard[2] or "<stddef.h>"] = true
+      return true
+    end
+  end
+  -- A macro from a header that the spec includes cannot be known.
+  return self.in_c[name] or name:find("^%u[%u%d_]+$") ~= nil and next(scope.includes) ~= nil
+end
+
+---@param text string
+---@param variables table<string, any> those in reach, by name
+---@param site Site
+---@param what string the attribute, for messages
+---@return Expression
+function Expressions:check(text, variables, site, what)
+  local diagnostics, uses = self.family.scope.diagnostics, {}
+  local line, problem = Tokens.parse(types.at_version(text, site.version), function(tokens)
+    for i, token in ipairs(tokens.list) do
+      local before = tokens.list[i - 1]
+      if token.kind == "name" and not (before and NO_NAME_FOLLOWS[before.text]) then
+        if variables[token.text] then
+          uses[token.text] = true
+        elseif tokens.list[i + 1].text ~= "(" and not self:is_global(token.text) then
+          local known = lists.copy(self.family.scope.values, variables)
+          local message = "%s uses '%s', which is no parameter or constant here%s"
+          diagnostics:error(
+            site.at,
+            message,
+            what,
+            token.text,
+            diagnostics:suggest(token.text, known)
+          )
+        end
+      end
+    end
+    local balanced = tokens:take_balanced()
+    if not balanced:find("[%w_)%]}\"']$") then
+      tokens:unexpected("a value")
+    end
+    return balanced
+  end)
+  if not line then
+    diagnostics:error(site.at, "%s is not one C expression: %s", what, problem)
+  end
+  return { text = line or "0", uses = uses }
+end
+
+return Expressions

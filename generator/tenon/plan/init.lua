@@ -1,0 +1,243 @@
+-- Plans the two steps between each pair of neighbouring versions.
+local Expressions = require("tenon.plan.expressions")
+local Values = require("tenon.plan.values")
+local calls = require("tenon.plan.calls")
+local lists = require("tenon.lists")
+local types = require("tenon.c.types")
+
+---Shows a plugin of one version as its neighbour.
+---@class Step
+---@field direction "up"|"down" up is an old plugin under a new host
+---@field host Version
+---@field plugin Version
+---@field newer Version
+---@field data Converter the table's data members
+---@field bridges Bridge[] one for each of the host's slots
+
+---What one of the host's slots holds.
+---@class Bridge
+---@field kind "direct"|"call"|"adapter"|"null"|"unsupported"|"succeed"
+---@field slot Member the host's
+---@field counterpart? Member the plugin's
+---@field needs string[] it is NULL unless the plugin has all of these slots
+---@field call? Call
+---@field fills? Fill[] succeed
+---@field results table<Refusal|"ok", string> what it returns; "" for a slot that returns nothing
+---@field adapter? string the hand-written function
+---@field when? string the adapter applies only if the plugin has this slot
+---@field otherwise? Bridge what applies if it has not
+
+---@class StepPlanner
+---@field family Family
+---@field expressions Expressions
+---@field registry table<string, Converter>
+local Planner = {}
+Planner.__index = Planner
+
+---@param slot Member
+---@return table<string, boolean>
+local function variables_of(slot)
+  return lists.copy(lists.by_name(slot.params), { ladder = true })
+end
+
+---@param bridge Bridge
+---@param outcome Refusal|"ok"
+---@param at Position
+function Planner:add_result(bridge, outcome, at)
+  local slot, family = bridge.slot, self.family
+  local class, diagnostics = types.class(slot.returns), family.scope.diagnostics
+  if calls.returns_result(family, slot) then
+    bridge.results[outcome] = family.result[outcome]
+    if not family.result[outcome] then
+      diagnostics:error(family.at, "result needs %s, for %s", outcome, slot.name)
+    end
+  elseif class == "void" then
+    bridge.results[outcome] = ""
+  elseif slot.failure or class == "pointer" then
+    bridge.results[outcome] = slot.failure or "NULL"
+  else
+    local message = "%s cannot always be served, and returns '%s': add failure = \"...\" to it"
+    diagnostics:error(at, message, slot.name, types.spell(slot.returns))
+  end
+end
+
+---A slot that the plugin lacks.
+---@param step Step
+---@param slot Member
+---@param change table
+---@param at Position
+---@return Bridge
+function Planner:missing(step, slot, change, at)
+  local bridge = { kind = change.missing or "null", slot = slot, needs = {}, results = {} }
+  if bridge.kind ~= "null" then
+    self:add_result(bridge, bridge.kind == "succeed" and "ok" or "unsupported", at)
+  end
+  local word = step.direction == "up" and "default" or "dropped"
+  local site, values = { version = step.newer.number, at = at }, change[word] or {}
+  bridge.fills = lists.map(slot.params, function(param)
+    local value = values[param.name]
+    if value and bridge.kind == "succeed" and not calls.is_plain_output(param) then
+      local message = "%s cannot fill '%s', a buffer of unknown size: that needs an adapter"
+      self.family.scope.diagnostics:error(at, message, word, param.name)
+    end
+    value = value and self.expressions:check(value, variables_of(slot), site, word).text
+    return calls.is_plain_output(param)
+        and { name = param.name, param = param, value = value, length = param.length }
+      or nil
+  end)
+  return bridge
+end
+
+---@param step Step
+---@param slot Member
+---@param counterpart Member
+---@return Bridge
+function Planner:matched(step, slot, counterpart)
+  local call = calls.plan(step, slot, counterpart, function(params)
+    return Values.new(self.expressions, self.registry, params)
+  end)
+  local bridge =
+    { slot = slot, counterpart = counterpart, needs = { counterpart.name }, results = {} }
+  bridge.kind, bridge.call = calls.is_direct(call) and "direct" or "call", call
+  local at = (step.direction == "up" and slot or counterpart).at
+  for _, refusal in ipairs(lists.keys(call.refusals)) do
+    self:add_result(bridge, refusal, at)
+  end
+  if call.single then
+    self:add_result(bridge, "ok", at)
+  end
+  return bridge
+end
+
+---@param name string
+---@param at Position
+---@param version Version
+function Planner:check_function(name, at, version)
+  for _, other in ipairs(self.family.versions) do
+    if other.adapters and other.adapters.text:find("%f[%w_]" .. name .. "%s*%(") then
+      return
+    end
+  end
+  self.family.scope.diagnostics:error(at, "the function '%s' is not in v%d.c", name, version.number)
+end
+
+---@param step Step
+---@param slot Member
+---@param counterpart? Member
+---@param change table
+---@param at Position
+---@return Bridge
+function Planner:bridge(step, slot, counterpart, change, at)
+  local function generated()
+    return counterpart and self:matched(step, slot, counterpart)
+      or self:missing(step, slot, change, at)
+  end
+  local adapter, diagnostics = change[step.direction], self.family.scope.diagnostics
+  if not adapter then
+    return generated()
+  end
+  adapter = type(adapter) == "table" and adapter or { adapter }
+  if #adapter ~= 1 or slot.variadic then
+    diagnostics:error(
+      at,
+      "%s takes one function's name, for a slot that is not variadic",
+      step.direction
+    )
+    return { kind = "null", slot = slot, needs = {}, results = {} }
+  end
+  self:check_function(adapter[1], at, step.newer)
+  local needs, theirs =
+    adapter.needs or { counterpart and counterpart.name }, step.plugin.table.by_name
+  for _, name in ipairs(lists.extend({ adapter.when }, needs)) do
+    if not (theirs[name] and theirs[name].is_slot) then
+      local message = "%s names '%s', which is no slot of v%d%s"
+      diagnostics:error(
+        at,
+        message,
+        step.direction,
+        name,
+        step.plugin.number,
+        diagnostics:suggest(name, theirs)
+      )
+    end
+  end
+  return {
+    kind = "adapter",
+    slot = slot,
+    counterpart = counterpart,
+    needs = needs,
+    results = {},
+    adapter = adapter[1],
+    when = adapter.when,
+    otherwise = adapter.when and generated(),
+  }
+end
+
+---@param direction "up"|"down"
+---@param newer Version
+---@return Step
+function Planner:step(direction, newer)
+  local older, up =
+    newer.previous, --[[@as Version]]
+    direction == "up"
+  local step = {
+    direction = direction,
+    newer = newer,
+    host = up and newer or older,
+    plugin = up and older or newer,
+  }
+  local theirs = {}
+  for _, member in ipairs(step.plugin.members) do
+    theirs[member.origin] = member
+  end
+  step.bridges = lists.map(step.host.members, function(slot)
+    local counterpart = theirs[slot.origin]
+    local stated = up and slot or counterpart or slot.origin.removal
+    return slot.is_slot and self:bridge(step, slot, counterpart, stated.change, stated.at) or nil
+  end)
+  local values = Values.new(self.expressions, self.registry, {})
+  local data, problem = values:fields(step.plugin.table, step.host.table)
+  if not data then
+    self.family.scope.diagnostics:error(values.culprit or newer.at, "%s", problem)
+  end
+  step.data = data
+  return step
+end
+
+---Checks the expressions that describe a slot, which no step may happen to use.
+---@param version Version
+function Planner:check_descriptions(version)
+  for _, slot in ipairs(version.members) do
+    local site = { version = version.number, at = slot.at }
+    for _, param in ipairs(slot.params or {}) do
+      param.length = param.length
+        and self.expressions:check(param.length, variables_of(slot), site, "length").text
+    end
+    slot.failure = slot.failure and self.expressions:check(slot.failure, {}, site, "failure").text
+    if slot.failure and slot.failure:find("^{") then
+      slot.failure = ("(%s)%s"):format(types.spell(slot.returns), slot.failure)
+    end
+  end
+  if version.release then
+    self:check_function(version.release, version.at, version)
+  end
+end
+
+---Adds `steps` and `converters` to the family.
+---@param family Family
+return function(family)
+  local planner =
+    setmetatable({ family = family, expressions = Expressions.new(family), registry = {} }, Planner)
+  family.steps, family.converters = {}, {}
+  for _, word in ipairs(family.result and { "ok", "unsupported", "out_of_range" } or {}) do
+    local site, value = { version = family.versions[1].number, at = family.at }, family.result[word]
+    family.result[word] = value and planner.expressions:check(value, {}, site, word).text
+  end
+  for _, version in ipairs(family.versions) do
+    planner:check_descriptions(version)
+    if version.previous then
+      table.insert(family.steps, planner:step("up", version))
+      table.insert(family.steps, planner:step("down", version))
+    end
+  end
+end

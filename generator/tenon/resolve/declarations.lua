@@ -1,0 +1,172 @@
+-- The words that name C things once for all versions: constants, enums, typedefs and externals.
+local layout = require("tenon.c.layout")
+local parser = require("tenon.c.parser")
+local types = require("tenon.c.types")
+
+local declarations = {}
+
+---@param scope Scope
+---@param declaration Declaration
+---@param text? string
+---@return Declared?
+function declarations.parse(scope, declaration, text)
+  text = text or declaration.text
+  local declared, problem = parser.declaration(text)
+  if not declared then
+    local message = "cannot parse the %s '%s': %s"
+    scope.diagnostics:error(declaration.at, message, declaration.word, text, problem)
+  end
+  return declared
+end
+
+---The name of a type that is being declared: `thing_t`, or `struct thing` with its keyword.
+---@param scope Scope
+---@param declaration Declaration
+---@param text string
+---@param keyword? string
+---@return string?
+function declarations.type_name(scope, declaration, text, keyword)
+  local declared = parser.declaration(text)
+  local name = declared and not declared.name and not declared.type.const and declared.type.name
+  local tag = name and name:match("^(%a+) ")
+  if name and (not tag or not keyword or tag == keyword) then
+    return name
+  end
+  scope.diagnostics:error(declaration.at, "'%s' is not a name for a %s", text, keyword or "type")
+end
+
+---@param scope Scope
+---@param declaration Declaration
+---@param text string
+---@return Enumerator?
+local function parse_value(scope, declaration, text)
+  local parsed, problem = parser.enumerator(text)
+  if not parsed or parsed.name:find("{") then
+    problem = problem or "its name cannot hold {N}"
+    scope.diagnostics:error(declaration.at, "cannot parse '%s': %s", text, problem)
+    return nil
+  end
+  return parsed
+end
+
+---@param scope Scope
+---@param declaration Declaration
+function declarations.constant(scope, declaration)
+  local parsed = parse_value(scope, declaration, declaration.text)
+  if parsed and not parsed.expression then
+    scope.diagnostics:error(declaration.at, 'a constant needs a value: "%s = ..."', parsed.name)
+  elseif parsed then
+    local constant = {
+      name = parsed.name,
+      expression = parsed.expression,
+      value = scope:evaluate(parsed.expression),
+      doc = declaration.attributes.doc,
+      at = declaration.at,
+    }
+    if scope:add("values", constant.name, constant) then
+      table.insert(scope.constants, constant)
+    end
+  end
+end
+
+---A later file may restate an enum to add values: they reach older hosts as plain numbers.
+---@param scope Scope
+---@param declaration Declaration
+---@param version integer
+function declarations.enum(scope, declaration, version)
+  local name = declarations.type_name(scope, declaration, declaration.text, "enum")
+  if not name then
+    return
+  end
+  local enum = scope.types[name]
+  local restated = enum and enum.kind == "enum" and enum.since < version
+  if not restated then
+    enum = scope:add_enum(name, version, declaration.at)
+  end
+  enum.doc = declaration.attributes.doc or enum.doc
+  for _, item in ipairs(declaration.items) do
+    local enumerator = parse_value(scope, declaration, item)
+    local known = restated and enumerator and scope.values[enumerator.name]
+    local unchanged = enumerator
+      and known
+      and known.at.file ~= declaration.at.file
+      and (not enumerator.expression or scope:evaluate(enumerator.expression) == known.value)
+    if enumerator and not unchanged then
+      scope:add_enumerator(enum, enumerator, declaration.at)
+    end
+  end
+  if #declaration.items == 0 and not restated then
+    scope.diagnostics:error(declaration.at, "the enum %s has no values", name)
+  end
+end
+
+---@param scope Scope
+---@param declaration Declaration
+---@param version integer
+function declarations.typedef(scope, declaration, version)
+  local declared, at = declarations.parse(scope, declaration), declaration.at
+  if declared and (not declared.name or declared.name:find("{")) then
+    scope.diagnostics:error(at, "a typedef needs a name, the same in all versions")
+  elseif declared then
+    local typedef = {
+      kind = "typedef",
+      name = declared.name,
+      type = scope:bind(declared.type, { version = version, at = at }),
+      doc = declaration.attributes.doc,
+      at = at,
+    }
+    if scope:add("types", typedef.name, typedef) then
+      table.insert(scope.typedefs, typedef)
+    end
+  end
+end
+
+---@param scope Scope
+---@param declaration Declaration
+---@param version integer
+function declarations.external(scope, declaration, version)
+  local name = declarations.type_name(scope, declaration, declaration.text)
+  local attributes, at = declaration.attributes, declaration.at
+  local external = { kind = "opaque", name = name, at = at }
+  local include = attributes.include or ""
+  if include:find("^<[%w_./+-]+>$") or include:find('^"[%w_./+-]+"$') then
+    scope.includes[include] = true
+    external.include = include
+  else
+    scope.diagnostics:error(at, 'an external type needs its header: include = "<name.h>"')
+  end
+  local like = attributes.like and declarations.parse(scope, declaration, attributes.like)
+  if like then
+    local type = scope:bind(like.type, { version = version, at = at })
+    local size, align = layout.of(type)
+    external.is_float = types.class(type) == "float"
+    external.size, external.align = size, size and align
+    if not size then
+      scope.diagnostics:error(at, "%s", align)
+    end
+  end
+  if name then
+    scope:add("types", name, external)
+  end
+end
+
+---A typedef is one C type, so it cannot follow a struct from version to version.
+---@param scope Scope
+function declarations.check_typedefs(scope)
+  for _, typedef in ipairs(scope.typedefs) do
+    types.each_named(typedef.type, function(named)
+      local struct = named.entity.kind == "struct" and named.entity
+      local newest = struct
+      while newest and newest.lineage.at_version[newest.version + 1] do
+        newest = newest.lineage.at_version[newest.version + 1]
+      end
+      if struct and struct.lineage.scope == scope and newest.layout ~= struct.layout then
+        local message = "the typedef %s uses %s, which changes in v%d: write the type out instead"
+        local name = struct.lineage.name
+        scope.diagnostics:error(typedef.at, message, typedef.name, name, newest.layout.version)
+      end
+    end)
+  end
+end
+
+return declarations

@@ -1,0 +1,284 @@
+-- Applies one version's `slot`, `field` and `remove` to the members of the version before.
+local declarations = require("tenon.resolve.declarations")
+local lists = require("tenon.lists")
+local slots = require("tenon.resolve.slots")
+local types = require("tenon.c.types")
+
+local members = {}
+
+local MOST_MEMBERS = 4096
+local CHANGE_WORDS = {
+  "after",
+  "clear",
+  "default",
+  "down",
+  "dropped",
+  "max",
+  "missing",
+  "returns",
+  "strict",
+  "up",
+  "was",
+}
+
+---@class Edit
+---@field scope Scope
+---@field struct Struct
+---@field is_table boolean
+---@field required boolean what `required` is for a slot that does not say
+---@field stated table<string, Position> the names that this version has used
+
+---@param edit Edit
+---@param name string
+---@return integer?
+local function position(edit, name)
+  for i, member in ipairs(edit.struct.members) do
+    if member.name == name then
+      return i
+    end
+  end
+end
+
+---@param edit Edit
+---@param declaration { at: Position }
+---@param word string
+---@param name string
+local function names_nothing(edit, declaration, word, name)
+  local diagnostics = edit.scope.diagnostics
+  local hint = diagnostics:suggest(name, edit.struct.by_name)
+  local owner = edit.is_table and "the table" or edit.struct.lineage.name
+  diagnostics:error(
+    declaration.at,
+    "%s names '%s', which %s does not have%s",
+    word,
+    name,
+    owner,
+    hint
+  )
+end
+
+---@param edit Edit
+---@param declaration Declaration
+---@param name string
+---@return boolean first
+local function claim(edit, declaration, name)
+  local earlier = edit.stated[name]
+  if earlier then
+    local message = "duplicate '%s': this version already states it, on line %d"
+    edit.scope.diagnostics:error(declaration.at, message, name, earlier.line)
+  end
+  edit.stated[name] = earlier or declaration.at
+  return not earlier
+end
+
+---The member's name, and its C unless the declaration is only a name.
+---@param edit Edit
+---@param declaration Declaration
+---@return string? name
+---@return Declared? declared
+local function read(edit, declaration)
+  local name = declaration.text:match("^%s*([%a_][%w_]*)%s*$")
+  if name and edit.struct.by_name[name] then
+    return name
+  elseif name and edit.struct.previous then
+    return names_nothing(edit, declaration, declaration.word, name)
+  end
+  local declared = declarations.parse(edit.scope, declaration)
+  name = declared and (declared.name or types.first_name(declared.type))
+  if declared and (not name or name:find("{")) then
+    local message = "cannot parse the %s '%s': it needs a type, then a name without {N}"
+    edit.scope.diagnostics:error(declaration.at, message, declaration.word, declaration.text)
+    return nil
+  end
+  local constant = name and edit.scope:find("values", name)
+  if constant and constant.expression then
+    edit.scope.diagnostics:error(declaration.at, "duplicate '%s': a constant has that name", name)
+  end
+  return name, declared
+end
+
+---The carried-over member that a declaration restates, if any.
+---@param edit Edit
+---@param declaration Declaration
+---@param name string
+---@return Member? restated
+---@return boolean valid
+local function find_restated(edit, declaration, name)
+  local was = declaration.attributes.was
+  was = type(was) == "table" and was[1] or type(was) == "string" and was or name
+  local by_name, diagnostics = edit.struct.by_name, edit.scope.diagnostics
+  if was ~= name and not by_name[was] then
+    names_nothing(edit, declaration, "was", was)
+    return nil, false
+  elseif was ~= name and by_name[name] then
+    diagnostics:error(
+      declaration.at,
+      "duplicate '%s': remove or rename the earlier one first",
+      name
+    )
+    return nil, false
+  elseif by_name[was] and by_name[was].is_slot ~= (declaration.word == "slot") then
+    diagnostics:error(declaration.at, "'%s' cannot change between a slot and a field", was)
+    return nil, false
+  elseif was ~= name and edit.stated[was] then
+    return nil, claim(edit, declaration, was)
+  end
+  return by_name[was], true
+end
+
+---@param edit Edit
+---@param member Member
+---@param declared? Declared
+local function state_field(edit, member, declared)
+  local change, diagnostics = member.change, edit.scope.diagnostics
+  if declared then
+    member.template, member.width = declared.type, declared.width
+    member.anonymous, member.pinned = not declared.name, nil
+  end
+  member.length = change.length or member.length
+  if member.template.kind == "function" then
+    diagnostics:error(member.at, "'%s' is a function: declare it with slot", member.name)
+  elseif member.previous and (change.default or change.strict) then
+    diagnostics:error(
+      member.at,
+      "default and strict are for a new field, and '%s' is not",
+      member.name
+    )
+  elseif edit.struct.previous and not member.previous and not change.default then
+    local owner = edit.is_table and "the table" or edit.struct.lineage.name
+    local message = "%s gains '%s': add default = \"...\" for when the other side is older"
+    diagnostics:error(member.at, message, owner, member.name)
+  end
+end
+
+---@param edit Edit
+---@param declaration Declaration
+---@param member Member
+---@param restated? Member
+local function place(edit, declaration, member, restated)
+  local list, after = edit.struct.members, declaration.attributes.after
+  local index = restated and position(edit, restated.name)
+  if restated then
+    table.remove(list, index)
+    edit.struct.by_name[restated.name] = nil
+  end
+  if after == false then
+    index = 1
+  elseif after and edit.struct.by_name[after] then
+    index = position(edit, after) + 1
+  elseif after then
+    names_nothing(edit, declaration, "after", after)
+  end
+  table.insert(list, index or #list + 1, member)
+  edit.struct.by_name[member.name] = member
+end
+
+---@param edit Edit
+---@param declaration Declaration
+local function state(edit, declaration)
+  local change, diagnostics = declaration.attributes, edit.scope.diagnostics
+  local name, declared = read(edit, declaration)
+  if not name or not claim(edit, declaration, name) then
+    return
+  end
+  for _, word in ipairs(not edit.struct.previous and CHANGE_WORDS or {}) do
+    if change[word] ~= nil then
+      local message = "%s describes a change, but '%s' is in a first version"
+      diagnostics:error(declaration.at, message, word, name)
+      change[word] = nil
+    end
+  end
+  local restated, valid = find_restated(edit, declaration, name)
+  if not valid then
+    return
+  end
+  local is_slot = declaration.word == "slot"
+  local member = lists.copy(restated or { is_slot = is_slot, required = is_slot and edit.required })
+  member.name, member.at, member.change = name, declaration.at, change
+  member.doc, member.origin = change.doc or member.doc, member.origin or member
+  if change.required ~= nil then
+    member.required = change.required
+  end
+  if not is_slot then
+    state_field(edit, member, declared)
+  elseif not slots.state(edit.scope.diagnostics, member, declared, edit.struct.previous ~= nil) then
+    return
+  end
+  place(edit, declaration, member, restated)
+end
+
+---@param edit Edit
+---@param declaration Declaration
+local function remove(edit, declaration)
+  local name, change, struct = declaration.text, declaration.attributes, edit.struct
+  local member, diagnostics = struct.by_name[name], edit.scope.diagnostics
+  if not member then
+    return names_nothing(edit, declaration, "remove", name)
+  elseif not member.previous or member.previous.name ~= name or next(member.change) then
+    return claim(edit, declaration, name)
+  end
+  local removal =
+    { member = member.previous, version = struct.version, change = change, at = declaration.at }
+  if member.is_slot then
+    slots.check_removal(diagnostics, removal)
+  elseif type(change.dropped) ~= "string" or change.missing or change.down then
+    local message = "'%s' is removed: add dropped = \"...\", and only that, for the older side"
+    diagnostics:error(declaration.at, message, name)
+    change.dropped = nil
+  end
+  member.origin.removal = removal
+  table.insert(struct.removed, removal)
+  table.remove(struct.members, position(edit, name))
+  struct.by_name[name] = nil
+end
+
+---A member as the next version has it, unless that version says otherwise.
+---@param member Member
+---@return Member
+function members.carry(member)
+  local carried = lists.copy(member, { previous = member, change = {} })
+  carried.params = member.params
+    and lists.map(member.params, function(param)
+      return lists.copy(param, { previous = param })
+    end)
+  return carried
+end
+
+---@param edit Edit
+---@param list Declaration[]
+function members.edit(edit, list)
+  local struct = edit.struct
+  for _, declaration in ipairs(list) do
+    if #struct.members >= MOST_MEMBERS and declaration.word ~= "remove" then
+      edit.scope.diagnostics:error(declaration.at, "over the limit of %d members", MOST_MEMBERS)
+      break
+    elseif declaration.word == "remove" then
+      remove(edit, declaration)
+    else
+      state(edit, declaration)
+    end
+  end
+  for _, member in ipairs(struct.members) do
+    local counter = member.length and struct.by_name[member.length]
+    if member.length and not counter then
+      names_nothing(edit, member, "length", member.length)
+      member.length = nil
+    end
+  end
+end
+
+---Binds a member's types to what their names mean at `version`.
+---@param scope Scope
+---@param member Member
+---@param version integer
+function members.bind(scope, member, version)
+  local site = { version = member.pinned or version, at = member.at }
+  local type = scope:bind(member.template, site)
+  if member.is_slot then
+    slots.bind(scope.diagnostics, member, type)
+  else
+    member.type, member.bits = type, scope:bit_width(member.width, type, member.at)
+  end
+end
+
+return members

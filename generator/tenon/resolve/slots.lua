@@ -1,0 +1,255 @@
+-- A slot's parameters, how they match the earlier version's, and the words that name them.
+local lists = require("tenon.lists")
+local types = require("tenon.c.types")
+
+local slots = {}
+
+local MOST_PARAMETERS = 64
+
+---The old parameters that no new one continues.
+---@param slot Member
+---@return Parameter[]
+function slots.dropped(slot)
+  local kept = {}
+  for _, param in ipairs(slot.params) do
+    kept[param.previous or param] = true
+  end
+  return lists.map(slot.previous and slot.previous.params or {}, function(param)
+    return not kept[param] and param or nil
+  end)
+end
+
+---@param slot Member
+---@return Parameter[]
+function slots.added(slot)
+  return lists.map(slot.params, function(param)
+    return not param.previous and param or nil
+  end)
+end
+
+---@param slot Member
+---@return Parameter[]
+local function outputs(slot)
+  return lists.map(slot.params, function(param)
+    return param.flow == "out" and param or nil
+  end)
+end
+
+---The parameters that an attribute names. Any other name is an error.
+---@param diagnostics Diagnostics
+---@param at Position
+---@param word string
+---@param value? table a list of names, or a map by name
+---@param candidates Parameter[]
+---@param what string
+---@return Parameter[]
+local function named(diagnostics, at, word, value, candidates, what)
+  local known = lists.by_name(candidates)
+  return lists.map(value and #value > 0 and value or lists.keys(value), function(name)
+    if not known[name] then
+      local hint = diagnostics:suggest(name, known)
+      diagnostics:error(at, "%s names '%s', which is not %s%s", word, name, what, hint)
+    end
+    return known[name]
+  end)
+end
+
+---@param diagnostics Diagnostics
+---@param slot Member
+---@param declared Declared
+---@return CType?
+local function function_type(diagnostics, slot, declared)
+  local type = declared.type.kind == "pointer" and declared.type.to or declared.type
+  if type.kind ~= "function" then
+    local message = "cannot parse '%s' as a slot: it has no parameter list; data is a field"
+    return diagnostics:error(slot.at, message, slot.name)
+  elseif #type.params > MOST_PARAMETERS then
+    local message = "%s is over the limit of %d parameters"
+    return diagnostics:error(slot.at, message, slot.name, MOST_PARAMETERS)
+  end
+  local seen = {}
+  for i, param in ipairs(type.params) do
+    param.name = param.name or ("arg" .. i)
+    if seen[param.name] or param.name:find("{") then
+      local message = seen[param.name] and "duplicate parameter '%s' of %s"
+      return diagnostics:error(
+        slot.at,
+        message or "'%s' of %s cannot hold {N}",
+        param.name,
+        slot.name
+      )
+    end
+    seen[param.name] = true
+  end
+  return type
+end
+
+---Gives a restated slot its parameters, each with what was known of it before.
+---@param diagnostics Diagnostics
+---@param slot Member
+local function match(diagnostics, slot)
+  local earlier = slot.previous and slot.previous.params or {}
+  local was = type(slot.change.was) == "table" and slot.change.was or {}
+  local by_old_name, new_name = lists.by_name(earlier), {}
+  local owner = "a parameter of " .. slot.name
+  for _, param in
+    ipairs(named(diagnostics, slot.at, "was", lists.keys(was), slot.template.params, owner))
+  do
+    local old =
+      named(diagnostics, slot.at, "was", { was[param.name] }, earlier, "an earlier parameter")[1]
+    if old and new_name[old.name] then
+      diagnostics:error(slot.at, "duplicate '%s' in was", old.name)
+    elseif old then
+      new_name[old.name] = param.name
+    end
+  end
+  slot.params = lists.map(slot.template.params, function(written)
+    ---@type Parameter?
+    local old = by_old_name[was[written.name] or written.name]
+    old = old and (new_name[old.name] or old.name) == written.name and old or nil
+    local param = { name = written.name, flow = "in", previous = old, length = written.type.bound }
+    if old and (written.type.kind == "pointer" or written.type.kind == "named") then
+      param.flow = old.flow
+      param.length = param.length or old.length and old.length:gsub("[%a_][%w_]*", new_name)
+    end
+    return param
+  end)
+end
+
+---@param diagnostics Diagnostics
+---@param slot Member
+local function check_restated(diagnostics, slot)
+  local change, of = slot.change, " of " .. slot.name
+  local added, dropped = slots.added(slot), slots.dropped(slot)
+  named(diagnostics, slot.at, "default", change.default, added, "a new parameter" .. of)
+  named(diagnostics, slot.at, "dropped", change.dropped, dropped, "a dropped parameter" .. of)
+  local either = lists.extend(added, dropped)
+  named(diagnostics, slot.at, "strict", change.strict, either, "a new or dropped parameter" .. of)
+  named(diagnostics, slot.at, "max", change.max, slot.params, "a parameter" .. of)
+  named(diagnostics, slot.at, "clear", change.clear, slot.params, "a parameter" .. of)
+  if change.missing then
+    diagnostics:error(
+      slot.at,
+      "missing is for a new slot, and the version before has %s",
+      slot.name
+    )
+  end
+end
+
+---@param diagnostics Diagnostics
+---@param slot Member
+local function check_new(diagnostics, slot)
+  local change = slot.change
+  named(
+    diagnostics,
+    slot.at,
+    "default",
+    change.default,
+    outputs(slot),
+    "an output of " .. slot.name
+  )
+  for _, word in ipairs { "clear", "down", "dropped", "max", "returns", "strict" } do
+    if change[word] then
+      diagnostics:error(slot.at, "%s is for a restated slot, and %s is new", word, slot.name)
+    end
+  end
+  if (change.missing == nil) == (change.up == nil) then
+    local message = 'the table gains %s: add missing = "null", "unsupported" or "succeed" for older'
+      .. " plugins, or else an up adapter, or say what it was"
+    diagnostics:error(slot.at, message, slot.name)
+  end
+end
+
+---@param diagnostics Diagnostics
+---@param removal Removal
+function slots.check_removal(diagnostics, removal)
+  local slot, change = removal.member, removal.change
+  if (change.missing == nil) == (change.down == nil) then
+    local message = '%s is removed: add missing = "null", "unsupported" or "succeed" for older'
+      .. " hosts, or else a down adapter"
+    diagnostics:error(removal.at, message, slot.name)
+  elseif type(change.dropped) == "string" then
+    diagnostics:error(removal.at, 'for a slot, dropped names its outputs: { name = "0" }')
+    change.dropped = nil
+  end
+  local what = "an output of " .. slot.name
+  named(diagnostics, removal.at, "dropped", change.dropped, outputs(slot), what)
+end
+
+---Completes a slot that this version states.
+---@param diagnostics Diagnostics
+---@param slot Member
+---@param declared? Declared nil if only its name is restated
+---@param is_later boolean whether there is a version before
+---@return boolean valid
+function slots.state(diagnostics, slot, declared, is_later)
+  local change, what = slot.change, "a parameter of " .. slot.name
+  if declared then
+    local template = function_type(diagnostics, slot, declared)
+    if not template then
+      return false
+    end
+    slot.template, slot.pinned = template, nil
+  end
+  match(diagnostics, slot)
+  for _, flow in ipairs { "out", "inout" } do
+    for _, param in ipairs(named(diagnostics, slot.at, flow, change[flow], slot.params, what)) do
+      param.flow = flow
+    end
+  end
+  for _, param in ipairs(named(diagnostics, slot.at, "length", change.length, slot.params, what)) do
+    param.length = change.length[param.name]
+  end
+  for _, word in ipairs { "failure", "refresh", "stub" } do
+    if change[word] ~= nil then
+      slot[word] = change[word]
+    end
+  end
+  if slot.previous then
+    check_restated(diagnostics, slot)
+  elseif is_later then
+    check_new(diagnostics, slot)
+  end
+  return true
+end
+
+---@param diagnostics Diagnostics
+---@param slot Member
+---@param param Parameter
+local function check_parameter(diagnostics, slot, param)
+  local change, pointee = slot.change, types.pointee(param.type)
+  local written = lists.set(change.out)[param.name] or lists.set(change.inout)[param.name]
+  local cleared = lists.set(change.clear)[param.name]
+  local external = types.class(param.type) == "opaque"
+  if (written or cleared) and not external and (not pointee or types.strip(pointee).const) then
+    local message = "the plugin cannot write '%s' of %s: out needs a pointer that is not to const"
+    diagnostics:error(slot.at, message, param.name, slot.name)
+  elseif cleared and pointee and types.class(pointee) == "void" then
+    diagnostics:error(slot.at, "clear cannot zero '%s', whose size is unknown", param.name)
+  elseif not pointee and change.length and change.length[param.name] then
+    diagnostics:error(slot.at, "'%s' of %s has a length but is no pointer", param.name, slot.name)
+  elseif types.class(param.type) == "void" then
+    diagnostics:error(slot.at, "'%s' of %s has no usable type", param.name, slot.name)
+  end
+  if not pointee or types.strip(pointee).const then
+    param.flow = "in"
+  end
+  param.length = pointee and param.length
+end
+
+---@param diagnostics Diagnostics
+---@param slot Member
+---@param type CType its function type, bound
+function slots.bind(diagnostics, slot, type)
+  slot.type, slot.returns, slot.variadic =
+    { kind = "pointer", to = type }, type.returns, type.variadic
+  for i, param in ipairs(slot.params) do
+    param.type = type.params[i].type
+    check_parameter(diagnostics, slot, param)
+  end
+  if slot.refresh and slot.variadic then
+    diagnostics:error(slot.at, "%s is variadic, so it cannot be wrapped for refresh", slot.name)
+  end
+end
+
+return slots

@@ -1,0 +1,120 @@
+-- Follows each struct, and the table, from version to version.
+local declarations = require("tenon.resolve.declarations")
+local layout = require("tenon.c.layout")
+local lists = require("tenon.lists")
+local members = require("tenon.resolve.members")
+local types = require("tenon.c.types")
+
+local structs = {}
+
+---@param lineage Lineage
+---@param version integer
+---@return Struct
+local function instantiate(lineage, version)
+  local previous = lineage.at_version[version - 1]
+  local struct = { kind = "struct", lineage = lineage, version = version, removed = {} }
+  struct.members = previous and lists.map(previous.members, members.carry) or {}
+  struct.by_name = lists.by_name(struct.members)
+  struct.previous, struct.layout = previous, previous and previous.layout or struct
+  lineage.at_version[version] = struct
+  lineage.first = lineage.first or struct
+  return struct
+end
+
+---Carries every struct into a new version.
+---@param scope Scope
+---@param version integer
+function structs.advance(scope, version)
+  for _, lineage in ipairs(scope.lineages) do
+    instantiate(lineage, version)
+  end
+end
+
+---Makes the type's names known, so that a file may use them before it gets to their members.
+---@param scope Scope
+---@param declaration Declaration
+---@param text string
+---@param version integer
+---@return Struct?
+function structs.declare(scope, declaration, text, version)
+  local keyword = declaration.word == "union" and "union" or "struct"
+  local name = declarations.type_name(scope, declaration, text, keyword)
+  local lineage, tag = name and scope.types[name], declaration.attributes.tag
+  if not name then
+    return nil
+  elseif lineage and lineage.kind == "lineage" and lineage.first.version < version then
+    lineage.doc = declaration.attributes.doc or lineage.doc
+    return lineage.at_version[version]
+  elseif tag and not declarations.type_name(scope, declaration, keyword .. " " .. tag, keyword) then
+    return nil
+  end
+  lineage = {
+    kind = "lineage",
+    name = name,
+    keyword = keyword,
+    typedef = not name:find(" ") and name or nil,
+    tag = name:match(" (.*)") or tag,
+    versioned = name:find("{") ~= nil or (tag or ""):find("{") ~= nil,
+    scope = scope,
+    at = declaration.at,
+    doc = declaration.attributes.doc,
+    at_version = {},
+  }
+  for _, spelling in pairs { lineage.typedef, lineage.tag and keyword .. " " .. lineage.tag } do
+    if not scope:add("types", spelling, lineage) then
+      return nil
+    end
+    scope.types[types.pattern(spelling)] = scope.types[types.pattern(spelling)] or lineage
+  end
+  table.insert(scope.lineages, lineage)
+  return instantiate(lineage, version)
+end
+
+---Finds the structs that differ from the version before. One that holds such a struct, or points
+---to one, differs too, so this goes round until nothing more turns up.
+---@param current Struct[]
+local function find_changed(current)
+  local earlier = {}
+  repeat
+    local found = false
+    for _, struct in ipairs(current) do
+      if struct.previous and struct.layout ~= struct then
+        earlier[struct] = earlier[struct] or types.fields_identity(struct.previous.members)
+        if types.fields_identity(struct.members) ~= earlier[struct] then
+          struct.layout, struct.lineage.versioned, found = struct, true, true
+        end
+      end
+    end
+  until not found
+end
+
+---Binds, compares and lays out every struct of a version, once all are edited.
+---@param scope Scope
+---@param version integer
+---@return integer count of members
+function structs.finish(scope, version)
+  local count = 0
+  local current = lists.map(scope.lineages, function(lineage)
+    return lineage.at_version[version]
+  end)
+  for _, struct in ipairs(current) do
+    for _, member in ipairs(struct.members) do
+      members.bind(scope, member, version)
+    end
+    count = count + #struct.members
+  end
+  find_changed(current)
+  for _, struct in ipairs(current) do
+    local size, problem = layout.struct(struct)
+    if not size and struct.layout == struct then
+      local culprit = struct.members[1]
+      for _, member in ipairs(struct.members) do
+        culprit = (layout.of(culprit.type) or 0) > 0 and member or culprit
+      end
+      scope.diagnostics:error(culprit.at, "%s", problem)
+    end
+  end
+  return count
+end
+
+return structs

@@ -1,0 +1,241 @@
+-- One bad spec for each rule of the language: the file, the line and the cause.
+local spec = require("support.spec")
+
+local V1 = [[
+struct "info_v{N}_t" { field "int count" }
+field "const char *name"
+slot "demo_result_t get(void *db, int key, info_v{N}_t *info)" { out = { "info" } }
+slot "size_t size(void *db, int kind)"
+slot "void log(const char *format, ...)"
+]]
+local GET = "demo_result_t get(void *db, int key, info_v{N}_t *info"
+
+-- Each case's text follows a comment line, so that a correct line number is never 1.
+local function in_file(name, base)
+  return function(text, line, cause, more)
+    it(cause .. "  <-  " .. text:sub(1, 60):gsub("%c", " "), function()
+      local files = { [name] = "-- a comment\n" .. text }
+      for file, content in pairs(base) do
+        files[file] = content
+      end
+      for file, content in pairs(more or {}) do
+        files[file] = content
+      end
+      local errors = spec.errors(files)
+      local found = false
+      for at, message in errors:gmatch("([^\n]-:%d+): ([^\n]*)") do
+        found = found or at == ("%s:%d"):format(name, line + 1) and message:find(cause, 1, true)
+      end
+      assert(found, "the errors were:\n" .. errors)
+    end)
+  end
+end
+local first, later = in_file("v1.lua", {}), in_file("v2.lua", { ["v1.lua"] = V1 })
+local shared = in_file("family.lua", { ["v1.lua"] = 'slot "void f(void)"' })
+
+it("finds nothing wrong with the spec that the cases build on", function()
+  assert.equal("", spec.errors { ["v1.lua"] = V1, ["v2.lua"] = "" })
+end)
+
+-- stylua: ignore start
+describe("Lua", function()
+  first('slot "void f(void)"\nslot "x', 2, "unfinished string")
+  first('\nslto "void f(void)"', 2, "unknown word 'slto'; did you mean 'slot'?")
+  first('os.execute("true")', 1, "unknown word 'os'")
+  first('local f = io.open("x")', 1, "unknown word 'io'")
+  first('require "lfs"', 1, "unknown word 'require'")
+  first('name = "x"', 1, "a variable needs 'local'")
+  first("local x\nlocal y = x.z", 2, "attempt to index a nil value")
+  first("\nwhile true do end", 2, "endless loop")
+  first("local function f() return f() end f()", 1, "endless loop")
+  first('local s = "x" while true do s = s .. s end', 1, "MiB of memory")
+  first('local s = ("x"):rep(1 << 40)', 1, "attempt to call a nil value")
+  first('slot { "void f(void)" }', 1, "slot takes one string first")
+  first('slot("void f(void)", { doc = "x" })', 1, "slot takes one string first")
+  first('todo "choose a default"', 1, "to do: choose a default")
+  first('slot "void f(void)" "doc"', 1, "takes its attributes in braces")
+end)
+
+describe("attributes", function()
+  first('slot "void f(int *p)" { otu = { "p" } }', 1, "unknown attribute 'otu' of slot; did you mean 'out'?")
+  first('slot "void f(int *p)" { out = "p" }', 1, "'out' must be a table like")
+  first('slot "void f(int *p)" { "p" }', 1, "slot holds only attributes")
+  first('slot "void f(void)" { doc = 3 }', 1, "'doc' must be a string")
+  first('slot "void f(void)" { doc = "\\xff" }', 1, "UTF-8")
+  first('struct "s_t" {\n  slot "void f(void)",\n}', 2, "struct holds only field, remove")
+  first('enum "e_t" { 1, 2 }', 1, "enum holds only strings")
+  later('slot "void g(void)" { missing = "nul" }', 1, [['missing' must be "null" or]])
+  later('slot "' .. GET .. ', int ttl)" { default = { ttl = 0 } }', 1, "a C expression in quotes")
+  first('slot "void f(int x)" { default = { x = "0" } }', 1, "is in a first version")
+end)
+
+describe("C", function()
+  first('slot "void f(int x"', 1, "expected ',' or ')' at the end")
+  first('slot "void f(int x int y)"', 1, "before 'int'")
+  first('slot "f(int x)"', 1, "cannot parse")
+  first('slot "void f(struct { int a; } *p)"', 1, "a function's struct needs a name")
+  first('slot "union { int a; } *f(void)"', 1, "a function's union needs a name")
+  first('typedef "void (*f_t)(struct { int a; } p[2])"', 1, "a function's struct needs a name")
+  first('slot "int x"', 1, "no parameter list")
+  first('slot ""', 1, "expected a type")
+  first('slot "void f(int x) extra"', 1, "expected the end")
+  first('slot "void f(unsigned float x)"', 1, "'unsigned float' is not a type")
+  first('slot "void f(int x /* open)"', 1, "never closed")
+  first('slot "void f(int \u{201C}x)"', 1, "has no place in C")
+  first('slot "void\u{A0}f(void)"', 1, "(U+00A0) has no place in C")
+  first('slot\u{A0}"void f(void)"', 1, "such as a no-break space")
+  first('slot "void f(void x)"', 1, "has no usable type")
+  first('slot "void f(uint46_t x)"', 1, "unknown type 'uint46_t'; did you mean 'uint")
+  first('slot "void f(later_v{N}_t *x)"', 1, "unknown type 'later_v{N}_t'")
+  later('slot "void g(info_v7_t *x)" { missing = "null" }', 1, "there is none at v7")
+  first('field "int f(void)"', 1, "declare it with slot")
+  first('field "int"', 1, "needs a type, then a name")
+  first('field "void nothing"', 1, "has no known size")
+  first('field "struct hidden value"', 1, "has no known size")
+  first('field "char name[LENGTH]"', 1, "'LENGTH' is not an integer constant")
+  first('field "char name[0]"', 1, "out of range")
+  first('field "float bits : 3"', 1, "cannot have 3 bits")
+  first('field "char rest[]"\nslot "void f(void)"', 1, "can only end a struct")
+  first('struct "s_t" { field "s_t inner" }', 1, "contains itself")
+  first('struct "s_t" {}', 1, "has no fields")
+  first('struct "int *p" { field "int x" }', 1, "is not a name for a struct")
+  first('field "struct tag { int x; } value"', 1, "on its own")
+  first('enum "e_t" { "A = 1 / 0" }', 1, "divides by zero")
+  first('enum "e_t" { "A = 1 << 40" }', 1, "does not fit in 32 bits")
+  first('enum "e_t" {}', 1, "has no values")
+  first('constant "A"', 1, "a constant needs a value")
+  first('typedef "int"', 1, "a typedef needs a name")
+  first('external "thing_t"', 1, "needs its header")
+  first('field "int x"', 0, "the table has no slots")
+end)
+
+describe("buffers", function()
+  local V1_ARRAYS = [[
+slot "demo_result_t name(char text[16])" { out = { "text" } }
+slot "demo_result_t list(int *n, int *keys)" { out = { "n", "keys" }, length = { keys = "*n" } }
+slot "demo_result_t fill(void *bytes)"
+]]
+  local changed = in_file("v2.lua", { ["v1.lua"] = V1_ARRAYS })
+  changed('slot "demo_result_t name(char text[64])"', 1, "changes the length of 'text' from 16 to 64")
+  changed('slot "demo_result_t list(int *n, long *keys)"', 1, "uses 'n', which is not known before the call")
+  changed('slot "fill" { clear = { "bytes" } }', 1, "clear cannot zero 'bytes'")
+  changed('slot "demo_result_t id(char *text)" { out = { "text" }, missing = "succeed", default = { text = \'"x"\' } }', 1, "cannot fill 'text'")
+end)
+
+describe("duplicates", function()
+  first('constant "f = 1"\nslot "void f(void)"', 2, "a constant has that name")
+  first('slot "void f(void)"\nslot "int f(int x)"', 2, "duplicate 'f'")
+  first('field "int f"\nslot "void f(void)"', 2, "duplicate 'f'")
+  first('slot "void f(int x, long x)"', 1, "duplicate parameter 'x'")
+  first('struct "s_t" {\n  field "int a",\n  field "int a",\n}', 3, "duplicate 'a'")
+  first('struct "s_t" { field "int a" }\nstruct "s_t" { field "int b" }', 2, "duplicate 's_t'")
+  first('enum "e_t" { "OK" }', 1, "duplicate 'OK'")
+  first('typedef "int size_t"', 1, "C already has it")
+  first('family "other" {}', 1, "duplicate family")
+  first("version {}\nversion {}", 2, "duplicate version")
+  later('enum "demo_result_t" { "NO = 9" }', 1, "duplicate 'NO'")
+  later('slot "size" { doc = "a" }\nslot "size" { doc = "b" }', 2, "duplicate 'size'")
+  later('slot "size" { doc = "a" }\nremove "size" { missing = "null" }', 2, "duplicate 'size'")
+  later('slot "void log(void *db)" { was = "size" }', 1, "duplicate 'log'")
+  later('struct "info_v{N}_t" { field "long count" }\nstruct "info_v{N}_t" { field "int count" }', 2, "duplicate 'count'")
+  later('version { symbol = "demoPlugin_v1" }', 1, "duplicate symbol")
+end)
+
+describe("names that name nothing", function()
+  first('slot "void f(int *value)" { out = { "valeu" } }', 1, "out names 'valeu', which is not a parameter of f; did you mean 'value'?")
+  first('slot "void f(int value)" { out = { "value" } }', 1, "out needs a pointer")
+  first('slot "void f(const int *value)" { out = { "value" } }', 1, "out needs a pointer")
+  first('slot "void f(int *p)" { length = { p = "count" } }', 1, "length uses 'count'")
+  first('slot "void f(int n)" { length = { n = "1" } }', 1, "is no pointer")
+  first('struct "s_t" { field "int a[4]" { length = "n" } }', 1, "length names 'n'")
+  later('slot "void g(void)" { after = "gte", missing = "null" }', 1, "after names 'gte', which the table does not have; did you mean 'get'?")
+  later('struct "info_v{N}_t" {\n  field "int b" { after = "a", default = "0" },\n}', 2, "after names 'a'")
+  later('slot "void g(void)" { was = "old" }', 1, "was names 'old'")
+  later('slot "size_t size(void *db, int sort)" { was = { sort = "type" } }', 1, "was names 'type'")
+  later('slot "size" { was = { sort = "kind" } }', 1, "was names 'sort'")
+  later('slot "' .. GET .. ', int ttl)" { default = { ttl = "0", tll = "0" } }', 1, "default names 'tll'")
+  later('slot "get" { default = { key = "0" } }', 1, "not a new parameter")
+  later('slot "' .. GET .. ', int ttl)" { default = { ttl = "kye" } }', 1, "uses 'kye', which is no parameter or constant here; did you mean 'key'?")
+  later('slot "' .. GET .. ', int ttl)" { default = { ttl = "1; exit(1)" } }', 1, "is not one C expression")
+  later('slot "' .. GET .. ', int ttl)" { default = { ttl = "1 +" } }', 1, "is not one C expression")
+  later('struct "info_v{N}_t" {\n  field "int b" { default = "nobody" },\n}', 2, "default uses 'nobody'")
+  later('slot "get" { dropped = { key = "0" } }', 1, "not a dropped parameter")
+  later('slot "get" { strict = { "key" } }', 1, "not a new or dropped parameter")
+  later('slot "get" { max = { db = "1" } }', 1, "not an integer")
+  later('slot "gets" { doc = "x" }', 1, "slot names 'gets'")
+  later('remove "put" { missing = "null" }', 1, "remove names 'put'")
+  later('convert "bd" { up = "0" }', 1, "convert names 'bd'")
+  later('slot "get" { up = "adapt" }', 1, "the function 'adapt' is not in v2.c")
+  later('version { release = "forget" }', 1, "the function 'forget' is not in v2.c")
+  later('slot "get" { up = { "adapt", needs = { "put" } } }', 1, "no slot of v1", { ["v2.c"] = "adapt()" })
+end)
+
+describe("unexplained changes", function()
+  later('\n\nslot "' .. GET .. ', int priority)"', 3, "get gains 'priority': add default = { priority = ... } for older hosts")
+  later('slot "' .. GET .. ', int *age)" { out = { "age" } }', 1, "get gains 'age': add default = { age = ... } for older plugins")
+  later('slot "demo_result_t get(void *db, info_v{N}_t *info)"', 1, "get loses 'key': add dropped = { key = ... } for older plugins")
+  later('slot "demo_result_t get(void *db, float key, info_v{N}_t *info)"', 1, "get changes 'key' from 'int' to 'float'")
+  later('slot "demo_result_t get(char *db, int key, info_v{N}_t *info)"', 1, "changes 'db' from 'void *' to 'char *'")
+  later('slot "bool get(void *db, int key, info_v{N}_t *info)"', 1, "changes its result from 'demo_result_t' to 'bool'")
+  later('slot "void size(void *db, int kind)"', 1, 'add returns = "..."')
+  later('slot "size_t size(void *db, long kind)"', 1, 'add failure = "..."')
+  later('slot "void log(int level, const char *format, ...)" { default = { level = "0" } }', 1, "is variadic")
+  later('slot "void g(void)"', 1, "the table gains g: add missing")
+  later('slot "get" { missing = "null" }', 1, "missing is for a new slot")
+  later('slot "void g(int x)" { missing = "null", strict = { "x" } }', 1, "strict is for a restated slot")
+  later('remove "size"', 1, "size is removed: add missing")
+  later('remove "name"', 1, "'name' is removed: add dropped")
+  later('field "int flags"', 1, "the table gains 'flags': add default")
+  later('field "double name"', 1, "'name' of demo_v{N}_t cannot be converted")
+  later('field "int size"', 1, "between a slot and a field")
+  later('struct "info_v{N}_t" {\n  field "int more",\n}', 2, "info_v{N}_t gains 'more': add default")
+  later('struct "info_v{N}_t" {\n  field "int count" { default = "0" },\n}', 2, "are for a new field")
+  later('struct "info_v{N}_t" {\n  field "float count",\n}', 2, "'count' of info_v{N}_t cannot be converted")
+  later('struct "demo_v{N}_t" { field "int x" }', 1, "stated at the top level")
+  in_file("v2.lua", { ["v1.lua"] = 'slot "void f(const int *all)"' })('slot "void f(const long *all)"', 1, "it may be an array: add length")
+  first('struct "s_t" { field "int a" }\ntypedef "void (*fn_t)(s_t *)"\nslot "void f(fn_t g)"', 2, "which changes in v2", { ["v2.lua"] = 'struct "s_t" { field "long a" }' })
+end)
+
+describe("family.lua", function()
+  local rest = ' table = "t_v{N}", symbol = "s_v{N}" }'
+  shared("", 0, "there is no family")
+  shared('family "a b" {' .. rest, 1, "is not a C name")
+  shared('family "a" { symbol = "s" }', 1, "needs its table's type")
+  shared('family "a" { table = "t" }', 1, "needs symbol")
+  shared('family "a" { table = "t", symbol = "s s" }', 1, "is not a C name")
+  shared('family "a" { table = "t", entry = "int open(int flags)" }', 1, "entry must be")
+  shared('family "a" { size_member = "f",' .. rest, 1, "not an integer in the same place")
+  shared('family "a" { imports = { "absent" },' .. rest, 1, "cannot import absent")
+  shared('family "a" { imports = { "a" },' .. rest, 1, "import each other")
+  shared('family "a" { branch = "nccl_net",' .. rest, 1, "has no v1 to branch from")
+  shared('family "a" { result = { type = "int" },' .. rest, 1, "needs at least type and ok")
+  shared('family "a" { result = { type = "int", ko = "0" },' .. rest, 1, "unknown attribute 'ko'; did you mean 'ok'?")
+  shared('family "a" { result = { type = "int", ok = "FINE" },' .. rest, 1, "ok uses 'FINE'")
+  shared('family "a" {' .. rest .. '\nslot "void g(void)"', 2, "belongs in a version's file")
+end)
+
+describe("the folder", function()
+  in_file("v3.lua", { ["v1.lua"] = V1 })("", 0, "a gap in the version numbers: v2.lua is missing")
+  in_file("V2.lua", { ["v1.lua"] = V1 })("", 0, "as in v3.lua")
+  in_file("v02.lua", { ["v1.lua"] = V1 })("", 0, "as in v3.lua")
+  first("s\0l\0o\0t\0", 0, "save it as UTF-8")
+end)
+
+describe("limits", function()
+  first('field "int ' .. ("("):rep(1) .. ("*("):rep(100) .. "*x" .. (")"):rep(101) .. '"', 1, "over the limit of 64 levels")
+  first('field "int ' .. ("*"):rep(17) .. 'x"', 1, "over the limit of 16")
+  first('field "int ' .. ("x"):rep(70000) .. '"', 1, "over the limit of 64 KiB")
+  first('slot "void f(' .. ("int, "):rep(64) .. 'int)"', 1, "over the limit of 64 parameters")
+  first('for i = 1, 4097 do slot("void f" .. i .. "(void)") end', 1, "over the limit of 4096 members")
+  first('field "long x[1 << 30]"', 1, "over the limit of 1 GiB")
+  first(("-"):rep(5 << 20), 0, "over the limit of 4 MiB")
+end)
+-- stylua: ignore end
+
+it("reports the errors of every file and every stage together, in order", function()
+  local errors = spec.errors {
+    ["v1.lua"] = V1 .. 'slot "void a(widget_t *w)"\nslot "void b(void)" { dco = "" }',
+    ["v2.lua"] = 'slot "' .. GET .. ', int ttl)"\nslot "void c("',
+  }
+  assert.equal("v1.lua:6 v1.lua:7 v2.lua:1 v2.lua:2 ", (errors:gsub(": [^\n]*\n", " ")))
+end)

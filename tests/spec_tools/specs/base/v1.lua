@@ -1,0 +1,1 @@
+slot "void start(void)"

@@ -1,0 +1,168 @@
+/*
+ * Up to v12 a transfer names a comm; from v13, a context. Whichever the host holds is a `pair`,
+ * which knows both of the plugin's objects.
+ */
+struct pair {
+    void *comm;
+    void *context;
+    bool has_context;
+    /* Down only. A comm heads the list of the contexts that the host made on it. */
+    struct pair *owner, *next;
+    pthread_mutex_t lock;
+    int queue_depth;
+};
+
+/* Which layout of the GPU's context the host was built for. v14.c passes it on. */
+static _Thread_local int host_backend_version = 1;
+
+static void *plugin_comm(void *pair)
+{
+    return pair ? ((struct pair *)pair)->comm : NULL;
+}
+
+static void *plugin_context(void *pair)
+{
+    return pair ? ((struct pair *)pair)->context : NULL;
+}
+
+/* Up. A plugin in proxy mode need not have createContext, and then its comm is its context. */
+
+static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
+                                           ncclGinConfig_v13_t *config, void **ginCtx,
+                                           ncclNetDeviceHandle_v11_t **devHandle)
+{
+    bool has_context = ladder->v12.createContext != NULL;
+    if (!has_context && config->nContexts > 1) {
+        tenon_refuse(&ladder->base, 13, "createContext", "the plugin has only one context");
+        return ncclInvalidUsage;
+    }
+    struct pair *pair = malloc(sizeof *pair);
+    if (!pair)
+        return ncclSystemError;
+    *pair = (struct pair){.comm = collComm, .context = collComm, .has_context = has_context};
+
+    ncclNetDeviceHandle_v11_t *handle = NULL;
+    ncclResult_t result = ncclSuccess;
+    if (has_context)
+        result = ladder->v12.createContext(collComm, config->nSignals, config->nCounters,
+                                           config->nContexts, &pair->context, &handle);
+    if (result != ncclSuccess) {
+        free(pair);
+        return result;
+    }
+    *ginCtx = pair;
+    if (devHandle)
+        *devHandle = handle;
+    return ncclSuccess;
+}
+
+static ncclResult_t destroy_context_on_comm(ladder_t *ladder, void *ginCtx)
+{
+    struct pair *pair = ginCtx;
+    bool destroy = pair && pair->has_context && ladder->v12.destroyContext;
+    ncclResult_t result = destroy ? ladder->v12.destroyContext(pair->context) : ncclSuccess;
+    free(pair);
+    return result;
+}
+
+/* Down. A host in proxy mode never calls createContext, so connect does. */
+
+static ncclResult_t create_for_old_host(ladder_t *ladder, struct pair *pair,
+                                        ncclGinConfig_v13_t config,
+                                        ncclNetDeviceHandle_v11_t **devHandle)
+{
+    host_backend_version = 0;
+    ncclResult_t result = ladder->v13.createContext(pair->comm, &config, &pair->context, devHandle);
+    host_backend_version = 1;
+    pair->has_context = result == ncclSuccess;
+    return result;
+}
+
+static ncclResult_t close_with_context(ladder_t *ladder, void *collComm)
+{
+    struct pair *pair = collComm;
+    if (!pair)
+        return ladder->v13.closeColl(NULL);
+    bool destroy = pair->has_context && ladder->v13.destroyContext;
+    ncclResult_t destroyed = destroy ? ladder->v13.destroyContext(pair->context) : ncclSuccess;
+    ncclResult_t closed = ladder->v13.closeColl(pair->comm);
+    for (struct pair *context = pair->next; context; context = context->next)
+        context->owner = NULL;
+    free(pair);
+    return destroyed != ncclSuccess ? destroyed : closed;
+}
+
+static ncclResult_t connect_with_context(ladder_t *ladder, void *ctx, void **handles, int nranks,
+                                         int rank, int nConnections, int queueDepth,
+                                         void *listenComm, void **collComm)
+{
+    ncclNetProperties_v12_t props = {0};
+    struct pair *pair = calloc(1, sizeof *pair);
+    ncclResult_t result = pair ? ladder->v13.getProperties(0, &props) : ncclSystemError;
+    if (result == ncclSuccess)
+        result = ladder->v13.connect(ctx, handles, nranks, rank, listenComm, &pair->comm);
+    if (result != ncclSuccess) {
+        free(pair);
+        return result;
+    }
+    pair->queue_depth = queueDepth;
+    if (props.netDeviceType == NCCL_NET_DEVICE_GIN_PROXY && ladder->v13.createContext) {
+        ncclGinConfig_v13_t config = {0, 0, nConnections, queueDepth, INT_MIN};
+        result = create_for_old_host(ladder, pair, config, &(ncclNetDeviceHandle_v11_t *){NULL});
+    }
+    if (result == ncclSuccess)
+        *collComm = pair;
+    else
+        close_with_context(ladder, pair);
+    return result;
+}
+
+static ncclResult_t create_listed_context(ladder_t *ladder, void *collComm, int nSignals,
+                                          int nCounters, int nContexts, void **ginCtx,
+                                          ncclNetDeviceHandle_v11_t **devHandle)
+{
+    struct pair *owner = collComm, *pair = malloc(sizeof *pair);
+    if (!pair)
+        return ncclSystemError;
+    *pair = (struct pair){.comm = owner->comm, .owner = owner};
+    ncclGinConfig_v13_t config = {nSignals, nCounters, nContexts, owner->queue_depth, INT_MIN};
+    ncclResult_t result = create_for_old_host(ladder, pair, config, devHandle);
+    if (result != ncclSuccess) {
+        free(pair);
+        return result;
+    }
+    pthread_mutex_lock(&owner->lock);
+    pair->next = owner->next;
+    owner->next = pair;
+    pthread_mutex_unlock(&owner->lock);
+    *ginCtx = pair;
+    return ncclSuccess;
+}
+
+static ncclResult_t destroy_listed_context(ladder_t *ladder, void *ginCtx)
+{
+    struct pair *pair = ginCtx, *owner = pair ? pair->owner : NULL;
+    if (owner) {
+        pthread_mutex_lock(&owner->lock);
+        struct pair *before = owner;
+        while (before->next != pair)
+            before = before->next;
+        before->next = pair->next;
+        pthread_mutex_unlock(&owner->lock);
+    }
+    ncclResult_t result = ladder->v13.destroyContext(plugin_context(pair));
+    free(pair);
+    return result;
+}
+
+static ncclResult_t progress_all_contexts(ladder_t *ladder, void *collComm)
+{
+    struct pair *owner = collComm;
+    ncclResult_t result = ncclSuccess;
+    pthread_mutex_lock(&owner->lock);
+    for (struct pair *pair = owner; pair && result == ncclSuccess; pair = pair->next)
+        if (pair->has_context)
+            result = ladder->v13.ginProgress(pair->context);
+    pthread_mutex_unlock(&owner->lock);
+    return result;
+}

@@ -1,0 +1,13 @@
+version {
+  first_host = "2.8.3",
+  last_host = "2.18.6",
+  loses = { down = "a plugin that holds only the 8 requests of v4 fails a host that posts 16" },
+}
+
+slot "ncclResult_t iflush(void *recvComm, void *data, int size, void *mhandle, void **request)" {
+  doc = "Starts to show the GPU what it received. A NULL request means that this is done already.",
+  was = "flush",
+  out = { "request" },
+  default = { request = "NULL" },
+  down = { "flush_and_wait", needs = { "iflush", "test" } },
+}

@@ -1,0 +1,68 @@
+test('families-layouts', test_lua,
+  args: [busted_args, files('layouts_spec.lua')],
+  depends: stub_plugins['nccl_net'],
+  env: test_env,
+  suite: 'nosan',
+  timeout: 120,
+)
+
+# A plugin and a host of each version, each compiled against that version alone.
+net_mocks = []
+foreach version : range(2, 13)
+  net_mocks += static_library('net-mock-v@0@'.format(version), 'nccl_net/plugin.c', 'nccl_net/host.c',
+    c_args: '-DV=@0@'.format(version),
+    dependencies: header_dep['nccl_net'],
+    include_directories: root_inc,
+  )
+endforeach
+foreach name : ['setup', 'traffic']
+  test('nccl_net-shims-' + name,
+    executable('net_' + name + '_test', 'nccl_net/pair.c', 'nccl_net' / name + '_test.c',
+      dependencies: [cmocka_dep, traced_shims_dep['nccl_net']],
+      include_directories: root_inc,
+      link_with: net_mocks,
+    ),
+    suite: name == 'setup' ? ['threads'] : [],
+    timeout: 120,
+  )
+endforeach
+
+benchmark('shims', executable('shim_bench', 'nccl_net/shim_bench.c', dependencies: shims_dep['nccl_net']))
+
+one_sided_mocks = []
+foreach name, flags : {
+  'gin-v11': ['-DV=11'],
+  'gin-v12': ['-DV=12'],
+  'gin-v13': ['-DV=13'],
+  'gin-v14': ['-DV=14'],
+  'rma-v14': ['-DV=14', '-DRMA'],
+}
+  one_sided_mocks += static_library('mock-' + name, 'one_sided/version.c',
+    c_args: flags,
+    dependencies: header_dep['nccl_rma'],
+    include_directories: root_inc,
+  )
+endforeach
+
+stubs = []
+all_shims = []
+foreach family : families
+  stubs += stub_plugins[family]
+  all_shims += host_shims_dep[family]
+endforeach
+foreach name, source : {
+  'one_sided': 'one_sided/one_sided_test.c',
+  'flagcx': 'flagcx_test.c',
+  'realm': 'realm_test.c',
+  'yaksa': 'yaksa_test.c',
+  'stubs': 'stubs_test.c',
+}
+  test('families-' + name,
+    executable(name + '_test', source,
+      dependencies: [cmocka_dep, all_shims],
+      include_directories: root_inc,
+      link_with: name == 'one_sided' ? one_sided_mocks : [],
+    ),
+    args: name == 'stubs' ? stubs : [],
+  )
+endforeach

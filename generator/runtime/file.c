@@ -1,0 +1,241 @@
+/*
+ * The trace file. It is written through shared mappings, so the kernel has every store even if the
+ * process is killed. No descriptor stays open: hosts close and reuse those as they please.
+ */
+#include "tracer.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define KIB 1024ull
+#define DEFAULT_RING (4 * KIB * KIB)
+#define SMALLEST_RING (64 * KIB)
+#define LARGEST_RING (4 * KIB * KIB * KIB)
+#define LARGEST_BLOCK (KIB * KIB)
+#define BLOCKS_PER_RING 16
+
+static void warn_once(const char *path, int error)
+{
+    static bool has_warned;
+    if (!__atomic_exchange_n(&has_warned, true, __ATOMIC_RELAXED))
+        tenon_say("cannot write the trace to %s: %s; the job goes on", path, strerror(error));
+}
+
+static uint64_t whole_pages(uint64_t size)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    return (size + page - 1) / page * page;
+}
+
+static bool parse_size(const char *text, uint64_t *size)
+{
+    static const char units[] = "KMG";
+    char *end;
+    *size = strtoull(text, &end, 10);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (!isdigit((unsigned char)*text) || *size > LARGEST_RING || (*end && (!unit || end[1])))
+        return false;
+    if (unit)
+        *size <<= 10 * (unit - units + 1);
+    return *size >= SMALLEST_RING && *size <= LARGEST_RING;
+}
+
+/* Like mkdir -p. Gives the absolute path, which holds even if the host changes directory. */
+static char *make_directory(const char *path)
+{
+    char *parent = strdup(path);
+    if (!parent)
+        return NULL;
+    for (char *slash = parent; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(parent, 0777);
+    }
+    free(parent);
+    return mkdir(path, 0777) == 0 || errno == EEXIST ? realpath(path, NULL) : NULL;
+}
+
+bool tenon_file_configure(tenon_file_t *file, tenon_text_t *error)
+{
+    const char *directory = secure_getenv("TENON_TRACE");
+    const char *size_text = secure_getenv("TENON_TRACE_SIZE");
+    bool is_wanted = directory && *directory;
+    uint64_t size = DEFAULT_RING;
+    if (is_wanted && size_text && *size_text && !parse_size(size_text, &size)) {
+        tenon_print(error, "TENON_TRACE_SIZE is '%s': give a size from 64K to 4G", size_text);
+        return false;
+    }
+    uint64_t block_size = size / BLOCKS_PER_RING;
+    file->block_size =
+        (uint32_t)whole_pages(block_size < LARGEST_BLOCK ? block_size : LARGEST_BLOCK);
+    file->blocks_per_ring = (uint32_t)(size / file->block_size);
+    if (is_wanted && !(file->directory = make_directory(directory)))
+        warn_once(directory, errno);
+    return true;
+}
+
+static void *remember(tenon_file_t *file, void *address, size_t size)
+{
+    if (address == MAP_FAILED)
+        return NULL;
+    tenon_mapping_t *mapping = malloc(sizeof *mapping);
+    if (!mapping) {
+        munmap(address, size);
+        return NULL;
+    }
+    *mapping = (tenon_mapping_t){address, size, PEEK(file->mappings)};
+    while (!SWAP_IF(file->mappings, &mapping->next, mapping))
+        continue;
+    return address;
+}
+
+/* Reserves the space first: a store into a hole of a full disk would raise SIGBUS. */
+static void *map_range(tenon_file_t *file, int descriptor, uint64_t offset, size_t size)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size > limit.rlim_cur) {
+        errno = EFBIG; /* and going on would raise SIGXFSZ */
+        return NULL;
+    }
+    do
+        errno = posix_fallocate(descriptor, (off_t)offset, (off_t)size);
+    while (errno == EINTR);
+    if (errno)
+        return NULL;
+    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, (off_t)offset);
+    return remember(file, address, size);
+}
+
+static int create_unique(tenon_file_t *file, const char *host, const char *family)
+{
+    static unsigned next_number; /* other libraries in the process have their own */
+    int descriptor;
+    do {
+        int length = snprintf(file->path, sizeof file->path, "%s/%s-%d-%s-%u" TENON_TRACE_SUFFIX,
+                              file->directory, host, getpid(), family, next_number++);
+        if ((size_t)length >= sizeof file->path) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    } while (descriptor < 0 && errno == EEXIST);
+    return descriptor;
+}
+
+static void write_header(tenon_tracer_t *tracer, const char *schema, size_t schema_size)
+{
+    tenon_file_t *file = &tracer->file;
+    tenon_header_t header = {
+        .format = TENON_TRACE_FORMAT,
+        .schema_size = (uint32_t)schema_size,
+        .first_block = (uint32_t)whole_pages(sizeof header + schema_size),
+        .block_size = file->block_size,
+        .pid = (uint32_t)getpid(),
+        .version = (uint32_t)PEEK(tracer->newest_version),
+    };
+    header.rank = tenon_launcher_rank(&header.rank_count);
+    gethostname(header.host, sizeof header.host - 1);
+    for (char *slash; (slash = strchr(header.host, '/'));)
+        *slash = '_';
+    snprintf(header.program, sizeof header.program, "%s", program_invocation_short_name);
+
+    int descriptor = create_unique(file, header.host, tracer->schema->family);
+    if (descriptor < 0) {
+        warn_once(file->directory, errno);
+        return;
+    }
+    /* The mapping keeps the lock, which tells readers that this process lives. */
+    flock(descriptor, LOCK_EX);
+    file->header = map_range(file, descriptor, 0, header.first_block);
+    if (file->header) {
+        *file->header = header;
+        memcpy(file->header + 1, schema, schema_size);
+        tenon_clock_start(tracer);
+        memcpy(file->header->magic, TENON_TRACE_MAGIC, sizeof header.magic);
+    } else {
+        warn_once(file->directory, errno);
+        unlink(file->path);
+    }
+    close(descriptor);
+}
+
+/* At the first call, so that a family which the host never uses leaves no file. */
+void tenon_file_create(tenon_tracer_t *tracer)
+{
+    tenon_file_t *file = &tracer->file;
+    if (!file->directory || file->was_tried)
+        return;
+    file->was_tried = true;
+
+    char *schema = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&schema, &size);
+    bool is_written = out && tenon_write_schema(out, tracer->schema);
+    if (out && fclose(out) == 0 && is_written)
+        write_header(tracer, schema, size);
+    else
+        warn_once(file->directory, ENOMEM);
+    free(schema);
+}
+
+tenon_block_t *tenon_file_grow(tenon_file_t *file, uint32_t magic)
+{
+    if (!file->header)
+        return NULL;
+    int cancel_state; /* open and close would be new cancellation points in the host's call */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    tenon_block_t *block = NULL;
+    int descriptor = open(file->path, O_RDWR | O_CLOEXEC);
+    if (descriptor >= 0) {
+        uint64_t index = INCREMENT(file->next_block) - 1;
+        block = map_range(file, descriptor, file->header->first_block + index * file->block_size,
+                          file->block_size);
+    }
+    if (block) {
+        RELEASE(block->magic, magic);
+        INCREMENT(file->header->block_count);
+    } else {
+        warn_once(file->directory, errno);
+    }
+    if (descriptor >= 0)
+        close(descriptor);
+    pthread_setcancelstate(cancel_state, NULL);
+    return block;
+}
+
+static void *map_private(void *address, size_t size)
+{
+    return mmap(address, size, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0), -1, 0);
+}
+
+tenon_block_t *tenon_private_block(tenon_file_t *file)
+{
+    return remember(file, map_private(NULL, file->block_size), file->block_size);
+}
+
+/* For a child of fork. The addresses stay valid, since a call may be in progress. */
+void tenon_file_disown(tenon_file_t *file)
+{
+    for (const tenon_mapping_t *it = file->mappings; it; it = it->next)
+        map_private(it->address, it->size);
+    file->header = NULL;
+    file->was_tried = false;
+    file->next_block = 0;
+}
+
+void tenon_file_release(tenon_file_t *file)
+{
+    for (tenon_mapping_t *it = file->mappings, *next; it; it = next) {
+        next = it->next;
+        munmap(it->address, it->size);
+        free(it);
+    }
+    free(file->directory);
+}

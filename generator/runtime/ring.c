@@ -1,0 +1,104 @@
+/* A thread's ring of blocks, and its table of records that idle calls fold into. */
+#include "lookup.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+
+/* A block stays while a call that began in it is running: callbacks can lap the ring. */
+static tenon_block_t *oldest_free_block(const tenon_thread_t *thread)
+{
+    tenon_block_t *oldest = NULL;
+    for (uint32_t i = 0; i < thread->block_count; i++) {
+        tenon_block_t *block = thread->blocks[i];
+        if (!block->running && (!oldest || block->serial < oldest->serial))
+            oldest = block;
+    }
+    return oldest;
+}
+
+COLD bool tenon_next_block(tenon_tracer_t *tracer, tenon_thread_t *thread)
+{
+    int saved_errno = errno;
+    tenon_block_t *block = NULL;
+    if (thread->block_count < tracer->file.blocks_per_ring && !thread->cannot_grow) {
+        block = tenon_file_grow(&tracer->file, TENON_BLOCK_OF_RECORDS);
+        if (block)
+            thread->blocks[thread->block_count++] = block;
+        thread->cannot_grow = !block;
+    }
+    if (!block)
+        block = oldest_free_block(thread);
+    if (block) {
+        RELEASE(block->used, 0);
+        RELEASE(block->serial, ++thread->serial);
+        block->ring = thread->ring;
+        if (block->thread != thread->id)
+            prctl(PR_GET_NAME, block->thread_name);
+        block->thread = thread->id;
+        thread->block = block;
+    }
+    errno = saved_errno;
+    return block != NULL;
+}
+
+void tenon_note(tenon_tracer_t *tracer, tenon_status_t status, unsigned site, const char *text)
+{
+    tenon_thread_t *thread = this_thread(tracer);
+    if (!thread->block || (thread->block->used + TENON_MAX_RECORD > thread->room &&
+                           !tenon_next_block(tracer, thread)))
+        return;
+
+    tenon_block_t *block = thread->block;
+    tenon_record_t *record = (void *)((char *)(block + 1) + block->used);
+    size_t length = strnlen(text, TENON_MAX_RECORD - sizeof *record - 1);
+    size_t room = (length + 8) & ~(size_t)7;
+    uint64_t now = stamp(tracer);
+    *record = (tenon_record_t){.mark = TENON_RECORD_MARK,
+                               .status = (uint8_t)status,
+                               .size = (uint16_t)(sizeof *record + room),
+                               .site = (uint16_t)site,
+                               .start = now,
+                               .end = now,
+                               .count = 1,
+                               .last = now};
+    memset(record->words, 0, room);
+    memcpy(record->words, text, length);
+    RELEASE(block->used, block->used + record->size);
+    RELEASE(thread->handover, true);
+}
+
+void tenon_add_fold(const tenon_call_t *call, uint64_t key)
+{
+    tenon_thread_t *thread = call->thread;
+    /* Abandoned polls pile up. Those still going lose no more than one record each by this. */
+    if (thread->fold_count >= FOLD_PLACES / 4 * 3) {
+        memset(thread->folds, 0, FOLD_PLACES * sizeof *thread->folds);
+        thread->fold_count = 0;
+    }
+    tenon_fold_t *fold = fold_place(thread, call->plan, key);
+    thread->fold_count += !fold->plan;
+    *fold = (tenon_fold_t){.plan = call->plan,
+                           .key = key,
+                           .record = call->record,
+                           .outputs = call->outputs,
+                           .block = call->block,
+                           .block_serial = call->block->serial,
+                           .object = call->subject,
+                           .object_state = call->subject ? call->subject_state : 0};
+}
+
+/* Linear probing: later entries move back so that no search stops at the gap. */
+void tenon_drop_fold(tenon_thread_t *thread, tenon_fold_t *fold)
+{
+    tenon_fold_t *folds = thread->folds;
+    unsigned gap = (unsigned)(fold - folds);
+    for (unsigned i = (gap + 1) % FOLD_PLACES; folds[i].plan; i = (i + 1) % FOLD_PLACES) {
+        unsigned from_home = (i - fold_home(folds[i].plan, folds[i].key)) % FOLD_PLACES;
+        if (from_home >= (i - gap) % FOLD_PLACES) {
+            folds[gap] = folds[i];
+            gap = i;
+        }
+    }
+    folds[gap].plan = NULL;
+    thread->fold_count--;
+}

@@ -1,0 +1,7 @@
+results { "PROBE_OK", "PROBE_BUSY", "PROBE_BROKEN" }
+request "ticket" { "ticket", "submit.return" }
+
+call "subscribe" { callbacks = { events = "probe_events_t" } }
+call "arrived" { bytes = "size" }
+poll "progress"
+poll "query" { busy = "PROBE_BUSY" }

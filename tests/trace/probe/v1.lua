@@ -1,0 +1,17 @@
+slot "void nothing(void)"
+slot "double scale(float factor, long double wide, int8_t small, uint64_t big, bool flag)"
+slot "probe_point_t mirror(probe_point_t point, const probe_point_t *other)"
+slot "const char *greet(const char *name, char *reply, int room)" {
+  out = { "reply" },
+  length = { reply = "room" },
+}
+slot "int sum(const int *values, int count, const void *device, const int *unknown, long *total)" {
+  out = { "total" },
+  length = { values = "count", device = "count" },
+}
+slot "int clash(int words, int call, int next, int layer, pthread_t result)"
+slot "int print(const char *format, ...)"
+slot "int subscribe(const void *events)"
+slot "void progress(int count)"
+slot "void *submit(int size)"
+slot "int query(void *ticket)"

@@ -1,0 +1,139 @@
+-- Runs the player, and reads the traces that it leaves.
+local json = require("dkjson")
+local shell = require("support.shell")
+
+local rig = {}
+
+local PLAYER = os.getenv("TENON_BUILD") .. "/tests/trace/player"
+local folder, started = nil, {}
+
+function rig.start()
+  folder = shell.scratch()
+  rig.folder, rig.traces = folder, folder .. "/new/traces"
+end
+
+function rig.stop()
+  for _, process in ipairs(started) do
+    process.kill()
+  end
+  started = {}
+  shell.remove(folder)
+end
+
+local function environment(script)
+  local env = { TENON_TRACE = rig.traces }
+  for name, value in pairs(script) do
+    env[name] = type(name) == "string" and value or nil
+  end
+  return env
+end
+
+-- play { "devices 1", TENON_VALIDATE = "1" }
+function rig.play(script)
+  return shell.run { env = environment(script), PLAYER, table.unpack(script) }
+end
+
+-- The same, for a run that has to end well and say nothing on stderr. Gives its output.
+function rig.play_quietly(script)
+  local result = rig.play(script)
+  assert(result.status == 0 and result.err == "", result.status .. ": " .. result.err)
+  return result.out
+end
+
+-- Starts a player and returns once it is ready. It stays until `kill`, or the end of the test.
+function rig.launch(script)
+  local words = { "exec env" }
+  for name, value in pairs(environment(script)) do
+    table.insert(words, shell.quote(name .. "=" .. value))
+  end
+  for _, word in ipairs { PLAYER, table.unpack(script) } do
+    table.insert(words, shell.quote(word))
+  end
+  local pipe = assert(io.popen(table.concat(words, " ")))
+  local pid
+  repeat
+    pid = assert(pipe:read("l"), "the player ended early"):match("^ready (%d+)")
+  until pid
+  local process = {}
+  function process.kill()
+    if pid then
+      shell.check { "sh", "-c", "kill -KILL " .. pid }
+      pipe:read("a")
+      pipe:close()
+      pid = nil
+    end
+  end
+  table.insert(started, process)
+  return process
+end
+
+function rig.tenon(view, ...)
+  return shell.run { os.getenv("TENON"), "trace", view, rig.traces, ... }
+end
+
+function rig.text(view, ...)
+  local result = rig.tenon(view, ...)
+  assert(result.status == 0 and result.err == "", result.status .. ": " .. result.err)
+  return result.out
+end
+
+function rig.decode(text)
+  local value, rest, problem = json.decode(text)
+  assert(value and text:find("^%s*$", rest), problem or "there is more after the JSON")
+  return value
+end
+
+function rig.json(view, ...)
+  return rig.decode(rig.text(view, "--json", ...))
+end
+
+function rig.records(...)
+  local records = {}
+  for line in rig.text("show", "--json", ...):gmatch("[^\n]+") do
+    table.insert(records, rig.decode(line))
+  end
+  return records
+end
+
+-- What show prints, less times, threads and addresses.
+function rig.calls(...)
+  local calls = {}
+  for line in rig.text("show", ...):gmatch("thread %d+  ([^\n]+)") do
+    table.insert(
+      calls,
+      (line:gsub("0x%x+", "@"):gsub("  %[[%d.]+ %a+%]$", ""):gsub(" in [%d.]+ %a+", ""))
+    )
+  end
+  return calls
+end
+
+function rig.slots(...)
+  local slots = {}
+  for _, row in ipairs(rig.json("summary", ...).slots) do
+    slots[row.slot] = row
+  end
+  return slots
+end
+
+function rig.files()
+  local files = {}
+  for path in shell.check({ "find", rig.traces, "-type", "f" }):gmatch("[^\n]+") do
+    table.insert(files, path)
+  end
+  return files
+end
+
+-- Live processes take their time: tries until `attempt` gives something.
+function rig.eventually(attempt)
+  local deadline = os.time() + 30
+  repeat
+    local value = attempt()
+    if value then
+      return value
+    end
+    shell.check { "sleep", "0.05" }
+  until os.time() > deadline
+  error("it did not happen in 30 s:\n" .. rig.text("pending"), 2)
+end
+
+return rig

@@ -1,0 +1,12 @@
+handshake_dep = declare_dependency(
+  link_with: static_library('tenon-handshake', 'handshake.c', 'interfaces.c',
+    dependencies: log_dep,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: log_dep,
+)
+
+# By name. Each defines the functions of transport.h, so a program links exactly one.
+transport_deps = {}
+subdir('tcp')
+subdir('verbs')

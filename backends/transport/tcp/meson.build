@@ -1,0 +1,10 @@
+transport_deps += {
+  'tcp': declare_dependency(
+    link_with: static_library('tenon-tcp',
+      'connection.c', 'devices.c', 'group.c', 'input.c', 'output.c', 'regions.c', 'wire.c',
+      dependencies: [handshake_dep, threads_dep],
+      gnu_symbol_visibility: 'hidden',
+    ),
+    dependencies: [handshake_dep, threads_dep],
+  ),
+}

@@ -1,0 +1,213 @@
+/*
+ * Sets up a queue pair at each end, over a socket.
+ *
+ *   caller                               listener
+ *   token and label, then its hello  ->  transport_accept connects a queue pair,
+ *   connects its queue pair          <-  sends its hello, and returns
+ *   READY, and may send              ->  may send
+ *
+ * Neither sends before the other can receive, since a lost first packet costs a whole time-out.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "backends/log.h"
+#include "backends/transport/verbs/connection.h"
+
+/* A peer that has shown the token, and owes its hello. */
+typedef struct caller {
+    handshake_link_t link;
+    partial_hello_t said;
+    TAILQ_ENTRY(caller) queue_link;
+} caller_t;
+
+struct transport_listener {
+    handshake_listener_t *handshake;
+    transport_options_t options;
+    TAILQ_HEAD(, caller) callers;
+};
+
+static transport_status_t hear(int fd, void *words, size_t size, size_t *received)
+{
+    ssize_t count = recv(fd, (char *)words + *received, size - *received, 0);
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR))
+        return TRANSPORT_PEER_LOST;
+    if (count > 0)
+        *received += (size_t)count;
+    return *received == size ? TRANSPORT_OK : TRANSPORT_PENDING;
+}
+
+static transport_status_t hear_hello(int fd, partial_hello_t *partial)
+{
+    return hear(fd, &partial->hello, sizeof partial->hello, &partial->received);
+}
+
+/* A new socket always has room for these few bytes. */
+static bool say(const transport_connection_t *connection, const void *words, size_t size)
+{
+    return send(connection->call.link.fd, words, size, MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+static bool say_hello(const transport_connection_t *connection)
+{
+    hello_t hello = lane_describe(&connection->remote, connection->traffic_class);
+    return say(connection, &hello, sizeof hello);
+}
+
+static transport_status_t greet(transport_connection_t *connection)
+{
+    transport_status_t status = handshake_greet(&connection->call);
+    if (status == TRANSPORT_OK)
+        return say_hello(connection) ? TRANSPORT_OK : TRANSPORT_PEER_LOST;
+    if (status != TRANSPORT_PENDING)
+        connection_fail(connection, status, NULL);
+    return status;
+}
+
+static transport_status_t await_hello(transport_connection_t *connection)
+{
+    transport_status_t status = hear_hello(connection->call.link.fd, &connection->peer);
+    if (status != TRANSPORT_OK)
+        return status;
+    if (!lane_connect(&connection->remote, &connection->peer.hello))
+        return TRANSPORT_SYSTEM_ERROR;
+    return say(connection, &(char){WORD_READY}, 1) ? TRANSPORT_OK : TRANSPORT_PEER_LOST;
+}
+
+static transport_status_t await_ready(transport_connection_t *connection)
+{
+    char word;
+    transport_status_t status = hear(connection->call.link.fd, &word, 1, &(size_t){0});
+    return status == TRANSPORT_OK && word != WORD_READY ? TRANSPORT_PEER_LOST : status;
+}
+
+bool setup_advance(transport_connection_t *connection)
+{
+    stage_t stage = connection->stage;
+    transport_status_t status = stage == STAGE_GREETING         ? greet(connection)
+                                : stage == STAGE_AWAITING_HELLO ? await_hello(connection)
+                                                                : await_ready(connection);
+    if (status == TRANSPORT_OK)
+        connection->stage = stage == STAGE_GREETING ? STAGE_AWAITING_HELLO : STAGE_OPEN;
+    else if (status == TRANSPORT_PEER_LOST)
+        connection_fail(connection, status, "the peer left before it was set up");
+    else if (status != TRANSPORT_PENDING)
+        connection_fail(connection, status, NULL);
+    return status != TRANSPORT_PENDING;
+}
+
+static const port_t *port_for(const transport_options_t *options)
+{
+    const port_t *port = port_of(options->device);
+    if (!port || !options->group || options->group->port == port)
+        return port;
+    TENON_WARN("a connection of device %d cannot join a group of another", options->device);
+    return NULL;
+}
+
+transport_connection_t *transport_connect(const transport_options_t *options,
+                                          const transport_address_t *address, uint64_t label)
+{
+    const port_t *port = port_for(options);
+    handshake_call_t call;
+    if (!port ||
+        handshake_dial(&call, port->interface, HANDSHAKE_VERBS_1, address, label) != TRANSPORT_OK)
+        return NULL;
+    return connection_create(options, &call);
+}
+
+transport_listener_t *transport_listen(const transport_options_t *options,
+                                       transport_address_t *address)
+{
+    const port_t *port = port_for(options);
+    if (!port)
+        return NULL;
+    handshake_listener_t *handshake = handshake_listen(port->interface, HANDSHAKE_VERBS_1, address);
+    if (!handshake)
+        return NULL;
+    transport_listener_t *listener = malloc(sizeof *listener);
+    if (!listener) {
+        TENON_WARN("no memory for a listener");
+        handshake_close_listener(handshake);
+        return NULL;
+    }
+    *listener = (transport_listener_t){.handshake = handshake, .options = *options};
+    TAILQ_INIT(&listener->callers);
+    return listener;
+}
+
+static transport_status_t admit_caller(transport_listener_t *listener)
+{
+    handshake_link_t link;
+    transport_status_t status = handshake_accept(listener->handshake, &link);
+    if (status != TRANSPORT_OK)
+        return status;
+    caller_t *caller = malloc(sizeof *caller);
+    if (!caller) {
+        TENON_WARN("no memory for a connection with %s", ip_text(&link.peer).text);
+        close(link.fd);
+        return TRANSPORT_SYSTEM_ERROR;
+    }
+    *caller = (caller_t){.link = link};
+    TAILQ_INSERT_TAIL(&listener->callers, caller, queue_link);
+    return TRANSPORT_OK;
+}
+
+/* Takes over the caller's socket. */
+static transport_connection_t *answer(const transport_listener_t *listener, const caller_t *caller)
+{
+    transport_connection_t *connection =
+        connection_create(&listener->options, &(handshake_call_t){.link = caller->link});
+    if (!connection)
+        return NULL;
+    connection->stage = STAGE_AWAITING_READY;
+    connection->peer = caller->said;
+    connection->traffic_class = caller->said.hello.traffic_class;
+    if (!lane_connect(&connection->remote, &connection->peer.hello)) {
+        transport_close(connection);
+        return NULL;
+    }
+    say_hello(connection); /* if the caller has gone, waiting for READY finds that out */
+    return connection;
+}
+
+transport_status_t transport_accept(transport_listener_t *listener,
+                                    transport_connection_t **connection)
+{
+    transport_status_t status = admit_caller(listener);
+    if (status != TRANSPORT_OK && status != TRANSPORT_PENDING)
+        return status;
+
+    caller_t *caller;
+    TAILQ_FOREACH (caller, &listener->callers, queue_link) {
+        status = hear_hello(caller->link.fd, &caller->said);
+        if (status != TRANSPORT_PENDING)
+            break;
+    }
+    if (!caller)
+        return TRANSPORT_PENDING;
+
+    TAILQ_REMOVE(&listener->callers, caller, queue_link);
+    if (status == TRANSPORT_OK) {
+        *connection = answer(listener, caller);
+        status = *connection ? TRANSPORT_OK : TRANSPORT_SYSTEM_ERROR;
+    } else {
+        TENON_INFO("%s left before its connection was set up", ip_text(&caller->link.peer).text);
+        close(caller->link.fd);
+        status = TRANSPORT_PENDING;
+    }
+    free(caller);
+    return status;
+}
+
+void transport_close_listener(transport_listener_t *listener)
+{
+    for (caller_t *caller = TAILQ_FIRST(&listener->callers), *next; caller; caller = next) {
+        next = TAILQ_NEXT(caller, queue_link);
+        close(caller->link.fd);
+        free(caller);
+    }
+    handshake_close_listener(listener->handshake);
+    free(listener);
+}

@@ -1,0 +1,408 @@
+/*
+ * What Tenon's RMA table promises beyond the rules of `tenon check`. Ranks are threads. $PLUGIN
+ * names the library, and an argument filters the tests by name.
+ */
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "nccl_rma.h"
+#include "tests/nccl_net/host.h"
+
+enum {
+    MOST_RANKS = 4,
+    WORDS = 4096,
+};
+
+typedef struct {
+    int number;
+    int ranks;
+    void *comm;
+    void *context;
+    void *window;
+    uint64_t words[WORDS];
+} rank_t;
+
+typedef void part_t(rank_t *self);
+
+static const ncclRma_v14_t *rma;
+static handle_t handles[MOST_RANKS];
+static void *handle_list[] = {&handles[0], &handles[1], &handles[2], &handles[3]};
+static part_t *current_part;
+static atomic_int arrivals;
+
+/* A barrier. The rank goes on serving the others. */
+static void meet(const rank_t *self)
+{
+    int everyone = (arrivals++ / self->ranks + 1) * self->ranks;
+    UNTIL (arrivals >= everyone)
+        if (self->context)
+            rma->rmaProgress(self->context);
+}
+
+static ncclResult_t create_context(const rank_t *self, int contexts, int stride, void **context)
+{
+    return rma->createContext(self->comm, &(ncclRmaConfig_v14_t){contexts, INT_MIN, stride},
+                              context);
+}
+
+static ncclResult_t register_words(rank_t *self, size_t count, void **window)
+{
+    return rma->regMrSym(self->comm, self->words, count * sizeof(uint64_t), NCCL_PTR_HOST, 0,
+                         window);
+}
+
+static void join(rank_t *self, void *listener)
+{
+    SUCCEED(rma->connect(NULL, handle_list, self->ranks, self->number, listener, &self->comm));
+    SUCCEED(rma->closeListen(listener));
+    SUCCEED(create_context(self, 2, 1, &self->context));
+    SUCCEED(register_words(self, WORDS, &self->window));
+}
+
+static void leave(rank_t *self)
+{
+    if (!self->comm)
+        return;
+    SUCCEED(rma->destroyContext(self->context));
+    SUCCEED(rma->deregMrSym(self->comm, self->window));
+    SUCCEED(rma->closeColl(self->comm));
+    self->comm = self->context = NULL;
+}
+
+static void *play(void *argument)
+{
+    rank_t *self = argument;
+    void *listener;
+    SUCCEED(rma->listen(NULL, 0, &handles[self->number], &listener));
+    meet(self);
+    join(self, listener);
+    current_part(self);
+    meet(self);
+    leave(self);
+    return NULL;
+}
+
+static void run(int count, part_t *part)
+{
+    static rank_t ranks[MOST_RANKS];
+    pthread_t threads[MOST_RANKS];
+    current_part = part;
+    arrivals = 0;
+    for (int i = 0; i < count; i++) {
+        ranks[i] = (rank_t){.number = i, .ranks = count};
+        assert_int_equal(pthread_create(&threads[i], NULL, play, &ranks[i]), 0);
+    }
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+/* Defines a test in which `count` ranks, connected and with a window each, run the block after it.
+ */
+#define TEAM_TEST(name, count)                                                                     \
+    static part_t name##_part;                                                                     \
+    static void name(void **state)                                                                 \
+    {                                                                                              \
+        (void)state;                                                                               \
+        run(count, name##_part);                                                                   \
+    }                                                                                              \
+    static void name##_part(rank_t *self)
+
+static ncclResult_t await(const rank_t *self, void *request)
+{
+    int done = 0;
+    ncclResult_t result;
+    UNTIL ((result = rma->test(self->comm, request, &done)) != ncclSuccess || done)
+        continue;
+    return result;
+}
+
+static ncclResult_t increment(const rank_t *self, void *context, int rank, void *window,
+                              uint64_t offset)
+{
+    void *request;
+    ncclResult_t result = rma->iputSignal(context, 0, 0, NULL, 0, 0, NULL, (uint32_t)rank, offset,
+                                          window, 0, NCCL_NET_SIGNAL_OP_INC, true, &request);
+    return result == ncclSuccess ? await(self, request) : result;
+}
+
+static bool has_error(const rank_t *self)
+{
+    bool answer;
+    SUCCEED(rma->queryLastError(self->context, &answer));
+    return answer;
+}
+
+static void refused(ncclResult_t result, const char *words)
+{
+    assert_int_equal(result, ncclInvalidArgument);
+    assert_true(witness_heard(words));
+    witness_forget();
+}
+
+TEAM_TEST(bad_arguments_are_refused_and_do_no_harm, 1)
+{
+    void *context = self->context, *window = self->window, *request = NULL;
+    const size_t end = sizeof self->words;
+    refused(rma->iput(context, 2, 0, window, 8, 0, window, 0, &request), "no context 2");
+    refused(rma->iput(context, -1, 0, window, 8, 0, window, 0, &request), "no context -1");
+    refused(rma->iput(context, 0, 0, window, 8, 0, window, 1, &request), "no rank 1");
+    refused(rma->iput(context, 0, end - 7, window, 8, 0, window, 0, &request), "the source");
+    refused(rma->iput(context, 0, 0, window, 8, end - 7, window, 0, &request), "the destination");
+    refused(rma->iput(context, 0, 0, window, 16, -8, window, 0, &request), "the destination");
+    refused(rma->iput(context, 0, 0, NULL, 8, 0, window, 0, &request), "the source");
+    refused(rma->iput(context, 0, 0, window, SIZE_MAX, 0, window, 0, &request), "at most");
+    refused(rma->iget(context, 0, end, window, 1, 0, window, 0, &request), "the source");
+    refused(rma->iget(context, 0, 0, window, 1, end, window, 0, &request), "the destination");
+    refused(rma->iflush(context, 0, window, 7, &request), "no rank 7");
+    refused(increment(self, context, 0, window, end), "the signal");
+    refused(increment(self, context, 0, NULL, 0), "the signal");
+    refused(increment(self, context, 0, window, 4), "not aligned");
+
+    self->words[1] = 5;
+    refused(
+        rma->iputSignal(context, 0, 8, window, 8, 16, window, 0, 0, window, 1, 3, true, &request),
+        "no signal operation 3");
+    assert_null(request);
+    SUCCEED(increment(self, context, 0, window, end - 8));
+    assert_true(self->words[2] == 0 && self->words[WORDS - 1] == 1);
+    assert_false(has_error(self));
+}
+
+TEAM_TEST(each_rank_has_its_own_bounds, 3)
+{
+    void *window;
+    SUCCEED(register_words(self, (size_t)self->number, &window));
+    assert_int_equal(increment(self, self->context, 0, window, 0), ncclInvalidArgument);
+    assert_int_equal(increment(self, self->context, 1, window, 8), ncclInvalidArgument);
+    SUCCEED(increment(self, self->context, 2, window, 8));
+    meet(self);
+    assert_int_equal(self->words[1], self->number == 2 ? 3 : 0);
+    SUCCEED(rma->deregMrSym(self->comm, window));
+}
+
+TEAM_TEST(the_target_refuses_a_region_that_it_has_dropped, 2)
+{
+    void *window;
+    SUCCEED(register_words(self, 1, &window));
+    if (self->number == 1)
+        SUCCEED(rma->deregMrSym(self->comm, window));
+    meet(self);
+    if (self->number == 0) {
+        assert_int_equal(increment(self, self->context, 1, window, 0), ncclInvalidUsage);
+        assert_true(has_error(self));
+        SUCCEED(rma->deregMrSym(self->comm, window));
+    }
+    meet(self);
+    assert_int_equal(self->words[0], 0);
+}
+
+TEAM_TEST(collective_calls_fail_everywhere_or_nowhere, 3)
+{
+    void *made = NULL;
+    bool is_odd = self->number == 1;
+    assert_int_equal(
+        rma->regMrSym(self->comm, self->words, 8, is_odd ? 99 : NCCL_PTR_HOST, 0, &made),
+        is_odd ? ncclInvalidArgument : ncclRemoteError);
+    assert_int_equal(create_context(self, is_odd ? INT_MAX : 1, 1, &made),
+                     is_odd ? ncclInvalidArgument : ncclRemoteError);
+    assert_int_equal(create_context(self, 1 + is_odd, 1, &made), ncclInvalidUsage);
+    assert_int_equal(is_odd ? create_context(self, 1, 1, &made) : register_words(self, 1, &made),
+                     ncclInvalidUsage);
+    assert_null(made);
+
+    SUCCEED(register_words(self, 1, &made));
+    SUCCEED(increment(self, self->context, self->number, made, 0));
+    assert_int_equal(self->words[0], 1);
+    SUCCEED(rma->deregMrSym(self->comm, made));
+}
+
+TEAM_TEST(a_stride_connects_only_its_rail, 4)
+{
+    void *rail;
+    SUCCEED(create_context(self, 1, 2, &rail));
+    for (int rank = 0; rank < self->ranks; rank++)
+        assert_int_equal(increment(self, rail, rank, self->window, 0),
+                         rank % 2 == self->number % 2 ? ncclSuccess : ncclInvalidArgument);
+    meet(self);
+    assert_int_equal(self->words[0], 2);
+    SUCCEED(rma->destroyContext(rail));
+}
+
+TEAM_TEST(a_flush_waits_for_the_gets_before_it, 2)
+{
+    const size_t half = sizeof self->words / 2;
+    fill_pattern(self->words, half, (uint64_t)self->number);
+    meet(self);
+    uint32_t other = 1 - (uint32_t)self->number;
+    if (self->number == 0) {
+        void *get, *flush;
+        int done;
+        SUCCEED(
+            rma->iget(self->context, 1, 0, self->window, half, half, self->window, other, &get));
+        SUCCEED(rma->iflush(self->context, 1, self->window, other, &flush));
+        SUCCEED(await(self, flush));
+        assert_true(has_pattern(&self->words[WORDS / 2], half, other));
+        SUCCEED(rma->test(self->comm, get, &done));
+        assert_true(done);
+    } else {
+        usleep(100000);
+    }
+}
+
+TEAM_TEST(closing_drops_open_requests, 2)
+{
+    void *extra, *request;
+    SUCCEED(create_context(self, 1, 1, &extra));
+    /* The target goes last: once it has closed its end, a put to it rightly fails. */
+    for (int turn = 1; turn >= 0; turn--) {
+        for (int i = 0; self->number == turn && i < 500; i++)
+            SUCCEED(rma->iput(extra, 0, 0, self->window, 8, 8, self->window, 0, &request));
+        if (self->number == turn)
+            SUCCEED(rma->destroyContext(extra));
+        meet(self);
+    }
+    SUCCEED(increment(self, self->context, 0, self->window, 0));
+    assert_false(has_error(self));
+}
+
+static void *signal_everyone(void *argument)
+{
+    const rank_t *self = argument;
+    for (int i = 0; i < 50 * self->ranks; i++)
+        SUCCEED(increment(self, self->context, i % self->ranks, self->window, 0));
+    return NULL;
+}
+
+/* As in NCCL, where the proxy thread runs while the main thread registers. */
+TEAM_TEST(collective_calls_overlap_traffic, 3)
+{
+    pthread_t proxy;
+    assert_int_equal(pthread_create(&proxy, NULL, signal_everyone, self), 0);
+    for (int i = 0; i < 5; i++) {
+        void *window, *context;
+        SUCCEED(register_words(self, 1, &window));
+        SUCCEED(create_context(self, 1, 1, &context));
+        SUCCEED(rma->destroyContext(context));
+        SUCCEED(rma->deregMrSym(self->comm, window));
+    }
+    meet(self);
+    UNTIL (pthread_tryjoin_np(proxy, NULL) == 0)
+        SUCCEED(rma->rmaProgress(self->context));
+    meet(self);
+    assert_int_equal(self->words[0], 50 * self->ranks);
+}
+
+TEAM_TEST(a_rank_that_closes_first_is_no_error, 2)
+{
+    if (self->number == 1)
+        leave(self);
+    meet(self);
+    if (self->number == 0) {
+        void *window;
+        for (int i = 0; i < 20; i++, usleep(5000))
+            assert_false(has_error(self));
+        assert_int_equal(register_words(self, 1, &window), ncclRemoteError);
+        assert_int_equal(increment(self, self->context, 1, self->window, 0), ncclRemoteError);
+    }
+}
+
+static void connect_fails_if_a_rank_gave_up(void **state)
+{
+    (void)state;
+    void *listeners[2], *comm = NULL;
+    for (int i = 0; i < 2; i++)
+        SUCCEED(rma->listen(NULL, 0, &handles[i], &listeners[i]));
+    SUCCEED(rma->closeListen(listeners[0]));
+    assert_int_equal(rma->connect(NULL, handle_list, 2, 2, listeners[1], &comm),
+                     ncclInvalidArgument);
+    assert_int_equal(rma->connect(NULL, handle_list, 2, 1, listeners[1], &comm), ncclRemoteError);
+    assert_null(comm);
+    SUCCEED(rma->closeListen(listeners[1]));
+}
+
+static int descriptors_before;
+static void *instance;
+
+static int start(void **state)
+{
+    (void)state;
+    descriptors_before = count_descriptors();
+    witness_forget();
+    SUCCEED(rma->init(&instance, 1, host_log));
+    return 0;
+}
+
+static int stop(void **state)
+{
+    (void)state;
+    SUCCEED(rma->finalize(instance));
+    assert_int_equal(count_descriptors(), descriptors_before);
+    return 0;
+}
+
+/* The survivor has nothing under way: it only waits for a signal that will never come. */
+static void a_death_reaches_a_rank_that_only_waits(void **state)
+{
+    static rank_t self;
+    int pipes[2][2];
+    assert_true(pipe(pipes[0]) == 0 && pipe(pipes[1]) == 0);
+    pid_t child = fork();
+    self = (rank_t){.number = child == 0, .ranks = 2};
+    int other = 1 - self.number;
+    start(state);
+    void *listener;
+    SUCCEED(rma->listen(NULL, 0, &handles[self.number], &listener));
+    assert_int_equal(write(pipes[other][1], &handles[self.number], sizeof *handles),
+                     sizeof *handles);
+    assert_int_equal(read(pipes[self.number][0], &handles[other], sizeof *handles),
+                     sizeof *handles);
+    join(&self, listener);
+    if (child == 0)
+        raise(SIGKILL);
+
+    UNTIL (has_error(&self))
+        continue;
+    assert_int_equal(rma->rmaProgress(self.context), ncclRemoteError);
+    assert_true(witness_heard("rank 1 of 2 has died"));
+    leave(&self);
+    stop(state);
+    waitpid(child, NULL, 0);
+    for (int i = 0; i < 4; i++)
+        close(pipes[i / 2][i % 2]);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+
+int main(int argc, char **argv)
+{
+    void *library = dlopen(getenv("PLUGIN"), RTLD_NOW);
+    if (!library || !(rma = dlsym(library, "ncclRmaPlugin_v14"))) {
+        print_error("%s\n", dlerror());
+        return 1;
+    }
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    setenv("CMOCKA_TEST_ABORT", "1", true); /* a failure cannot jump out of another thread */
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_death_reaches_a_rank_that_only_waits),
+        TEST(bad_arguments_are_refused_and_do_no_harm),
+        TEST(each_rank_has_its_own_bounds),
+        TEST(the_target_refuses_a_region_that_it_has_dropped),
+        TEST(collective_calls_fail_everywhere_or_nowhere),
+        TEST(a_stride_connects_only_its_rail),
+        TEST(a_flush_waits_for_the_gets_before_it),
+        TEST(closing_drops_open_requests),
+        TEST(collective_calls_overlap_traffic),
+        TEST(a_rank_that_closes_first_is_no_error),
+        TEST(connect_fails_if_a_rank_gave_up),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,20 @@
+rma_face_test = executable('rma-face', 'face.c',
+  dependencies: [net_host_dep, header_dep['nccl_rma']],
+)
+test('rma-face', rma_face_test,
+  env: test_env + {'PLUGIN': tcp_plugin.full_path()},
+  depends: tcp_plugin,
+  suite: 'threads',
+  timeout: 180,
+)
+
+flawed_rma = shared_module('flawed-rma', 'flawed.c',
+  c_args: '-DSOUND_PLUGIN="@0@"'.format(tcp_plugin.full_path()),
+  dependencies: [header_dep['nccl_rma'], dl_dep],
+)
+test('rma-check', test_lua,
+  args: [busted_args, files('check_spec.lua')],
+  env: test_env + {'TCP_PLUGIN': tcp_plugin.full_path(), 'FLAWED_RMA': flawed_rma.full_path()},
+  depends: [tenon, tcp_plugin, flawed_rma],
+  timeout: 300,
+)

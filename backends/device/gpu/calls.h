@@ -1,0 +1,165 @@
+/*
+ * Calling the vendor's libraries; a part of gpu.c. They are opened at the first call, so a plugin
+ * loads on any machine, and never closed, because the application's own state lives in them.
+ */
+#ifndef TENON_BACKENDS_DEVICE_CALLS_H
+#define TENON_BACKENDS_DEVICE_CALLS_H
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "backends/device/device.h"
+#include "backends/device/gpu/vendor.h"
+#include "backends/log.h"
+
+typedef tenon_device_status_t status_t;
+
+/* The vendor's own declarations give the types, and its macros the versioned names. */
+#define DECLARE(function) __typeof__(function) *(function);
+static struct {
+    RUNTIME_FUNCTIONS(DECLARE)
+    DRIVER_FUNCTIONS(DECLARE)
+} api;
+
+static enum {
+    RUNTIME_ABSENT,
+    RUNTIME_UNFIT,
+    RUNTIME_OPEN,
+} runtime_state;
+
+/* By its soname first, which finds the copy that the application already uses. */
+static void *open_runtime(void)
+{
+    char name[32], path[PATH_MAX];
+    snprintf(name, sizeof name, RUNTIME_LIBRARY);
+    snprintf(path, sizeof path, "%s/%s", TENON_GPU_LIBRARY_DIR, name);
+    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    return library ? library : dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+static void *require(void *library, const char *name)
+{
+    void *function = dlsym(library, name);
+    if (!function) {
+        TENON_WARN("the GPU runtime has no %s", name);
+        runtime_state = RUNTIME_UNFIT;
+    }
+    return function;
+}
+
+static void open_libraries(void)
+{
+    void *runtime = open_runtime();
+    if (!runtime) {
+        TENON_WARN("no GPU can be used: %s", dlerror());
+        return;
+    }
+    runtime_state = RUNTIME_OPEN;
+#define REQUIRE(function) api.function = require(runtime, STRING(function));
+    RUNTIME_FUNCTIONS(REQUIRE)
+
+    void *driver = PICK(dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL), runtime);
+    if (!driver)
+        return;
+#define FIND(function) api.function = dlsym(driver, STRING(function));
+    DRIVER_FUNCTIONS(FIND)
+}
+
+static bool is_open(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_libraries);
+    return runtime_state == RUNTIME_OPEN;
+}
+
+/* CUDA's driver and runtime number these results alike. */
+static status_t classify(int result)
+{
+    switch (result) {
+    case RT(Success):
+    case RT(ErrorPeerAccessAlreadyEnabled):
+        return TENON_DEVICE_OK;
+    case RT(ErrorNotReady):
+        return TENON_DEVICE_PENDING;
+    case RT(ErrorInvalidValue):
+    case RT(ErrorInvalidDevice):
+    case RT(ErrorInvalidDevicePointer):
+    case RT(ErrorInvalidResourceHandle):
+    case RT(ErrorHostMemoryAlreadyRegistered):
+    case RT(ErrorHostMemoryNotRegistered):
+    case PICK(CUDA_ERROR_NOT_FOUND, hipErrorNotFound):
+        return TENON_DEVICE_INVALID;
+    case RT(ErrorMemoryAllocation):
+        return TENON_DEVICE_NO_MEMORY;
+    case RT(ErrorNotSupported):
+    case RT(ErrorPeerAccessUnsupported):
+        return TENON_DEVICE_UNSUPPORTED;
+    default:
+        return TENON_DEVICE_FAILED;
+    }
+}
+
+static status_t from_runtime(int result, const char *function)
+{
+    if (result == RT(Success))
+        return TENON_DEVICE_OK;
+    /* Or the application would take our error for its own. */
+    (void)api.RT(GetLastError)();
+    status_t status = classify(result);
+    if (status == TENON_DEVICE_FAILED)
+        TENON_WARN("%s: %s", function, api.RT(GetErrorString)(result));
+    return status;
+}
+
+#define CALL(function, ...)                                                                        \
+    (is_open() ? from_runtime((int)api.function(__VA_ARGS__), STRING(function))                    \
+               : TENON_DEVICE_UNSUPPORTED)
+
+#ifdef TENON_GPU_CUDA
+
+static status_t from_driver(int result, const char *function)
+{
+    status_t status = classify(result);
+    if (status == TENON_DEVICE_FAILED) {
+        const char *text = NULL;
+        api.cuGetErrorString((CUresult)result, &text);
+        TENON_WARN("%s: %s", function, text ? text : "unknown error");
+    }
+    return status;
+}
+
+/* The driver needs a context in this thread, and the runtime binds one only when it has to. */
+static bool is_bound(void)
+{
+    CUcontext context = NULL;
+    if (api.cuCtxGetCurrent(&context) == CUDA_SUCCESS && context)
+        return true;
+    int device = 0;
+    return !CALL(cudaGetDevice, &device) && !CALL(cudaSetDevice, device);
+}
+
+#define DRIVE(function, ...)                                                                       \
+    (!is_open() || !api.function ? TENON_DEVICE_UNSUPPORTED                                        \
+     : is_bound()                ? from_driver((int)api.function(__VA_ARGS__), STRING(function))   \
+                                 : TENON_DEVICE_FAILED)
+
+/* Needs no context, whose making takes time and memory on a device that may never be used. */
+static bool has_attribute(int device, CUdevice_attribute attribute)
+{
+    CUdevice handle = 0;
+    int value = 0;
+    return is_open() && api.cuDeviceGet && api.cuDeviceGet(&handle, device) == CUDA_SUCCESS &&
+           api.cuDeviceGetAttribute(&value, attribute, handle) == CUDA_SUCCESS && value;
+}
+
+#else
+
+#define DRIVE(function, ...)                                                                       \
+    (is_open() && api.function ? CALL(function, __VA_ARGS__) : TENON_DEVICE_UNSUPPORTED)
+
+#endif
+
+#endif

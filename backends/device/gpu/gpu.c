@@ -1,0 +1,534 @@
+/* The CUDA and HIP devices: this file is compiled once for each. */
+#include <stdlib.h>
+
+#include "backends/device/gpu/calls.h"
+#include "backends/device/gpu/virtual.h"
+#include "kernels/image.h"
+#include "kernels/signal.h"
+
+_Static_assert(sizeof(native_ipc_handle_t) == sizeof(tenon_ipc_handle_t), "handles pass as bytes");
+
+/* Runtimes may write an output and then fail, which the interface does not allow. */
+static status_t give(status_t status, void *const *result, void **output)
+{
+    if (!status)
+        *output = *result;
+    return status;
+}
+
+static status_t count_devices(int *count)
+{
+    int found = 0;
+    if (is_open()) {
+        int result = (int)api.RT(GetDeviceCount)(&found);
+        if (result == RT(ErrorNoDevice) || result == RT(ErrorInsufficientDriver) ||
+            result == PICK(cudaErrorStubLibrary, hipErrorInvalidDevice)) {
+            TENON_INFO("no GPU can be used: %s", api.RT(GetErrorString)(result));
+            (void)api.RT(GetLastError)();
+            found = 0;
+        } else if (from_runtime(result, STRING(RT(GetDeviceCount)))) {
+            return TENON_DEVICE_FAILED;
+        }
+    } else if (runtime_state == RUNTIME_UNFIT) {
+        return TENON_DEVICE_FAILED;
+    }
+    *count = found < TENON_MAX_DEVICES ? found : TENON_MAX_DEVICES;
+    return TENON_DEVICE_OK;
+}
+
+static status_t select_device(int device)
+{
+    return device < TENON_MAX_DEVICES ? CALL(RT(SetDevice), device) : TENON_DEVICE_INVALID;
+}
+
+static status_t current_device(int *device)
+{
+    int current = 0;
+    status_t status = CALL(RT(GetDevice), &current);
+    if (!status && current >= TENON_MAX_DEVICES)
+        return TENON_DEVICE_UNSUPPORTED;
+    if (!status)
+        *device = current;
+    return status;
+}
+
+static status_t describe(int device, tenon_device_properties_t *properties)
+{
+    tenon_device_properties_t found = {0};
+    status_t status = CALL(RT(DeviceGetAttribute), &found.pci_domain,
+                           PICK(cudaDevAttrPciDomainId, hipDeviceAttributePciDomainID), device);
+    if (!status)
+        status = CALL(RT(DeviceGetAttribute), &found.pci_bus,
+                      PICK(cudaDevAttrPciBusId, hipDeviceAttributePciBusId), device);
+    if (!status)
+        status = CALL(RT(DeviceGetAttribute), &found.pci_device,
+                      PICK(cudaDevAttrPciDeviceId, hipDeviceAttributePciDeviceId), device);
+    if (status)
+        return status;
+
+    /* The runtime has found the device, so there is a driver. These calls need no context. */
+    native_device_t handle = 0;
+    if (api.DRV(DeviceGet)(&handle, device) ||
+        api.DRV(DeviceGetName)(found.name, sizeof found.name - 1, handle))
+        return TENON_DEVICE_INVALID;
+    found.has_virtual_memory = has_virtual_memory(device);
+    found.has_multicast =
+        PICK(has_attribute(device, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED), false);
+    found.has_dmabuf = api.DRV(MemGetHandleForAddressRange) &&
+                       PICK(has_attribute(device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED), true);
+    *properties = found;
+    return TENON_DEVICE_OK;
+}
+
+static status_t synchronize(void)
+{
+    return CALL(RT(DeviceSynchronize), );
+}
+
+static status_t reach_peer(int peer)
+{
+    int device = 0, possible = 0;
+    status_t status = current_device(&device);
+    if (status || device == peer)
+        return status;
+    status = CALL(RT(DeviceCanAccessPeer), &possible, device, peer);
+    if (status)
+        return status;
+    return possible ? CALL(RT(DeviceEnablePeerAccess), peer, 0) : TENON_DEVICE_UNSUPPORTED;
+}
+
+static status_t take_error(void)
+{
+    return is_open() && api.RT(GetLastError)() ? TENON_DEVICE_FAILED : TENON_DEVICE_OK;
+}
+
+static status_t allocate(tenon_memory_kind_t kind, size_t size, void **memory)
+{
+    void *made = NULL;
+    if (size == 0 && kind != TENON_MEMORY_PAGEABLE)
+        return give(TENON_DEVICE_OK, &made, memory);
+    switch (kind) {
+    case TENON_MEMORY_PINNED:
+        return give(CALL(HOST_ALLOCATE, &made, size, PINNED_FOR_ALL), &made, memory);
+    case TENON_MEMORY_DEVICE:
+        return give(CALL(RT(Malloc), &made, size), &made, memory);
+    case TENON_MEMORY_MANAGED:
+        return give(CALL(RT(MallocManaged), &made, size, RT(MemAttachGlobal)), &made, memory);
+    default:
+        return TENON_DEVICE_INVALID;
+    }
+}
+
+static status_t release(tenon_memory_kind_t kind, void *memory)
+{
+    if (!memory)
+        return TENON_DEVICE_OK;
+    return kind == TENON_MEMORY_PINNED ? CALL(HOST_FREE, memory) : CALL(RT(Free), memory);
+}
+
+static status_t allocate_in_order(size_t size, tenon_stream_t *stream, void **memory)
+{
+    void *made = NULL;
+    return give(size ? CALL(RT(MallocAsync), &made, size, (native_stream_t)stream)
+                     : TENON_DEVICE_OK,
+                &made, memory);
+}
+
+static status_t release_in_order(void *memory, tenon_stream_t *stream)
+{
+    return memory ? CALL(RT(FreeAsync), memory, (native_stream_t)stream) : TENON_DEVICE_OK;
+}
+
+static status_t pin(void *memory, size_t size)
+{
+    return CALL(RT(HostRegister), memory, size, RT(HostRegisterPortable) | RT(HostRegisterMapped));
+}
+
+static status_t unpin(void *memory)
+{
+    return CALL(RT(HostUnregister), memory);
+}
+
+static status_t device_address(void *pinned, void **address)
+{
+    void *found = NULL;
+    return give(CALL(RT(HostGetDevicePointer), &found, pinned, 0), &found, address);
+}
+
+static tenon_memory_kind_t kind_of(const native_attributes_t *attributes)
+{
+#if defined TENON_GPU_CUDA || HIP_VERSION_MAJOR >= 6
+    int type = attributes->type;
+#else
+    int type = attributes->memoryType;
+#endif
+    if (PICK(type == cudaMemoryTypeManaged, attributes->isManaged))
+        return TENON_MEMORY_MANAGED;
+    if (type == RT(MemoryTypeDevice))
+        return TENON_MEMORY_DEVICE;
+    return type == RT(MemoryTypeHost) ? TENON_MEMORY_PINNED : TENON_MEMORY_PAGEABLE;
+}
+
+static status_t locate(const void *address, tenon_place_t *place)
+{
+    native_attributes_t attributes = {0};
+    status_t status = CALL(RT(PointerGetAttributes), &attributes, address);
+    /* Before ROCm 6, an unknown address is an error. */
+    if (status && status != TENON_DEVICE_INVALID)
+        return status;
+    tenon_memory_kind_t kind = status ? TENON_MEMORY_PAGEABLE : kind_of(&attributes);
+    *place = (tenon_place_t){kind, kind == TENON_MEMORY_DEVICE ? attributes.device : -1};
+    return TENON_DEVICE_OK;
+}
+
+/* HIP takes pinned memory in calls where CUDA wants device memory. */
+static status_t require_device_memory(const void *address)
+{
+    tenon_place_t place;
+    status_t status = locate(address, &place);
+    return status || place.kind == TENON_MEMORY_DEVICE ? status : TENON_DEVICE_INVALID;
+}
+
+static status_t bounds(const void *address, void **base, size_t *size)
+{
+    native_address_t start = 0;
+    size_t length = 0;
+    status_t status = require_device_memory(address);
+    if (!status)
+        status = DRIVE(DRV(MemGetAddressRange), &start, &length, (native_address_t)address);
+    if (!status) {
+        *base = (void *)start; // NOLINT(performance-no-int-to-ptr): CUDA's addresses are integers
+        *size = length;
+    }
+    return status;
+}
+
+static status_t copy(void *to, const void *from, size_t size, tenon_stream_t *stream)
+{
+    if (size == 0)
+        return TENON_DEVICE_OK;
+    return CALL(RT(MemcpyAsync), to, from, size, RT(MemcpyDefault), (native_stream_t)stream);
+}
+
+static status_t fill(void *to, int byte, size_t size, tenon_stream_t *stream)
+{
+    return size ? CALL(RT(MemsetAsync), to, byte, size, (native_stream_t)stream) : TENON_DEVICE_OK;
+}
+
+static status_t module_load(const void *image, tenon_module_t **module)
+{
+    native_module_t loaded = NULL;
+    status_t status = DRIVE(DRV(ModuleLoadData), &loaded, image);
+    if (!status)
+        *module = (tenon_module_t *)loaded;
+    return status;
+}
+
+static status_t module_unload(tenon_module_t *module)
+{
+    return DRIVE(DRV(ModuleUnload), (native_module_t)module);
+}
+
+static status_t module_find(tenon_module_t *module, const char *name, tenon_kernel_t **kernel)
+{
+    native_kernel_t found = NULL;
+    status_t status = DRIVE(DRV(ModuleGetFunction), &found, (native_module_t)module, name);
+    if (!status)
+        *kernel = (tenon_kernel_t *)found;
+    return status;
+}
+
+/* The parameter goes as a buffer, the one way that HIP documents as working. */
+static status_t launch(tenon_kernel_t *kernel, unsigned blocks, unsigned threads,
+                       const void *parameter, size_t size, tenon_stream_t *stream)
+{
+    void *extra[] = {
+        PICK(CU_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_POINTER),
+        (void *)parameter,
+        PICK(CU_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_BUFFER_SIZE),
+        &size,
+        PICK(CU_LAUNCH_PARAM_END, HIP_LAUNCH_PARAM_END),
+    };
+    return DRIVE(MODULE_LAUNCH, (native_kernel_t)kernel, blocks, 1, 1, threads, 1, 1, 0,
+                 (native_stream_t)stream, NULL, extra);
+}
+
+static status_t launch_native(const void *function, const tenon_launch_shape_t *shape,
+                              void **parameters, tenon_stream_t *stream)
+{
+    dim3 grid = {shape->grid[0], shape->grid[1], shape->grid[2]};
+    dim3 block = {shape->block[0], shape->block[1], shape->block[2]};
+    return CALL(RT(LaunchKernel), function, grid, block, parameters, shape->shared_bytes,
+                (native_stream_t)stream);
+}
+
+static status_t stream_create(tenon_stream_t **stream)
+{
+    native_stream_t created = NULL;
+    status_t status = CALL(RT(StreamCreateWithFlags), &created, RT(StreamNonBlocking));
+    if (!status)
+        *stream = (tenon_stream_t *)created;
+    return status;
+}
+
+static status_t stream_destroy(tenon_stream_t *stream)
+{
+    return CALL(RT(StreamDestroy), (native_stream_t)stream);
+}
+
+static status_t stream_synchronize(tenon_stream_t *stream)
+{
+    return CALL(RT(StreamSynchronize), (native_stream_t)stream);
+}
+
+static status_t stream_query(tenon_stream_t *stream)
+{
+    return CALL(RT(StreamQuery), (native_stream_t)stream);
+}
+
+static status_t stream_wait_event(tenon_stream_t *stream, tenon_event_t *event)
+{
+    return CALL(RT(StreamWaitEvent), (native_stream_t)stream, (native_event_t)event, 0);
+}
+
+typedef enum {
+    WAIT,
+    WRITE,
+} signal_kind_t;
+
+/* Both kernels are loaded at once: loading one while the other spins could wait for ever. */
+static status_t find_signal_kernel(int device, signal_kind_t kind, tenon_kernel_t **kernel)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static tenon_kernel_t *kernels[TENON_MAX_DEVICES][2];
+
+    status_t status = TENON_DEVICE_OK;
+    pthread_mutex_lock(&lock);
+    if (!kernels[device][WRITE]) {
+        tenon_module_t *module = NULL;
+        status = module_load(PICK(tenon_signal_image_cuda, tenon_signal_image_hip), &module);
+        if (!status)
+            status = module_find(module, "tenon_signal_wait", &kernels[device][WAIT]);
+        if (!status)
+            status = module_find(module, "tenon_signal_write", &kernels[device][WRITE]);
+    }
+    *kernel = kernels[device][kind];
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+/* HIP's own stream waits work only on special signal memory, so there a kernel does it. */
+static status_t enqueue_signal(tenon_stream_t *stream, signal_kind_t kind, tenon_signal_t signal)
+{
+    int device = 0;
+    tenon_place_t place;
+    status_t status = current_device(&device);
+    if (!status)
+        status = locate(signal.word, &place);
+    if (!status && (place.kind == TENON_MEMORY_PAGEABLE || (uintptr_t)signal.word % 8))
+        status = TENON_DEVICE_INVALID;
+    if (!status && place.kind == TENON_MEMORY_PINNED)
+        status = device_address(signal.word, (void **)&signal.word);
+    if (status)
+        return status;
+
+#ifdef TENON_GPU_CUDA
+    if (has_attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS)) {
+        CUdeviceptr word = (CUdeviceptr)signal.word;
+        if (kind == WRITE)
+            return DRIVE(cuStreamWriteValue64, (CUstream)stream, word, signal.value, 0);
+        /* What a NIC wrote before the word has to be visible after it. */
+        bool flush = has_attribute(device, CU_DEVICE_ATTRIBUTE_CAN_FLUSH_REMOTE_WRITES);
+        return DRIVE(cuStreamWaitValue64, (CUstream)stream, word, signal.value,
+                     CU_STREAM_WAIT_VALUE_GEQ | (flush ? CU_STREAM_WAIT_VALUE_FLUSH : 0));
+    }
+#endif
+    tenon_kernel_t *kernel = NULL;
+    status = find_signal_kernel(device, kind, &kernel);
+    return status ? status : launch(kernel, 1, 1, &signal, sizeof signal, stream);
+}
+
+static status_t stream_wait_word(tenon_stream_t *stream, uint64_t *word, uint64_t value)
+{
+    return enqueue_signal(stream, WAIT, (tenon_signal_t){word, value});
+}
+
+static status_t stream_write_word(tenon_stream_t *stream, uint64_t *word, uint64_t value)
+{
+    return enqueue_signal(stream, WRITE, (tenon_signal_t){word, value});
+}
+
+#ifdef TENON_GPU_HIP
+typedef struct {
+    tenon_host_function_t *function;
+    void *argument;
+} call_t;
+
+static void run_call(hipStream_t stream, hipError_t result, void *data)
+{
+    (void)stream;
+    call_t call = *(call_t *)data;
+    free(data);
+    if (result == hipSuccess)
+        call.function(call.argument);
+}
+
+static status_t call_by_callback(tenon_stream_t *stream, call_t call)
+{
+    call_t *kept = malloc(sizeof *kept);
+    if (!kept)
+        return TENON_DEVICE_NO_MEMORY;
+    *kept = call;
+    status_t status = CALL(hipStreamAddCallback, (hipStream_t)stream, run_call, kept, 0);
+    if (status)
+        free(kept);
+    return status;
+}
+#endif
+
+static status_t stream_call(tenon_stream_t *stream, tenon_host_function_t *function, void *argument)
+{
+#ifdef TENON_GPU_HIP
+    /* ROCm 5.2 declares hipLaunchHostFunc and does not have it. */
+    if (is_open() && !api.hipLaunchHostFunc)
+        return call_by_callback(stream, (call_t){function, argument});
+#endif
+    return DRIVE(DRV(LaunchHostFunc), (native_stream_t)stream, function, argument);
+}
+
+static status_t event_create(bool timed, tenon_event_t **event)
+{
+    native_event_t created = NULL;
+    status_t status =
+        CALL(RT(EventCreateWithFlags), &created, timed ? RT(EventDefault) : RT(EventDisableTiming));
+    if (!status)
+        *event = (tenon_event_t *)created;
+    return status;
+}
+
+static status_t event_destroy(tenon_event_t *event)
+{
+    return CALL(RT(EventDestroy), (native_event_t)event);
+}
+
+static status_t event_record(tenon_event_t *event, tenon_stream_t *stream)
+{
+    return CALL(RT(EventRecord), (native_event_t)event, (native_stream_t)stream);
+}
+
+static status_t event_synchronize(tenon_event_t *event)
+{
+    return CALL(RT(EventSynchronize), (native_event_t)event);
+}
+
+static status_t event_query(tenon_event_t *event)
+{
+    return CALL(RT(EventQuery), (native_event_t)event);
+}
+
+static status_t event_elapsed(tenon_event_t *start, tenon_event_t *end, float *milliseconds)
+{
+    float elapsed = 0;
+    status_t status =
+        CALL(RT(EventElapsedTime), &elapsed, (native_event_t)start, (native_event_t)end);
+    if (!status)
+        *milliseconds = elapsed;
+    return status;
+}
+
+static status_t ipc_export(void *memory, tenon_ipc_handle_t *handle)
+{
+    void *base = NULL;
+    size_t size = 0;
+    native_ipc_handle_t exported = {0};
+    status_t status = bounds(memory, &base, &size);
+    if (!status)
+        status = CALL(RT(IpcGetMemHandle), &exported, base);
+    if (!status)
+        memcpy(handle->bytes, &exported, sizeof exported);
+    return status;
+}
+
+static status_t ipc_open(const tenon_ipc_handle_t *handle, void **memory)
+{
+    void *opened = NULL;
+    native_ipc_handle_t aligned;
+    memcpy(&aligned, handle->bytes, sizeof aligned);
+    return give(CALL(RT(IpcOpenMemHandle), &opened, aligned, RT(IpcMemLazyEnablePeerAccess)),
+                &opened, memory);
+}
+
+static status_t ipc_close(void *memory)
+{
+    return CALL(RT(IpcCloseMemHandle), memory);
+}
+
+static status_t dmabuf_export(void *memory, size_t size, int *fd)
+{
+    int exported = -1;
+    status_t status =
+        DRIVE(DRV(MemGetHandleForAddressRange), &exported, (native_address_t)memory, size,
+              PICK(CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, hipMemRangeHandleTypeDmaBufFd), 0);
+    if (!status)
+        *fd = exported;
+    return status;
+}
+
+const tenon_device_t PICK(tenon_device_cuda, tenon_device_hip) = {
+    .name = PICK("cuda", "hip"),
+    .vendor = PICK("NVIDIA", "AMD"),
+    .count = count_devices,
+    .select = select_device,
+    .current = current_device,
+    .properties = describe,
+    .synchronize = synchronize,
+    .reach_peer = reach_peer,
+    .take_error = take_error,
+    .allocate = allocate,
+    .release = release,
+    .allocate_in_order = allocate_in_order,
+    .release_in_order = release_in_order,
+    .pin = pin,
+    .unpin = unpin,
+    .device_address = device_address,
+    .locate = locate,
+    .bounds = bounds,
+    .copy = copy,
+    .fill = fill,
+    .stream_create = stream_create,
+    .stream_destroy = stream_destroy,
+    .stream_synchronize = stream_synchronize,
+    .stream_query = stream_query,
+    .stream_wait_event = stream_wait_event,
+    .stream_wait_word = stream_wait_word,
+    .stream_write_word = stream_write_word,
+    .stream_call = stream_call,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .event_record = event_record,
+    .event_synchronize = event_synchronize,
+    .event_query = event_query,
+    .event_elapsed = event_elapsed,
+    .ipc_export = ipc_export,
+    .ipc_open = ipc_open,
+    .ipc_close = ipc_close,
+    .dmabuf_export = dmabuf_export,
+    .granularity = granularity,
+    .pages_create = pages_create,
+    .pages_retain = pages_retain,
+    .pages_release = pages_release,
+    .pages_export = pages_export,
+    .pages_import = pages_import,
+    .reserve = reserve,
+    .unreserve = unreserve,
+    .map = map,
+    .unmap = unmap,
+    .multicast_granularity = multicast_granularity,
+    .multicast_create = multicast_create,
+    .multicast_bind = multicast_bind,
+    .module_load = module_load,
+    .module_unload = module_unload,
+    .module_find = module_find,
+    .launch = launch,
+    .launch_native = launch_native,
+};

@@ -1,0 +1,49 @@
+/* What the two halves of the FlagCX device adaptor share. */
+#ifndef TENON_BACKENDS_FLAGCX_FACE_H
+#define TENON_BACKENDS_FLAGCX_FACE_H
+
+#include "backends/device/device.h"
+#include "flagcx_device.h"
+
+static const tenon_device_t *const runtime = &TENON_DEVICE;
+
+static inline flagcxResult_t result_of(tenon_device_status_t status)
+{
+    switch (status) {
+    case TENON_DEVICE_OK:
+        return flagcxSuccess;
+    case TENON_DEVICE_PENDING:
+        return flagcxInProgress;
+    case TENON_DEVICE_INVALID:
+        return flagcxInvalidArgument;
+    case TENON_DEVICE_UNSUPPORTED:
+        return flagcxNotSupported;
+    default:
+        return flagcxUnhandledDeviceError;
+    }
+}
+
+static inline tenon_device_status_t describe_current(tenon_device_properties_t *properties)
+{
+    int device = 0;
+    tenon_device_status_t status = runtime->current(&device);
+    return status ? status : runtime->properties(device, properties);
+}
+
+/* virtual.c */
+flagcxResult_t gdr_alloc(void **memory, size_t size, void *context);
+flagcxResult_t gdr_free(void *memory, void *context);
+flagcxResult_t phys_alloc(void *memory, size_t size, void **pages, void *shareable,
+                          size_t *shareable_size, size_t *mapped_size);
+flagcxResult_t phys_free(void *pages);
+flagcxResult_t flat_map(void *peers[], int count, int self, void *own_pages, size_t size,
+                        void **base);
+flagcxResult_t flat_unmap(void *base, size_t size, int count);
+flagcxResult_t multicast_supported(int *supported);
+flagcxResult_t multicast_create(size_t size, int members, const int *devices, void **group,
+                                int *fd);
+flagcxResult_t multicast_bind(void *group, int fd, void *pages, size_t size, int rank, int members,
+                              void **base, size_t *mapped_size);
+flagcxResult_t multicast_teardown(void *base, size_t size);
+
+#endif

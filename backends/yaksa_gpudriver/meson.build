@@ -1,0 +1,26 @@
+yaksa_sources = files('flatten.c', 'packer.c', 'plugin.c')
+yaksa_plugins = {}
+yaksa_faces = {} # the same code, for tests that also call the runtime
+foreach runtime, dep : one_device_deps
+  # Which of yaksa's drivers this one stands in for.
+  position = runtime == 'hip' ? 'hip' : 'cuda'
+  face = declare_dependency(
+    compile_args: [
+      f'-DTENON_YAKSA_POSITION="@position@"',
+      f'-DTENON_yaksa_gpudriver_ENTRY=yaksuri_@position@_init_hook',
+    ],
+    dependencies: [dep, shims_dep['yaksa_gpudriver']],
+  )
+  plugin = shared_library('yaksa-tenon-' + runtime, yaksa_sources,
+    dependencies: face,
+    kwargs: installed_plugin,
+  )
+  yaksa_plugins += {runtime: plugin}
+  yaksa_faces += {runtime: declare_dependency(
+    link_with: static_library('yaksa-face-' + runtime,
+      objects: plugin.extract_all_objects(recursive: false),
+      build_by_default: false,
+    ),
+    dependencies: face,
+  )}
+endforeach

@@ -1,0 +1,84 @@
+pack_dep = declare_dependency(
+  link_with: static_library('tenon-pack', 'plan.c', 'job.c', 'pack_host.c',
+    include_directories: root_inc,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  include_directories: root_inc,
+)
+
+# A GPU compiler only turns kernels into images, which are embedded as data. All else is C.
+# No fused multiply-add, so that a GPU rounds as the host does.
+toolchains = {
+  'cuda': {
+    'compiler': find_program('nvcc', required: get_option('cuda'),
+      dirs: run_command('sh', '-c', 'echo "${CUDA_HOME:-/usr/local/cuda}"', check: true)
+        .stdout().strip() / 'bin'),
+    'flags': ['--fatbin', '--fmad=false', '-std=c++17', '-Xfatbin=-compress-all'],
+    'header': 'cuda_runtime_api.h',
+  },
+  'hip': {
+    'compiler': find_program('hipcc', required: get_option('hip'), dirs: '/opt/rocm/bin'),
+    'flags': ['--genco', '-ffp-contract=off', '-std=c++17', '-O3'],
+    'header': 'hip/hip_runtime_api.h',
+  },
+}
+targets = {'cuda': [], 'hip': []}
+foreach arch : get_option('nvidia_architectures')
+  targets += {'cuda': targets['cuda'] + f'-gencode=arch=compute_@arch@,code=sm_@arch@'}
+endforeach
+foreach arch : get_option('amd_architectures')
+  targets += {'hip': targets['hip'] + f'--offload-arch=@arch@'}
+endforeach
+# The driver compiles this for GPUs that are newer still.
+newest = get_option('nvidia_architectures')[-1]
+targets += {'cuda': targets['cuda'] + f'-gencode=arch=compute_@newest@,code=compute_@newest@'}
+
+# By runtime name, for those that work here: `compile` turns a .cu file into an image, `dep` has
+# the vendor's headers, and `signal` and `pack` are C sources that hold those images.
+gpus = {}
+embed = find_program('embed')
+find_include_dir = find_program('include-dir')
+foreach runtime, toolchain : toolchains
+  compiler = toolchain['compiler']
+  if not compiler.found()
+    continue
+  endif
+  flags = [toolchain['flags'], targets[runtime], '-I' + meson.project_source_root()]
+  trial = meson.project_build_root() / 'meson-private' / f'@runtime@-trial'
+  compiled = run_command(compiler, flags, meson.current_source_dir() / 'signal.cu',
+    '-MD', '-MF', trial + '.d', '-o', trial, check: false)
+  problem = ''
+  if compiled.returncode() != 0
+    problem = compiler.full_path() + ' cannot compile a kernel:\n' + compiled.stderr()
+  else
+    include_dir = run_command(find_include_dir, trial + '.d', toolchain['header'],
+      check: true).stdout().strip()
+    c_args = ['-DTENON_GPU_' + runtime.to_upper(), '-D__HIP_PLATFORM_AMD__']
+    c_args += include_dir == '/usr/include' ? [] : ['-isystem', include_dir]
+    if not cc.check_header(meson.project_source_root() / 'backends/device/gpu/vendor.h',
+        args: c_args)
+      problem = include_dir / toolchain['header'] + ' is too old'
+    endif
+  endif
+  if problem != ''
+    assert(not get_option(runtime).enabled(), problem)
+    warning(f'Building without @runtime@: @problem@')
+    continue
+  endif
+
+  home = fs.parent(include_dir)
+  library_dir = home / (fs.is_dir(home / 'lib64') ? 'lib64' : 'lib')
+  gpu = {
+    'compile': [compiler, flags, '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
+    'dep': declare_dependency(
+      compile_args: c_args + f'-DTENON_GPU_LIBRARY_DIR="@library_dir@"'),
+  }
+  foreach kernel : ['signal', 'pack']
+    name = f'tenon_@kernel@_image_@runtime@'
+    image = custom_target(input: kernel + '.cu', output: name + '.bin', depfile: name + '.d',
+      command: gpu['compile'])
+    gpu += {kernel: custom_target(input: image, output: name + '.c',
+      command: [embed, name, '@INPUT@'], capture: true)}
+  endforeach
+  gpus += {runtime: gpu}
+endforeach

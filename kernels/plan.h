@@ -1,0 +1,70 @@
+/*
+ * A plan says where each byte of a packed item lies. It is a nest of loops, called levels, built
+ * from the inside out and simplified as it grows.
+ */
+#ifndef TENON_KERNELS_PLAN_H
+#define TENON_KERNELS_PLAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each level but the first at least doubles the size, which is below 2^63. So this is no limit. */
+#define TENON_MAX_LEVELS 64
+
+/*
+ * Step i of a level lies at i * stride, plus the shift of the block that holds i. Level 0 steps
+ * through bytes, so it is a run, or with blocks several runs.
+ *
+ *     blocks == 0        strided: no shifts
+ *     blocks == count    listed: the table has a shift for each step
+ *     otherwise          ragged: the table has `blocks` shifts, then the `blocks + 1` steps at
+ *                        which blocks start, then a guide: the block that holds step g << grain
+ */
+typedef struct {
+    uint64_t count;
+    int64_t stride;
+    uint64_t blocks;
+    uint64_t table; /* where in the plan's tables this level's begins */
+    uint64_t magic; /* a job fills in this and `scale`, to divide by `count` */
+    uint8_t scale;
+    uint8_t grain;
+} tenon_level_t;
+
+typedef struct {
+    uint64_t size;  /* packed bytes */
+    int64_t offset; /* of the first packed byte */
+    uint32_t depth;
+    tenon_level_t levels[TENON_MAX_LEVELS];
+} tenon_nest_t;
+
+typedef struct {
+    tenon_nest_t nest;
+    int64_t *tables;
+    size_t table_words;
+    uint64_t table_bits; /* all byte counts in the tables or-ed together, for their alignment */
+} tenon_plan_t;
+
+typedef struct {
+    size_t count;
+    const intptr_t *displacements;
+    const intptr_t *lengths; /* or NULL, if every block has `length` */
+    intptr_t length;
+    int64_t stride; /* within a block */
+} tenon_blocks_t;
+
+/*
+ * Start with a run, then wrap the plan in further levels. False means that a count is negative, a
+ * size overflows or memory ran out, and the plan is then good only for tenon_plan_free.
+ */
+void tenon_plan_run(tenon_plan_t *plan, uint64_t bytes);
+bool tenon_plan_index(tenon_plan_t *plan, const tenon_blocks_t *blocks);
+bool tenon_nest_repeat(tenon_nest_t *nest, int64_t count, int64_t stride);
+void tenon_plan_free(tenon_plan_t *plan);
+
+static inline bool tenon_nest_is_run(const tenon_nest_t *nest)
+{
+    return nest->depth == 1 && !nest->levels[0].blocks;
+}
+
+#endif

@@ -1,0 +1,129 @@
+/* The host path against MPI_Pack and MPI_Unpack: one thread, the same buffers, alternating. */
+#include <math.h>
+#include <time.h>
+
+#include "backends/yaksa_gpudriver/flatten.h"
+#include "tests/device/harness.h"
+#include "tests/kernels/cases.h"
+#include "tests/kernels/mpi_type.h"
+#include "tests/kernels/reference.h"
+#include "tests/support/median.h"
+
+#define ROUNDS 21
+#define BYTES_PER_ROUND ((size_t)4 << 20)
+
+typedef struct {
+    type_t *type;
+    tenon_plan_t plan;
+    MPI_Datatype datatype;
+    char *laid_out;
+    char *packed;
+    bool unpack;
+} subject_t;
+
+/* The plan is made beforehand, as MPI's type is committed. The job is part of every call. */
+static void with_tenon(const subject_t *s)
+{
+    tenon_job_t job;
+    tenon_job_prepare(&job, &s->plan,
+                      &(tenon_request_t){.from = s->unpack ? s->packed : s->laid_out,
+                                         .to = s->unpack ? s->laid_out : s->packed,
+                                         .items = 1,
+                                         .unpack = s->unpack});
+    tenon_job_run(&job);
+}
+
+static void with_mpi(const subject_t *s)
+{
+    int position = 0, size = (int)s->type->size;
+    if (s->unpack)
+        MPI_Unpack(s->packed, size, &position, s->laid_out, 1, s->datatype, MPI_COMM_SELF);
+    else
+        MPI_Pack(s->laid_out, 1, s->datatype, s->packed, size, &position, MPI_COMM_SELF);
+}
+
+static double gigabytes_per_second(void (*move)(const subject_t *), const subject_t *subject)
+{
+    size_t calls = BYTES_PER_ROUND / subject->type->size + 1;
+    struct timespec start, end;
+    move(subject);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+    for (size_t i = 0; i < calls; i++)
+        move(subject);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
+    return (double)(calls * subject->type->size) /
+           ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec));
+}
+
+static double compare(const subject_t *subject)
+{
+    double rates[ROUNDS], ratios[ROUNDS];
+    for (int round = 0; round < ROUNDS; round++) {
+        rates[round] = gigabytes_per_second(with_tenon, subject);
+        ratios[round] = rates[round] / gigabytes_per_second(with_mpi, subject);
+    }
+    printf(" %8.2f %7.2fx", median(rates, ROUNDS), median(ratios, ROUNDS));
+    return median(ratios, ROUNDS);
+}
+
+static void run_case(const case_t *test, double ratios[2])
+{
+    size_t span = (size_t)test->type->true_ub, size = test->type->size;
+    subject_t subject = {.type = test->type,
+                         .datatype = to_mpi(test->type),
+                         .laid_out = malloc(span),
+                         .packed = malloc(size)};
+    tenon_leaf_t element;
+    EXPECT_EQUAL(flatten(test->type, &subject.plan, &element), FLATTENED);
+    for (size_t i = 0; i < span; i++)
+        subject.laid_out[i] = (char)(i % 251);
+    with_mpi(&subject);
+    char *expected = memcpy(malloc(size), subject.packed, size);
+    memset(subject.packed, 0, size);
+    with_tenon(&subject);
+    OK(memcmp(subject.packed, expected, size));
+
+    printf("%-22s %9zu", test->name, size);
+    ratios[0] = compare(&subject);
+    subject.unpack = true;
+    ratios[1] = compare(&subject);
+    printf("\n");
+
+    tenon_plan_free(&subject.plan);
+    MPI_Type_free(&subject.datatype);
+    free(subject.laid_out);
+    free(subject.packed);
+    free(expected);
+}
+
+static void run_size(intptr_t bytes, int side)
+{
+    case_t cases[CASE_COUNT];
+    make_cases(cases, bytes, side, 1);
+    printf("\n%-22s %9s %8s %8s %8s %8s\n", "layout", "bytes", "pack", "to MPI", "unpack",
+           "to MPI");
+    double logs[2] = {0}, least[2] = {INFINITY, INFINITY};
+    for (int i = 0; i < CASE_COUNT; i++) {
+        double ratios[2];
+        run_case(&cases[i], ratios);
+        for (int way = 0; way < 2; way++) {
+            logs[way] += log(ratios[way]) / CASE_COUNT;
+            least[way] = fmin(least[way], ratios[way]);
+        }
+    }
+    printf("%-32s %16.2fx %16.2fx\n", "geometric mean", exp(logs[0]), exp(logs[1]));
+    printf("%-32s %16.2fx %16.2fx\n", "least", least[0], least[1]);
+    free_types();
+}
+
+int main(void)
+{
+    reference_start();
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    MPI_Get_library_version(version, &(int){0});
+    printf("GB/s of packed bytes, against %.*s\n", (int)strcspn(version, ",\n"), version);
+    run_size(64 << 10, 64);
+    run_size(4 << 20, 256);
+    reference_stop();
+    return 0;
+}

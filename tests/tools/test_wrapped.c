@@ -1,0 +1,102 @@
+/* Wrapped libraries in a host's process. Takes two plugins, each followed by its wrapper. */
+#include <dlfcn.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "nccl_net.h"
+#include "tests/support/cmocka.h"
+
+static const char *plugins[2];
+static const char *wrappers[2];
+
+static void *open_library(const char *path, int flags)
+{
+    void *library = dlopen(path, RTLD_NOW | flags);
+    if (!library)
+        fail_msg("%s", dlerror());
+    return library;
+}
+
+static const ncclNet_v8_t *start_v8(void *library)
+{
+    const ncclNet_v8_t *net = dlsym(library, "ncclNetPlugin_v8");
+    assert_non_null(net);
+    assert_int_equal(net->init(NULL), ncclSuccess);
+    return net;
+}
+
+static void own_versions_are_served_from_own_tables(void **state)
+{
+    (void)state;
+    void *wrapper = open_library(wrappers[0], RTLD_LOCAL);
+    void *plugin = open_library(plugins[0], RTLD_NOLOAD);
+    const ncclNet_v4_t *offered = dlsym(wrapper, "ncclNetPlugin_v4");
+    const ncclNet_v4_t *own = dlsym(plugin, "ncclNetPlugin_v4");
+
+    assert_string_equal(offered->name, "not started");
+    assert_int_equal(offered->init(NULL), ncclSuccess);
+    /* `init` wrote to the plugin's own table, and not to ours of the same name. */
+    assert_string_equal(own->name, "first");
+    assert_string_equal(offered->name, "first");
+    assert_ptr_equal(offered->getProperties, own->getProperties);
+    assert_ptr_equal(offered->isend, own->isend);
+    dlclose(plugin);
+    dlclose(wrapper);
+}
+
+static void other_symbols_resolve(void **state)
+{
+    (void)state;
+    void *wrapper = open_library(wrappers[0], RTLD_LOCAL);
+    assert_string_equal(*(char **)dlsym(wrapper, "ncclTunerPlugin_v4"), "first tuner");
+    assert_string_equal(*(char **)dlsym(wrapper, "ncclCollNetPlugin_v10"), "first collnet");
+    assert_string_equal(*(char **)dlsym(wrapper, "ncclProfiler_v4"), "first profiler");
+    assert_null(dlsym(wrapper, "ncclGinPlugin_v13"));
+    dlclose(wrapper);
+}
+
+static void two_wrappers_keep_apart(void **state)
+{
+    (void)state;
+    void *first = open_library(wrappers[0], RTLD_LOCAL);
+    void *second = open_library(wrappers[1], RTLD_GLOBAL);
+    const ncclNet_v8_t *first_net = start_v8(first);
+    const ncclNet_v8_t *second_net = start_v8(second);
+    assert_string_equal(first_net->name, "first");
+    assert_string_equal(second_net->name, "second");
+
+    dlclose(first);
+    ncclNetProperties_v8_t properties;
+    assert_int_equal(second_net->getProperties(0, &properties), ncclSuccess);
+    assert_string_equal(properties.name, "unix");
+    dlclose(second);
+}
+
+static void closing_unloads_the_plugin(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 3; round++) {
+        void *wrapper = open_library(wrappers[0], RTLD_LOCAL);
+        assert_string_equal(start_v8(wrapper)->name, "first");
+        dlclose(wrapper);
+        assert_null(dlopen(wrappers[0], RTLD_NOW | RTLD_NOLOAD));
+        assert_null(dlopen(plugins[0], RTLD_NOW | RTLD_NOLOAD));
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 5)
+        return 2;
+    for (int i = 0; i < 2; i++) {
+        plugins[i] = argv[2 * i + 1];
+        wrappers[i] = argv[2 * i + 2];
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(own_versions_are_served_from_own_tables),
+        cmocka_unit_test(other_symbols_resolve),
+        cmocka_unit_test(two_wrappers_keep_apart),
+        cmocka_unit_test(closing_unloads_the_plugin),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,1 @@
+tenon_sources += files('memory.c', 'streams.c', 'suite.c')

@@ -1,0 +1,1 @@
+tenon_sources += files('host.c', 'suite.c')

@@ -1,0 +1,1 @@
+tenon_sources += files('suite.c')

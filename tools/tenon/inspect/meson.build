@@ -1,0 +1,1 @@
+tenon_sources += files('command.c', 'hosts.c', 'print.c')

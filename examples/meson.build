@@ -1,0 +1,6 @@
+# Without the layer even in a tracing build, or each call would be recorded on both sides.
+demo = executable('tenon-demo', 'demo.c', generated['nccl_net'][1],
+  c_args: '-DTENON_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [header_dep['nccl_net'], threads_dep, dl_dep],
+  install: true,
+)

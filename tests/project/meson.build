@@ -1,0 +1,26 @@
+faulty_plugin = shared_module('faulty', 'faulty_plugin.c',
+  dependencies: [header_dep['nccl_net'], dl_dep],
+)
+test('demo', test_lua, args: [busted_args, files('demo_spec.lua')], env: test_env,
+  depends: [demo, faulty_plugin, net_plugins['tcp']], timeout: 300)
+
+test('reload',
+  executable('reload_test', 'reload_test.c',
+    dependencies: [cmocka_dep, header_dep['nccl_net'], dl_dep],
+    include_directories: root_inc,
+  ),
+  workdir: meson.project_build_root(), env: test_env, timeout: 600)
+
+test('links', test_lua, args: [busted_args, files('links_spec.lua')], env: test_env, suite: 'nosan')
+
+foreach runtime, gpu : gpus
+  test('toolkit-' + runtime, test_lua, args: [busted_args, files('toolkit_spec.lua')],
+    env: test_env + {'RUNTIME': runtime, 'COMPILER': gpu['compile'][0].full_path()},
+    suite: 'nosan', timeout: 300)
+endforeach
+
+# Each of these makes a build of its own. They start first because they take longest.
+foreach name : ['docs', 'install', 'regenerate']
+  test(name, test_lua, args: [busted_args, files(name + '_spec.lua')], env: test_env,
+    suite: ['nosan', 'slow'], priority: 10, timeout: 1800)
+endforeach

@@ -12,6 +12,13 @@ struct "struct box_v{N}" { field "short y" }
 slot "demo_result_t read(int *values)" { out = { "values" } }
 slot "demo_result_t open(void)"
 slot "demo_result_t ship(const box_v{N}_t *box, const struct box_v{N} *other, int from)"
+struct "query_t" { field "int n", field "int found" }
+slot "demo_result_t list(const query_t *q, int *keys, int *n)" {
+  out = { "keys", "n" }, length = { keys = "q->n" },
+}
+slot "demo_result_t find(const query_t *q, int *keys, int n, int u)" {
+  out = { "keys" }, length = { keys = "q->n * 1u" },
+}
 ]],
   ["v2.lua"] = [[
 struct "box_v{N}_t" { field "int twice" { after = false, default = "from->x * 2" } }
@@ -21,6 +28,10 @@ slot "demo_result_t open(const char *mode, size_t limit, unsigned char depth)" {
   default = { mode = '"rw"', limit = "-1", depth = "0" },
   strict = { "mode", "limit" },
   max = { depth = "255" },
+}
+slot "demo_result_t list(const query_t *q, long *keys, int *n)"
+slot "demo_result_t find(const query_t *query, long *keys, int found, int unit)" {
+  was = { query = "q", found = "n", unit = "u" },
 }
 ]],
 }
@@ -39,10 +50,28 @@ static demo_result_t ship(const box_v2_t *box, const struct box_v2 *other, int f
     return OK;
 }
 
+static demo_result_t list(const query_t *q, int *keys, int *n)
+{
+    for (*n = 0; *n < q->n; ++*n)
+        keys[*n] = 10 + *n;
+    return OK;
+}
+static demo_result_t find_old(const query_t *q, int *keys, int n, int u)
+{
+    return (void)u, list(q, keys, &n);
+}
+static demo_result_t find_new(const query_t *query, long *keys, int found, int unit)
+{
+    for (int i = 0; i < query->n; i++)
+        keys[i] = found + unit * i;
+    return OK;
+}
+
 int main(void)
 {
-    static const demo_v1_t old = {.read = read_one, .open = open_plain};
-    static const demo_v2_t new = {.ship = ship};
+    static const demo_v1_t old = {
+        .read = read_one, .open = open_plain, .list = list, .find = find_old};
+    static const demo_v2_t new = {.ship = ship, .find = find_new};
     const demo_v2_t *up = tenon_table(tenon_open(TENON_FAMILY(demo), 1, &old, NULL), 2, NULL);
     const demo_v1_t *down = tenon_table(tenon_open(TENON_FAMILY(demo), 2, &new, NULL), 1, NULL);
 
@@ -55,6 +84,14 @@ int main(void)
     assert(up->open("r", SIZE_MAX, 0) == NO && up->open(NULL, SIZE_MAX, 0) == NO);
 
     assert(down->ship(&(box_v1_t){"abc", "mn", {5}, 7}, &(struct box_v1){9}, 3) == OK);
+
+    /* In a length, the member n and the suffix u are not the parameters n and u. */
+    const query_t three = {.n = 3, .found = 1};
+    long listed[4] = {0}, found[4] = {0};
+    int n, narrow[4] = {0};
+    assert(up->list(&three, listed, &n) == OK && n == 3 && listed[2] == 12 && !listed[3]);
+    assert(up->find(&three, found, 0, 0) == OK && found[2] == 12 && !found[3]);
+    assert(down->find(&three, narrow, 5, 2) == OK && narrow[2] == 9 && !narrow[3]);
 }
 ]]
 

@@ -149,6 +149,18 @@ describe("tenon-gen import", function()
     holds(shop:gen("check", "keys").err, "changes the length of 'key' from 4 to 8")
   end)
 
+  it("keeps a size that a parameter's member gives", function()
+    shop:write(
+      "v1.h",
+      "typedef struct { int n; } query_t;\n"
+        .. "typedef struct { int (*f)(const query_t *q, long keys[q->n]); } keys_v1_t;\n"
+    )
+    shop:must("import", "v1.h", "--table", "keys_v1_t", "-o", "keys")
+    settle("keys")
+    holds(shop:read("keys/v1.lua"), "long keys[q->n]")
+    assert_same_layout("keys", 1, '"v1.h"', "keys_v1_t")
+  end)
+
   it("says what is wrong, and writes nothing", function()
     shop:write("broken.h", "int fine;\nunknown_t x;\n")
     for _, case in ipairs {

@@ -18,6 +18,7 @@ Tokens.__index = Tokens
 local LONGEST_TEXT = 64 * 1024
 local DEEPEST_NESTING = 64
 local PAIRS = lists.set { "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||" }
+local BEFORE_MEMBER_OR_TAG = lists.set { ".", "->", "struct", "union", "enum" }
 
 ---Ends the parse. Tokens.parse catches it.
 ---@param message string a format
@@ -117,6 +118,39 @@ function Tokens.parse(source, parser)
     error(result, 0)
   end
   return nil, result.syntax
+end
+
+---Whether the token at `index` is a name that could be a variable's: no member, and no tag.
+---@param index integer
+---@return boolean
+function Tokens:is_free_name(index)
+  local before = self.list[index - 1]
+  return self.list[index].kind == "name" and not (before and BEFORE_MEMBER_OR_TAG[before.text])
+end
+
+---@param expression string
+---@return Token[] names none if the text is not C, which is for its own check to report
+function Tokens.free_names(expression)
+  local names = {}
+  Tokens.parse(expression, function(tokens)
+    while tokens:peek().kind ~= "end" do
+      names[#names + 1] = tokens:is_free_name(tokens.position) and tokens:peek() or nil
+      tokens:take()
+    end
+  end)
+  return names
+end
+
+---@param expression string
+---@param new_names table<string, string> by the old name of each variable that has one
+---@return string
+function Tokens.rename(expression, new_names)
+  local parts, rest = {}, 1
+  for i, name in ipairs(Tokens.free_names(expression)) do
+    parts[i] = expression:sub(rest, name.first - 1) .. (new_names[name.text] or name.text)
+    rest = name.last + 1
+  end
+  return table.concat(parts) .. expression:sub(rest)
 end
 
 ---@param ahead? integer

@@ -1,5 +1,6 @@
 -- Gathers the table, and every type that it needs, as a spec would declare them.
 local Index = require("tenon.import.index")
+local Tokens = require("tenon.c.tokens")
 local builtins = require("tenon.c.builtins")
 local fault = require("tenon.import.fault")
 local lists = require("tenon.lists")
@@ -343,8 +344,8 @@ function Collector:length(bound, owner)
   for _, param in ipairs(owner.params) do
     params[param.name or ""] = true
   end
-  for name in (bound or ""):gmatch("%f[%w_][%a_][%w_]*") do
-    constant, variable = constant or not params[name], variable or params[name]
+  for _, name in ipairs(Tokens.free_names(bound or "")) do
+    constant, variable = constant or not params[name.text], variable or params[name.text]
   end
   if variable then
     return not constant and bound or nil

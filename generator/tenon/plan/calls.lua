@@ -1,4 +1,5 @@
 -- Plans how a call of one version's slot becomes a call of its neighbour's.
+local Tokens = require("tenon.c.tokens")
 local lists = require("tenon.lists")
 local slots = require("tenon.resolve.slots")
 local types = require("tenon.c.types")
@@ -91,7 +92,7 @@ function Planner:length(param)
     names[other.name] = self.call.names[other]
   end
   local is_old = lists.by_name(self.newer.previous.params)[param.name] == param
-  local length = param.length and is_old and param.length:gsub("[%a_][%w_]*", names) or param.length
+  local length = param.length and is_old and Tokens.rename(param.length, names) or param.length
   return length and self:expression(length, "length")
 end
 
@@ -100,12 +101,12 @@ end
 ---@return string?
 function Planner:room(param)
   local length = self:length(param)
-  local words = {}
-  for word in (length or ""):gmatch("[%a_][%w_]*") do
-    words[word] = true
+  local used = {}
+  for _, name in ipairs(Tokens.free_names(length or "")) do
+    used[name.text] = true
   end
   for _, other in ipairs(self.call.host.params) do
-    if other.flow == "out" and words[self.call.names[other]] then
+    if other.flow == "out" and used[self.call.names[other]] then
       local message = "the length of '%s' uses '%s', which is not known before the call:"
         .. " make it inout, or add adapters"
       self:error(message, self.call.names[param], self.call.names[other])

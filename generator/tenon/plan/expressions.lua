@@ -21,7 +21,6 @@ local STANDARD = {
   { "^E[%u%d]+$", "<errno.h>" },
   { "^std[eio]%l%l?$", "<stdio.h>" },
 }
-local NO_NAME_FOLLOWS = lists.set { ".", "->", "struct", "union", "enum" }
 
 ---@class Expression
 ---@field text string on one line
@@ -72,8 +71,7 @@ function Expressions:check(text, variables, site, what)
   local diagnostics, uses = self.family.scope.diagnostics, {}
   local line, problem = Tokens.parse(types.at_version(text, site.version), function(tokens)
     for i, token in ipairs(tokens.list) do
-      local before = tokens.list[i - 1]
-      if token.kind == "name" and not (before and NO_NAME_FOLLOWS[before.text]) then
+      if tokens:is_free_name(i) then
         if variables[token.text] then
           uses[token.text] = true
         elseif tokens.list[i + 1].text ~= "(" and not self:is_global(token.text) then

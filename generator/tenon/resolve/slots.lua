@@ -1,4 +1,5 @@
 -- A slot's parameters, how they match the earlier version's, and the words that name them.
+local Tokens = require("tenon.c.tokens")
 local lists = require("tenon.lists")
 local types = require("tenon.c.types")
 
@@ -110,7 +111,7 @@ local function match(diagnostics, slot)
     local param = { name = written.name, flow = "in", previous = old, length = written.type.bound }
     if old and (written.type.kind == "pointer" or written.type.kind == "named") then
       param.flow = old.flow
-      param.length = param.length or old.length and old.length:gsub("[%a_][%w_]*", new_name)
+      param.length = param.length or old.length and Tokens.rename(old.length, new_name)
     end
     return param
   end)

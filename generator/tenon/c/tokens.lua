@@ -131,14 +131,14 @@ end
 ---@param expression string
 ---@return Token[] names none if the text is not C, which is for its own check to report
 function Tokens.free_names(expression)
-  local names = {}
-  Tokens.parse(expression, function(tokens)
+  return Tokens.parse(expression, function(tokens)
+    local names = {}
     while tokens:peek().kind ~= "end" do
       names[#names + 1] = tokens:is_free_name(tokens.position) and tokens:peek() or nil
       tokens:take()
     end
-  end)
-  return names
+    return names
+  end) or {}
 end
 
 ---@param expression string

@@ -25,6 +25,7 @@ installed_plugin = {
   'install': true,
 }
 
+subdir('runtime')
 subdir('generator')
 
 # Another project wants the generator, and not the plugins.
@@ -35,7 +36,8 @@ endif
 subdir('generated')
 subdir('kernels')
 subdir('backends')
-subdir('tools')
+subdir('suites')
+subdir('cli')
 subdir('examples')
 subdir('packaging')
 

@@ -9,8 +9,7 @@ log_dep = declare_dependency(
 subdir('transport')
 subdir('device')
 
-subdir('nccl_rma')
-subdir('nccl_net')
+subdir('nccl')
 subdir('flagcx_device')
 subdir('realm_gex')
 subdir('yaksa_gpudriver')

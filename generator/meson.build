@@ -1,5 +1,3 @@
-subdir('runtime')
-
 tenon_gen_script = files('tenon-gen')
 lua = find_program('lua5.4', required: false)
 has_generator = lua.found() and run_command(lua, tenon_gen_script, '--version', check: false).returncode() == 0
@@ -12,7 +10,7 @@ endif
 
 # The script finds its modules through the link, and Tenon's specs in ../spec.
 install_data(tenon_gen_script, install_dir: share_dir / 'generator', install_mode: 'rwxr-xr-x')
-foreach folder : ['core', 'definitions', 'templates', 'tenon']
+foreach folder : ['definitions', 'templates', 'tenon']
   install_subdir(folder, install_dir: share_dir / 'generator')
 endforeach
 

@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tools/tenon/binary.h"
+#include "cli/binary.h"
 
 __attribute__((visibility("default"))) void *TABLE_SYMBOL[TABLE_SIZE / sizeof(void *)];
 

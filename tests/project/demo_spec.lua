@@ -3,7 +3,7 @@ local project = require "project.project"
 local shell = require "support.shell"
 
 local DEMO = project.build .. "/examples/tenon-demo"
-local TCP = project.build .. "/backends/nccl_net/libnccl-net-tenon-tcp.so"
+local TCP = project.build .. "/backends/nccl/libnccl-net-tenon-tcp.so"
 local FAULTY = project.build .. "/tests/project/libfaulty.so"
 
 describe("tenon-demo", function()

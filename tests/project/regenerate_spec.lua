@@ -2,7 +2,7 @@
 local project = require "project.project"
 local shell = require "support.shell"
 
-local PLUGIN = "backends/nccl_net/libnccl-net-tenon-tcp.so"
+local PLUGIN = "backends/nccl/libnccl-net-tenon-tcp.so"
 local BARE = "-Dauto_features=disabled"
 
 local versions = project.net_versions()

@@ -5,7 +5,7 @@
 
 #include "tests/support/cmocka.h"
 #include "tests/support/fuzz.h"
-#include "tools/tenon/trace/view.h"
+#include "cli/trace/view.h"
 
 static _Alignas(8) unsigned char sample[1 << 17];
 static size_t sample_size;

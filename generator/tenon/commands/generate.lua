@@ -14,7 +14,7 @@ local function sources_under(folder, found)
     local path = folder .. "/" .. name
     if files.is_folder(path) then
       sources_under(path, found)
-    elseif name:find("^%w.*%.[ch]$") or name:find("^%w.*%.lua$") then
+    elseif name:find("^%w.*%.h$") or name:find("^%w.*%.inc$") or name:find("^%w.*%.lua$") then
       table.insert(found, path)
     end
   end
@@ -34,7 +34,7 @@ end
 ---@return string
 local function depfile(target, family, mirrored)
   local inputs = lists.copy(family.inputs)
-  sources_under(files.home .. "/tenon", sources_under(files.home .. "/core", inputs))
+  sources_under(files.home .. "/tenon", sources_under(files.home .. "/../runtime/core", inputs))
   for _, output in ipairs(mirrored) do
     inputs[#inputs + 1] = lfs.attributes(output.path, "mode") and output.path
   end

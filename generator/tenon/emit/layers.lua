@@ -1,4 +1,4 @@
--- Writes <family>_layers.c: a wrapper for each slot, which hands the call to generator/runtime.
+-- Writes <family>_layers.c: a wrapper for each slot, which hands the call to runtime/layer.
 local Tables = require("tenon.emit.layers_tables")
 local lists = require("tenon.lists")
 local text = require("tenon.emit.text")

@@ -1,5 +1,5 @@
 -- The constant tables of a layer, which tell the runtime what each call's arguments are.
--- generator/runtime/tenon_layer.h defines their C types.
+-- runtime/layer/tenon_layer.h defines their C types.
 local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
 local text = require("tenon.emit.text")

@@ -256,7 +256,7 @@ return function(family)
   end
   write_versions(out, family)
   write_family(out, family)
-  out:core("ladder.c")
-  out:core("loader.c")
+  out:core("ladder.inc")
+  out:core("loader.inc")
   return out:text()
 end

@@ -153,11 +153,11 @@ function Writer:banner(family, what)
   )
 end
 
----Pastes a file of generator/core, so that generated files need no others.
+---Pastes a file of runtime/core, so that generated files need no others.
 ---@param name string
 function Writer:core(name)
   self:blank()
-  self:line((assert(files.read_text(files.home .. "/core/" .. name)):gsub("\n$", "")))
+  self:line((assert(files.read_text(files.home .. "/../runtime/core/" .. name)):gsub("\n$", "")))
   self:blank()
 end
 
@@ -205,7 +205,7 @@ function text.namer(taken)
   end
 end
 
----Defines `name`_thunks, as generator/core/thunks.h describes.
+---Defines `name`_thunks, as runtime/core/thunks.h describes.
 ---@param slot Member
 ---@param name string
 ---@param target string the function that each thunk calls

@@ -1,0 +1,258 @@
+/* NCCL's RMA table over any transport. The steps turn it into the older RMA and the GIN tables. */
+#include "backends/nccl/rma/face.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backends/log.h"
+#include "backends/nccl/common.h"
+#include "nccl_gin.h"
+
+static ncclResult_t no_memory(const char *what)
+{
+    TENON_WARN("no memory for %s", what);
+    return ncclSystemError;
+}
+
+/* Hosts mix up the contexts of GIN and net, so nothing depends on this one. */
+static ncclResult_t rma_init(void **ctx, uint64_t commId, ncclDebugLogger_t logFunction)
+{
+    (void)commId;
+    static char no_state;
+    *ctx = &no_state;
+    return nccl_face_start(logFunction);
+}
+
+static ncclResult_t rma_finalize(void *ctx)
+{
+    (void)ctx;
+    nccl_face_stop();
+    return ncclSuccess;
+}
+
+static ncclResult_t rma_properties(int dev, ncclNetProperties_v12_t *props)
+{
+    ncclResult_t result = nccl_face_properties(dev, props);
+    if (result == ncclSuccess)
+        props->netDeviceType = NCCL_NET_DEVICE_GIN_PROXY;
+    return result;
+}
+
+/* Communicators */
+
+static ncclResult_t rma_listen(void *ctx, int dev, void *handle, void **listenComm)
+{
+    (void)ctx;
+    if (!nccl_face_has_device(dev))
+        return ncclInvalidArgument;
+    comm_t *comm = calloc(1, sizeof *comm);
+    if (!comm)
+        return no_memory("a communicator");
+    transport_address_t address;
+    if (!team_open(&comm->team, dev, &address)) {
+        free(comm);
+        return ncclSystemError;
+    }
+    memcpy(handle, &address, sizeof address);
+    comm->handles = 1;
+    *listenComm = comm;
+    return ncclSuccess;
+}
+
+static ncclResult_t rma_connect(void *ctx, void *handles[], int nranks, int rank, void *listenComm,
+                                void **collComm)
+{
+    (void)ctx;
+    comm_t *comm = listenComm;
+    if (rank < 0 || rank >= nranks) {
+        TENON_WARN("there is no rank %d among %d", rank, nranks);
+        return ncclInvalidArgument;
+    }
+    if (comm->team.ranks > 0) {
+        TENON_WARN("a listener serves one connect");
+        return ncclInvalidUsage;
+    }
+    pthread_mutex_lock(&comm->team.lock);
+    transport_status_t status = team_join(&comm->team, handles, nranks, rank);
+    pthread_mutex_unlock(&comm->team.lock);
+    if (status == TRANSPORT_OK) {
+        comm->handles++;
+        *collComm = comm;
+    }
+    return nccl_face_result(status);
+}
+
+static ncclResult_t rma_close(void *handle)
+{
+    comm_t *comm = handle;
+    if (comm && --comm->handles == 0) {
+        team_close(&comm->team);
+        rma_free_requests(comm);
+        free(comm);
+    }
+    return ncclSuccess;
+}
+
+/* So that the other ranks fail too, instead of waiting for this one. */
+static ncclResult_t fail_together(team_t *team, topic_t topic, ncclResult_t result)
+{
+    pthread_mutex_lock(&team->lock);
+    team_exchange(team, (note_t){.topic = topic, .failed = true});
+    pthread_mutex_unlock(&team->lock);
+    return result;
+}
+
+/* Contexts */
+
+static ncclResult_t rma_destroy_context(void *rmaCtx)
+{
+    context_t *context = rmaCtx;
+    team_t *team = &context->comm->team;
+    pthread_mutex_lock(&team->lock);
+    team_unweave(team, &context->mesh);
+    pthread_mutex_unlock(&team->lock);
+    free(context);
+    return ncclSuccess;
+}
+
+static ncclResult_t rma_create_context(void *collComm, ncclRmaConfig_v14_t *config, void **rmaCtx)
+{
+    comm_t *comm = collComm;
+    team_t *team = &comm->team;
+    int lanes = config->nContexts;
+    int stride = config->rankStride;
+    if (stride < 1 || team->ranks % stride != 0)
+        stride = 1; /* reaching more ranks than were asked for is always right */
+    int most_lanes = transport_device(team->device)->connections / (2 * team->ranks / stride);
+    if (lanes < 1 || lanes > most_lanes) {
+        TENON_WARN("%d ranks can have 1 to %d contexts, not %d", team->ranks, most_lanes, lanes);
+        return fail_together(team, TOPIC_CONTEXT, ncclInvalidArgument);
+    }
+    context_t *context =
+        calloc(1, sizeof *context + (size_t)lanes * (size_t)team->ranks * sizeof(unsigned));
+    if (!context)
+        return fail_together(team, TOPIC_CONTEXT, no_memory("a context"));
+    context->comm = comm;
+
+    pthread_mutex_lock(&team->lock);
+    transport_status_t status =
+        team_weave(team, &context->mesh, lanes, stride, config->trafficClass);
+    pthread_mutex_unlock(&team->lock);
+    if (status == TRANSPORT_OK)
+        *rmaCtx = context;
+    else
+        rma_destroy_context(context);
+    return nccl_face_result(status);
+}
+
+static ncclResult_t rma_progress(void *rmaCtx)
+{
+    team_t *team = &((context_t *)rmaCtx)->comm->team;
+    pthread_mutex_lock(&team->lock);
+    transport_poll(team->group);
+    transport_status_t failure = team->failure;
+    pthread_mutex_unlock(&team->lock);
+    return nccl_face_result(failure);
+}
+
+static ncclResult_t rma_last_error(void *rmaCtx, bool *hasError)
+{
+    *hasError = rma_progress(rmaCtx) != ncclSuccess;
+    return ncclSuccess;
+}
+
+/* Windows */
+
+static ncclResult_t rma_deregister(void *collComm, void *mhandle)
+{
+    (void)collComm;
+    window_t *window = mhandle;
+    if (window)
+        transport_deregister(window->region);
+    free(window);
+    return ncclSuccess;
+}
+
+static ncclResult_t register_window(comm_t *comm, int type, transport_range_t range, void **mhandle)
+{
+    team_t *team = &comm->team;
+    window_t *window = malloc(sizeof *window + (size_t)team->ranks * sizeof *window->extents);
+    range.remote = true;
+    ncclResult_t result = window ? nccl_face_register(team->device, type, range, &window->region)
+                                 : no_memory("a region");
+    if (result != ncclSuccess) {
+        free(window);
+        return fail_together(team, TOPIC_REGION, result);
+    }
+
+    pthread_mutex_lock(&team->lock);
+    transport_status_t status =
+        team_exchange(team, (note_t){.topic = TOPIC_REGION,
+                                     .words = {(uintptr_t)range.data, range.size},
+                                     .key = transport_key(window->region)});
+    for (int rank = 0; rank < team->ranks; rank++) {
+        const note_t *note = team_note(team, rank);
+        window->extents[rank] = (extent_t){note->words[0], note->words[1], note->key};
+    }
+    pthread_mutex_unlock(&team->lock);
+
+    if (status == TRANSPORT_OK)
+        *mhandle = window;
+    else
+        rma_deregister(comm, window);
+    return nccl_face_result(status);
+}
+
+/* `mrFlags` can ask for strict ordering, which every remote region has. */
+static ncclResult_t rma_register(void *collComm, void *data, size_t size, int type,
+                                 uint64_t mrFlags, void **mhandle)
+{
+    (void)mrFlags;
+    return register_window(collComm, type, (transport_range_t){.data = data, .size = size},
+                           mhandle);
+}
+
+static ncclResult_t rma_register_dmabuf(void *collComm, void *data, size_t size, int type,
+                                        uint64_t offset, int fd, uint64_t mrFlags, void **mhandle)
+{
+    if (fd < 0)
+        return rma_register(collComm, data, size, type, mrFlags, mhandle);
+    const transport_range_t range = {.data = data,
+                                     .size = size,
+                                     .memory = TRANSPORT_MEMORY_DMABUF,
+                                     .dmabuf_fd = fd,
+                                     .dmabuf_offset = offset};
+    return register_window(collComm, type, range, mhandle);
+}
+
+static const ncclRma_v14_t rma = {
+    .name = transport_name,
+    .init = rma_init,
+    .devices = nccl_face_devices,
+    .getProperties = rma_properties,
+    .listen = rma_listen,
+    .connect = rma_connect,
+    .createContext = rma_create_context,
+    .regMrSym = rma_register,
+    .regMrSymDmaBuf = rma_register_dmabuf,
+    .deregMrSym = rma_deregister,
+    .destroyContext = rma_destroy_context,
+    .closeColl = rma_close,
+    .closeListen = rma_close,
+    .iput = rma_put,
+    .iputSignal = rma_put_signal,
+    .iget = rma_get,
+    .iflush = rma_flush,
+    .test = rma_test,
+    .rmaProgress = rma_progress,
+    .queryLastError = rma_last_error,
+    .finalize = rma_finalize,
+};
+
+TENON_EXPORT(nccl_rma, 14, rma);
+
+/* GIN v14 has no data path: NCCL builds one on the RMA table. */
+TENON_BRANCH(nccl_gin, 13, nccl_rma);
+TENON_EXPORT_VERSION(nccl_gin, 11);
+TENON_EXPORT_VERSION(nccl_gin, 12);
+TENON_EXPORT_VERSION(nccl_gin, 13);

@@ -1,0 +1,1 @@
+tenon_sources += files('buffers.c', 'command.c', 'generic.c', 'report.c', 'runner.c')

@@ -1,0 +1,16 @@
+/* Says why a library is of no use to a host. Each function sets the plugin's cause and problem. */
+#ifndef TENON_TOOLS_DIAGNOSIS_H
+#define TENON_TOOLS_DIAGNOSIS_H
+
+#include "cli/plugin.h"
+
+__attribute__((format(printf, 3, 4))) void diagnose(plugin_t *plugin, const char *cause,
+                                                    const char *format, ...);
+
+/* What the file alone shows, which dlopen reports obscurely. True if nothing is wrong with it. */
+bool diagnose_file(plugin_t *plugin);
+
+void diagnose_dlopen(plugin_t *plugin, const char *message);
+void diagnose_no_table(plugin_t *plugin);
+
+#endif

@@ -1,0 +1,16 @@
+/* The parts of `tenon inspect`. */
+#ifndef TENON_TOOLS_INSPECT_H
+#define TENON_TOOLS_INSPECT_H
+
+#include "cli/plugin.h"
+
+/*
+ * The releases of the host, as ranges in order, given a plugin's tables of one family. A range
+ * starts "from" or "after" a release, and ends with "to", with "before" or not at all. It "loads" a
+ * version, or null.
+ */
+json_t *host_ranges(const plugin_table_t *tables, size_t count);
+
+void print_inspection(const json_t *report);
+
+#endif

@@ -1,0 +1,204 @@
+/* `tenon trace VIEW DIR...` */
+#include "cli/command.h"
+
+#include <argp.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/trace/view.h"
+
+typedef struct {
+    view_t *view;
+    options_t options;
+    const char *output;
+    char **paths;
+    int path_count;
+} request_t;
+
+enum {
+    SLOT = 256,
+    RANK,
+    HANDLE,
+    ERRORS,
+    ALL,
+    JSON
+};
+
+static const struct argp_option flags[] = {
+    {"slot", SLOT, "NAME", 0, "Only calls to this slot; summary then draws its histogram", 0},
+    {"rank", RANK, "N", 0, "Only this rank", 0},
+    {"handle", HANDLE, "ADDRESS", 0, "Only calls that take or give this handle or request", 0},
+    {"errors", ERRORS, NULL, 0, "Only calls that failed, violations and refusals", 0},
+    {"all", ALL, NULL, 0, "For pending: list every process and wait, however many", 0},
+    {"json", JSON, NULL, 0, "Print JSON; for show, an object a line", 0},
+    {"output", 'o', "FILE", 0, "Write here, not to standard output", 0},
+    {0},
+};
+
+static const char overview[] =
+    "Read the traces that TENON_TRACE=DIR left.\v"
+    "Views:\n"
+    "  show       every call, in order of time\n"
+    "  summary    calls, errors, bytes and times for each slot\n"
+    "  pending    what each rank is waiting for, and the likely culprit\n"
+    "  export     a timeline for Perfetto, as Chrome trace JSON";
+
+static view_t *find_view(const char *name, const struct argp_state *state)
+{
+    static const struct {
+        const char *name;
+        view_t *view;
+    } views[] = {{"show", show_view},
+                 {"summary", summary_view},
+                 {"pending", pending_view},
+                 {"export", export_view}};
+    for (size_t i = 0; i < sizeof views / sizeof *views; i++)
+        if (strcmp(name, views[i].name) == 0)
+            return views[i].view;
+    argp_error(state, "there is no view '%s': give show, summary, pending or export", name);
+    return NULL;
+}
+
+static uint64_t parse_number(const char *text, uint64_t least, uint64_t most, const char *what,
+                             const struct argp_state *state)
+{
+    char *end;
+    errno = 0;
+    uint64_t number = strtoull(text, &end, strncmp(text, "0x", 2) == 0 ? 16 : 10);
+    if (*text < '0' || *text > '9' || *end || errno || number < least || number > most)
+        argp_error(state, "'%s' is not %s", text, what);
+    return number;
+}
+
+static error_t parse_flag(int key, char *text, struct argp_state *state)
+{
+    request_t *request = state->input;
+    options_t *options = &request->options;
+    switch (key) {
+    case SLOT:
+        options->slot = text;
+        break;
+    case RANK:
+        options->rank = (int)parse_number(text, 0, INT_MAX, "a rank", state);
+        break;
+    case HANDLE:
+        options->handle = parse_number(text, 1, UINT64_MAX, "a handle, such as 0x7f12a0", state);
+        break;
+    case ERRORS:
+        options->only_errors = true;
+        break;
+    case ALL:
+        options->lists_all = true;
+        break;
+    case JSON:
+        options->as_json = true;
+        break;
+    case 'o':
+        request->output = text;
+        break;
+    case ARGP_KEY_ARGS:
+        request->view = find_view(state->argv[state->next], state);
+        request->paths = state->argv + state->next + 1;
+        request->path_count = state->argc - state->next - 1;
+        break;
+    case ARGP_KEY_END:
+        if (!request->path_count)
+            argp_error(state, "give a view and a directory of traces");
+        if (request->view == pending_view &&
+            (options->slot || options->handle || options->only_errors))
+            argp_error(state, "pending has no filter but --rank");
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static exit_status_t complain(exit_status_t status, const char *action, const char *path)
+{
+    fprintf(stderr, "tenon trace: cannot %s %s: %s\n", action, path, strerror(errno));
+    return status;
+}
+
+/* A misspelt filter must not look like a clean trace. */
+static bool check_filters(const trace_set_t *set, const options_t *options)
+{
+    bool has_rank = false;
+    bool has_slot = !options->slot;
+    for (const trace_t *trace = set->traces; trace < set->traces + set->count; trace++) {
+        has_rank |= wants_trace(options, trace);
+        for (uint32_t i = 0; !has_slot && i < trace->schema->site_count; i++)
+            has_slot = strcmp(trace->schema->sites[i].name, options->slot) == 0;
+    }
+    if (!has_rank)
+        fprintf(stderr, "tenon trace: there is no trace of rank %d\n", options->rank);
+    if (!has_slot)
+        fprintf(stderr, "tenon trace: no traced family has a slot '%s'\n", options->slot);
+    return has_rank && has_slot;
+}
+
+/* A plain file is replaced only by a complete one. */
+static exit_status_t write_file(request_t *request, trace_set_t *set)
+{
+    struct stat existing;
+    bool is_special = lstat(request->output, &existing) == 0 && !S_ISREG(existing.st_mode);
+    char draft[PATH_MAX + 32];
+    snprintf(draft, sizeof draft, "%s.%d.part", request->output, getpid());
+    FILE *out = is_special ? fopen(request->output, "we") : fopen(draft, "wxe");
+    if (!out)
+        return complain(EXIT_USAGE, "write", request->output);
+    request->options.out = out;
+    request->view(set, &request->options);
+    bool has_failed = ferror(out);
+    if (fclose(out) == 0 && !has_failed && (is_special || rename(draft, request->output) == 0))
+        return EXIT_FINE;
+    complain(EXIT_FAULT, "write", request->output);
+    unlink(draft);
+    return EXIT_FAULT;
+}
+
+static exit_status_t run(request_t *request, trace_set_t *set)
+{
+    for (int i = 0; i < request->path_count; i++)
+        if (!traces_add(set, request->paths[i]))
+            return complain(EXIT_USAGE, "read", request->paths[i]);
+    if (!set->count) {
+        fprintf(stderr,
+                "tenon trace: there is no trace in %s. A plugin leaves one if it was built with "
+                "-Dtracing=true or wrapped, and TENON_TRACE is set.\n",
+                request->paths[0]);
+        return EXIT_FAULT;
+    }
+    traces_sort(set);
+    if (!check_filters(set, &request->options))
+        return EXIT_USAGE;
+    if (request->output)
+        return write_file(request, set);
+    request->view(set, &request->options);
+    return fflush(stdout) == 0 && !ferror(stdout) ? EXIT_FINE
+                                                  : complain(EXIT_FAULT, "write", "the output");
+}
+
+exit_status_t trace_command(int argc, char **argv)
+{
+    const struct argp parser = {
+        .options = flags, .parser = parse_flag, .args_doc = "VIEW DIR...", .doc = overview};
+    request_t request = {.options = {.rank = TENON_NO_RANK, .out = stdout}};
+    argp_parse(&parser, argc, argv, 0, NULL, &request);
+
+    /* Every trace stays open, and a large job has more than the usual 1024. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+
+    trace_set_t set = {0};
+    exit_status_t status = run(&request, &set);
+    traces_close(&set);
+    return status;
+}

@@ -1,0 +1,123 @@
+/* Reads records and objects. It copies them, since a mapping could change or shrink meanwhile. */
+#include "cli/trace/trace.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static size_t read_block(trace_t *trace, const block_t *block, void *to, size_t position,
+                         size_t size)
+{
+    off_t offset = (off_t)(block->offset + sizeof block->header + position);
+    ssize_t got = pread(trace->descriptor, to, size, offset);
+    if (got < (ssize_t)size)
+        trace_warn_damaged(trace, "cut short");
+    return got > 0 ? (size_t)got : 0;
+}
+
+static bool was_reused(const trace_t *trace, const block_t *block)
+{
+    tenon_block_t now;
+    return pread(trace->descriptor, &now, sizeof now, (off_t)block->offset) != sizeof now ||
+           now.serial != block->header.serial;
+}
+
+void cursor_start(cursor_t *cursor, trace_t *trace, size_t first_block, size_t end_block)
+{
+    cursor->trace = trace;
+    cursor->block = trace->blocks ? trace->blocks + first_block : NULL;
+    cursor->end = trace->blocks ? trace->blocks + end_block : NULL;
+    cursor->position = cursor->at = cursor->filled = 0;
+}
+
+/* Slides the window on, so that it starts at the next record. */
+static void slide(cursor_t *cursor)
+{
+    cursor->position += cursor->at;
+    cursor->at = 0;
+    size_t left = cursor->block->header.used - cursor->position;
+    cursor->filled =
+        (uint32_t)read_block(cursor->trace, cursor->block, cursor->window, cursor->position,
+                             left < sizeof cursor->window ? left : sizeof cursor->window);
+    if (cursor->trace->is_live && was_reused(cursor->trace, cursor->block))
+        cursor->filled = 0;
+}
+
+static bool is_sound(const tenon_schema_t *schema, const tenon_record_t *record, size_t room)
+{
+    if (record->mark != TENON_RECORD_MARK || record->size % 8 || record->size > room ||
+        record->size > TENON_MAX_RECORD || record->size <= sizeof *record ||
+        record->status < TENON_RUNNING || record->status > TENON_REFUSAL)
+        return false;
+    if (record->site >= schema->site_count)
+        return is_note(record) && record->site == TENON_NO_SITE;
+    size_t words = is_note(record) ? 1 : schema->sites[record->site].param_count;
+    return record->size >= sizeof *record + words * 8 && record->posted_by < schema->site_count;
+}
+
+const tenon_record_t *cursor_next(cursor_t *cursor)
+{
+    while (cursor->block != cursor->end) {
+        bool has_more = cursor->position + cursor->filled < cursor->block->header.used;
+        if (cursor->filled - cursor->at < TENON_MAX_RECORD && has_more &&
+            (cursor->filled == 0 || cursor->filled == sizeof cursor->window))
+            slide(cursor);
+
+        size_t room = cursor->filled - cursor->at;
+        if (room < sizeof(tenon_record_t)) {
+            if (room)
+                trace_warn_damaged(cursor->trace, "damaged");
+            cursor->block++;
+            cursor->position = cursor->at = cursor->filled = 0;
+            continue;
+        }
+        const tenon_record_t *record = (const void *)((const char *)cursor->window + cursor->at);
+        if (is_sound(cursor->trace->schema, record, room)) {
+            cursor->at += record->size;
+            return record;
+        }
+        trace_warn_damaged(cursor->trace, "damaged");
+        cursor->at += 8; /* to look for the next sound one */
+    }
+    return NULL;
+}
+
+static bool is_sound_object(const tenon_schema_t *schema, const tenon_object_t *object)
+{
+    return (object->kind < schema->kind_count || object->kind == TENON_ATTEMPT) &&
+           object->site < schema->site_count && object->size <= sizeof object->words &&
+           object->side <= TENON_JOINED;
+}
+
+void trace_visit_objects(trace_t *trace, object_visitor_t *visit, void *context)
+{
+    char *objects = allocate(trace->header.block_size, 1);
+    /* An object keeps no more of a call than fits, so the words of a long one are padded. */
+    tenon_object_t *copy = allocate(1, sizeof *copy + TENON_MAX_PARAMS * sizeof(uint64_t));
+    for (size_t i = trace->record_blocks; i < trace->block_count; i++) {
+        const block_t *block = &trace->blocks[i];
+        size_t size = read_block(trace, block, objects, 0, block->header.used);
+        for (size_t at = 0; at + sizeof *copy <= size; at += sizeof *copy) {
+            memcpy(copy, objects + at, sizeof *copy);
+            if ((copy->state & TENON_STATE_MASK) < TENON_OPEN)
+                continue;
+            if (is_sound_object(trace->schema, copy))
+                visit(trace, copy, context);
+            else
+                trace_warn_damaged(trace, "damaged");
+        }
+    }
+    free(copy);
+    free(objects);
+}
+
+int64_t trace_last_time(trace_t *trace)
+{
+    uint64_t latest = 0;
+    cursor_t cursor;
+    cursor_start(&cursor, trace, 0, trace->record_blocks);
+    for (const tenon_record_t *record; (record = cursor_next(&cursor));) {
+        latest = record->start > latest ? record->start : latest;
+        latest = record->last > latest ? record->last : latest;
+    }
+    return trace_time(trace, latest);
+}

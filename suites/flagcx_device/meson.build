@@ -1,0 +1,1 @@
+suite_sources += files('memory.c', 'streams.c', 'suite.c')

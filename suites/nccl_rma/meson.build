@@ -1,0 +1,1 @@
+suite_sources += files('host.c', 'suite.c')

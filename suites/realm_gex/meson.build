@@ -1,0 +1,1 @@
+suite_sources += files('host.c', 'startup.c', 'suite.c', 'traffic.c')

@@ -1,1 +1,0 @@
-tenon_sources += files('memory.c', 'streams.c', 'suite.c')

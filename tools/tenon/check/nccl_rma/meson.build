@@ -1,1 +1,0 @@
-tenon_sources += files('host.c', 'suite.c')

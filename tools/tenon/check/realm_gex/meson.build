@@ -1,1 +1,0 @@
-tenon_sources += files('host.c', 'startup.c', 'suite.c', 'traffic.c')

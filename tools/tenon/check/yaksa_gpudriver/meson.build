@@ -1,1 +1,0 @@
-tenon_sources += files('suite.c')

@@ -139,7 +139,8 @@ static ncclResult_t resume_connecting(context_t *context, int device,
         *comm = *found;
         return ncclSuccess;
     }
-    const transport_options_t options = {.device = device, .traffic_class = context->traffic_class};
+    const transport_options_t options = {
+        .device = device, .traffic_class = context->traffic_class, .several_paths = true};
     transport_connection_t *connection = transport_connect(&options, peer, 0);
     if (!connection)
         return ncclSystemError;

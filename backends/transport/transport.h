@@ -2,9 +2,9 @@
  * Moves bytes between processes. TCP and verbs both define these functions, and a library links
  * one of them, so no face knows which it runs on.
  *
- * Nothing blocks and there are no hidden threads: work advances inside transport_progress and
- * transport_poll, at both ends. A listener, a connection, or a group with all that belongs to it,
- * is used by one thread at a time. Everything else may be called from any thread.
+ * Nothing blocks. Work advances inside transport_progress and transport_poll, at both ends, and
+ * only there do operations finish. A listener, a connection, or a group with all that belongs to
+ * it, is used by one thread at a time. Everything else may be called from any thread.
  *
  * A function that fails has logged why, and gives NULL or a status other than OK and PENDING.
  */
@@ -20,7 +20,7 @@ typedef enum {
     TRANSPORT_PENDING,
     TRANSPORT_SYSTEM_ERROR, /* this machine refused: no memory, no descriptor, a device fault */
     TRANSPORT_PEER_LOST,    /* the peer closed, died, cannot be reached, or sent nonsense */
-    TRANSPORT_MISMATCH,     /* a message too large for its receive, or with a tag that it lacks */
+    TRANSPORT_MISMATCH,     /* a message too large for its receive */
     TRANSPORT_REFUSED,      /* a put, get or signal outside the target's region */
     TRANSPORT_CANCELLED,    /* the connection was closed at this end */
 } transport_status_t;
@@ -48,6 +48,7 @@ typedef struct {
     unsigned memory;     /* the kinds of transport_memory_t that it can register */
     int connections;     /* the most that it can hold */
     bool caches_regions; /* registering the same memory again is cheap */
+    bool cuts_messages;  /* a message too large for its receive is cut to fit, and is no MISMATCH */
 } transport_device_t;
 
 /* "tenon-tcp" or "tenon-verbs". */
@@ -91,10 +92,17 @@ typedef struct {
     uint8_t bytes[40];
 } transport_address_t;
 
+/*
+ * A path is one flow through the network: a socket, or a queue pair. Networks limit and route each
+ * flow by itself, so one may not fill a link. A connection that is made with `several_paths` has as
+ * many as the caller's settings ask for, and stripes large messages over them. The listener follows
+ * the caller. Nothing else that this file promises depends on the number of paths.
+ */
 typedef struct {
     int device;
     int traffic_class;        /* negative for the default */
     transport_group_t *group; /* that the connections join; may be NULL */
+    bool several_paths;       /* only outside a group, at both ends */
 } transport_options_t;
 
 transport_listener_t *transport_listen(const transport_options_t *options,
@@ -111,8 +119,9 @@ transport_status_t transport_accept(transport_listener_t *listener,
 void transport_close_listener(transport_listener_t *listener);
 
 /*
- * Starts to connect. Operations may be posted at once, and wait. It may not finish until the peer
- * has called transport_accept several times.
+ * Starts to connect, and tries again for a while if it is refused or finds no route. Operations may
+ * be posted at once, and wait. It may not finish until the peer has called transport_accept several
+ * times.
  */
 transport_connection_t *transport_connect(const transport_options_t *options,
                                           const transport_address_t *address, uint64_t label);
@@ -131,9 +140,11 @@ void transport_close(transport_connection_t *connection);
 
 typedef enum {
     /*
-     * Messages meet receives in posting order. A receive has up to TRANSPORT_MAX_BUFFERS buffers
-     * and takes one message into each: the first empty one with the message's tag. A message that
-     * has no receive yet may hold up all that was posted after it.
+     * A receive has up to TRANSPORT_MAX_BUFFERS buffers, and takes one message into each. A message
+     * goes to the oldest receive that has an empty buffer with its tag, and to the first such
+     * buffer. Until there is one it waits. Messages with one tag keep their order, and a message
+     * that the oldest receive is waiting for is never held up by those with other tags. Other
+     * operations may be. A receive may not finish before the receives that were posted earlier.
      */
     TRANSPORT_SEND, /* done when the buffer may be reused */
     TRANSPORT_RECEIVE,
@@ -152,7 +163,10 @@ typedef enum {
     TRANSPORT_GET,
     TRANSPORT_SIGNAL, /* adds `addend` atomically to an aligned uint64_t; has no buffer */
 
-    /* Local: done when what finished receives and gets wrote to the buffer is visible to a GPU. */
+    /*
+     * Local: done when what finished receives and gets wrote to the buffer is visible to a GPU. It
+     * does not need the peer, so it can be posted and succeeds even after PEER_LOST.
+     */
     TRANSPORT_FLUSH,
 } transport_verb_t;
 
@@ -161,7 +175,7 @@ typedef struct {
     size_t size;                /* 0 to TRANSPORT_MAX_BYTES */
     transport_region_t *region; /* that holds the data; may be NULL if the size is 0 */
     int tag;
-    uint32_t received; /* set by a receive */
+    uint32_t received; /* set when a send or a receive succeeds: the size of the message */
 } transport_buffer_t;
 
 /* The caller's memory. It and its buffers stay in place and unchanged while it is PENDING. */
@@ -193,7 +207,8 @@ transport_status_t transport_post(transport_connection_t *connection, transport_
 
 /*
  * Advances one connection. PENDING while it is connecting, then OK. Any failure is final: it ends
- * every operation with the same status, and the peer's end fails too. Not from inside a callback.
+ * every operation but flushes with the same status, and the peer's end fails too. Not from inside a
+ * callback.
  */
 transport_status_t transport_progress(transport_connection_t *connection);
 

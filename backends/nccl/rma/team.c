@@ -139,7 +139,8 @@ static transport_status_t check_everyone(const team_t *team)
 static transport_status_t call_everyone(team_t *team, mesh_t *mesh,
                                         transport_connection_t **outgoing, int traffic_class)
 {
-    const transport_options_t options = {team->device, traffic_class, team->group};
+    const transport_options_t options = {
+        .device = team->device, .traffic_class = traffic_class, .group = team->group};
     uint64_t label = (uint64_t)team->rank | (mesh == &team->control ? LABEL_CONTROL : 0);
     /* Each starts with itself, so that they do not all call rank 0 at once. */
     for (int distance = 0; distance < team->ranks; distance += mesh->stride) {

@@ -195,6 +195,10 @@ static void frame_has_left(transport_connection_t *connection, transport_op_t *o
     case FRAME_ANSWER:
         connection->out.answers_sent++;
         break;
+    case FRAME_MESSAGE:
+        op->buffers->received = (uint32_t)op->buffers->size;
+        op_finish(op, TRANSPORT_OK);
+        break;
     default:
         op_finish(op, TRANSPORT_OK);
     }

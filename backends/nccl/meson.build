@@ -1,17 +1,50 @@
-subdir('rma')
+face_sources = {
+  'nccl_net': files('net.c'),
+  'nccl_rma': files('rma/face.c', 'rma/operations.c', 'rma/team.c'),
+  'nccl_gin': [],
+}
 
-# One library per transport, with the net face and the RMA face. The traced ones are for tests.
+# NCCL takes any one-sided tables that it finds in the net library, and registers GPU memory with
+# them. TCP cannot reach that, so its tables are in a library that a job has to name.
+nccl_libraries = {
+  'net': {'tcp': ['nccl_net'], 'verbs': ['nccl_net', 'nccl_rma', 'nccl_gin']},
+  'rma': {'tcp': ['nccl_rma', 'nccl_gin']},
+}
+
+# By transport. The traced ones are for tests.
 net_plugins = {}
+rma_plugins = {}
 traced_net_plugins = {}
-foreach name, transport : transport_deps
-  sources = files('common.c', 'net.c')
-  net_plugins += {name: shared_library('nccl-net-tenon-' + name, sources,
-    dependencies: [transport, shims_dep['nccl_net'], get_variable('nccl_rma_face_dep', [])],
-    kwargs: installed_plugin,
-  )}
-  traced_net_plugins += {name: shared_module('nccl-net-traced-' + name, sources,
-    dependencies: [transport, traced_shims_dep['nccl_net'], get_variable('traced_nccl_rma_face_dep', [])],
-    gnu_symbol_visibility: 'hidden',
-    build_by_default: false,
-  )}
+traced_rma_plugins = {}
+foreach kind, libraries : nccl_libraries
+  foreach name, transport : transport_deps
+    if name not in libraries
+      continue
+    endif
+    sources = files('common.c')
+    plain = [transport, header_dep['nccl_net'], threads_dep]
+    traced = plain
+    foreach family : libraries[name]
+      sources += face_sources[family]
+      plain += shims_dep[family]
+      traced += traced_shims_dep[family]
+    endforeach
+    plugin = {name: shared_library('nccl-@0@-tenon-@1@'.format(kind, name), sources,
+      dependencies: plain,
+      kwargs: installed_plugin,
+    )}
+    traced_plugin = {name: shared_module('nccl-@0@-traced-@1@'.format(kind, name), sources,
+      dependencies: traced,
+      gnu_symbol_visibility: 'hidden',
+      build_by_default: false,
+    )}
+    if 'nccl_net' in libraries[name]
+      net_plugins += plugin
+      traced_net_plugins += traced_plugin
+    endif
+    if 'nccl_rma' in libraries[name]
+      rma_plugins += plugin
+      traced_rma_plugins += traced_plugin
+    endif
+  endforeach
 endforeach

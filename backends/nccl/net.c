@@ -81,6 +81,7 @@ static ncclResult_t net_init(void **ctx, uint64_t commId, ncclNetCommConfig_v12_
                              ncclDebugLogger_t logFunction, ncclProfilerCallback_t profFunction)
 {
     (void)commId, (void)profFunction;
+    *ctx = NULL;
     ncclResult_t result = nccl_face_start(logFunction);
     if (result != ncclSuccess)
         return result;
@@ -97,9 +98,12 @@ static ncclResult_t net_init(void **ctx, uint64_t commId, ncclNetCommConfig_v12_
     return ncclSuccess;
 }
 
+/* NCCL 2.28.3 to 2.29.3 also call this after an init that failed, with whatever *ctx then holds. */
 static ncclResult_t net_finalize(void *ctx)
 {
     context_t *context = ctx;
+    if (!context)
+        return ncclSuccess;
     tdestroy(context->connecting, comm_destroy);
     free(context);
     nccl_face_stop();

@@ -282,7 +282,7 @@ static const tenon_param_t v11_ginProgress_params[] = {
 static const tenon_type_t bool_form = {TENON_BOOL, 1, NULL, 0};
 
 static const tenon_param_t v11_queryLastError_params[] = {
-    {.name = "ginCtx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x6},
+    {.name = "ginCtx", .type = &pointer_form},
     {.name = "hasError", .type = &pointer_form, .target = &bool_form,
      .roles = TENON_WRITTEN | TENON_CHECKED},
     {.name = "return", .type = &ncclResult_t_form},

@@ -1,6 +1,6 @@
 -- NCCL passes listen and connect a ctx that init did not give, so that one is not tracked.
 handle "listen comm" { "listenComm", closed_by = { "closeListen" } }
-handle "collective comm" { "collComm", "queryLastError.ginCtx", closed_by = { "closeColl" } }
+handle "collective comm" { "collComm", closed_by = { "closeColl" } }
 handle "context" { "ginCtx", closed_by = { "destroyContext" } }
 handle "registration" {
   "mhandle",
@@ -17,6 +17,9 @@ request "request" { "request" }
 call "createContext" { optional = { "devHandle" } }
 call "regMrSym" { optional = { "ginHandle" } }
 call "regMrSymDmaBuf" { optional = { "ginHandle" } }
+
+-- Hosts pass a context, a collective comm or, in 2.30.3 and 2.30.4, a struct of their own.
+call "queryLastError" { ignore = { "ginCtx" } }
 
 call "iput" { bytes = "size" }
 call "iputSignal" { bytes = "size" }

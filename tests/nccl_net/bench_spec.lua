@@ -3,6 +3,7 @@ local shell = require "support.shell"
 
 local tenon = os.getenv "TENON"
 local plugin = os.getenv "TCP_PLUGIN"
+local one_sided = os.getenv "TCP_RMA_PLUGIN"
 local traced = os.getenv "TRACED_TCP_PLUGIN"
 
 local function command(...)
@@ -46,6 +47,9 @@ end
 describe("tenon bench", function()
   it("measures messages, puts and signals", function()
     local sections = report(command(plugin, "--sizes", "0,1K-4k,100"))
+    for test, section in pairs(report(command(one_sided, "--sizes", "0,1K-4k,100"))) do
+      sections[test] = section
+    end
     for _, test in ipairs { "round_trip", "stream", "put" } do
       assert.same({ 0, 1024, 2048, 4096, 100 }, sizes(sections[test]))
     end
@@ -88,7 +92,6 @@ describe("tenon bench", function()
       assert.same({ path = path, name = "Socket", abi = tonumber(abi) }, sections.stream.against)
       local ratio = sections.stream.rows[2].ratio
       assert.is_true(0 < ratio.q1 and ratio.q1 <= ratio.median and ratio.median <= ratio.q3)
-      assert.is_nil(sections.put.against)
       found = found + 1
     end
     if found == 0 then
@@ -109,7 +112,7 @@ describe("tenon bench", function()
   it("takes its ranks from a launcher", function()
     local sections = report(mpirun(2, plugin, "--sizes", "64K"))
     assert.same({ 65536 }, sizes(sections.stream))
-    assert.same({ 65536 }, sizes(sections.put))
+    assert.same({ 65536 }, sizes(report(mpirun(2, one_sided, "--sizes", "64K")).put))
     fails(2, "it takes 2 ranks, and the launcher started 3", mpirun(3, plugin))
   end)
 

@@ -92,6 +92,25 @@ static void says_why_it_has_no_device(void **state)
     assert_true(witness_heard("NET/tenon-tcp : NCCL_SOCKET_IFNAME==no-such-one selects no"));
 }
 
+/* As NCCL 2.28.3 to 2.29.3 do after an init that failed. */
+static void finalize_without_a_context_harms_no_other(void **state)
+{
+    (void)state;
+    SUCCEED(net->finalize(NULL));
+    link_close(link_open(context));
+}
+
+/* NCCL would take them, register GPU memory with them, and fail. */
+static void offers_no_one_sided_tables(void **state)
+{
+    (void)state;
+    void *library = dlopen(path, RTLD_NOW);
+    assert_non_null(dlsym(library, "ncclNetPlugin_v12"));
+    assert_null(dlsym(library, "ncclGinPlugin_v11"));
+    assert_null(dlsym(library, "ncclRmaPlugin_v14"));
+    dlclose(library);
+}
+
 static void works_over_ipv6(void **state)
 {
     (void)state;
@@ -378,6 +397,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         FACE_TEST(describes_the_interface),
         FACE_TEST(says_why_it_has_no_device),
+        FACE_TEST(finalize_without_a_context_harms_no_other),
+        FACE_TEST(offers_no_one_sided_tables),
         FACE_TEST(works_over_ipv6),
         FACE_TEST(contexts_are_independent),
         FACE_TEST(a_handle_needs_64_bytes_and_is_only_read),

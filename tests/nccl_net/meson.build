@@ -31,7 +31,9 @@ foreach name : ['slow', 'damaging', 'crashing', 'traced']
 endforeach
 
 nvidia_list = []
-bench_needs = [tenon, tcp_plugin, traced_tcp_plugin, stub_plugins['flagcx_device']]
+bench_needs = [
+  tenon, tcp_plugin, rma_plugins['tcp'], traced_tcp_plugin, stub_plugins['flagcx_device'],
+]
 foreach version, plugin : nvidia_found ? nvidia_plugins : {}
   nvidia_list += version + '=' + plugin.full_path()
   bench_needs += plugin
@@ -44,6 +46,7 @@ test('bench', test_lua,
   args: [busted_args, files('bench_spec.lua')],
   env: test_env + {
     'TCP_PLUGIN': tcp_plugin.full_path(),
+    'TCP_RMA_PLUGIN': rma_plugins['tcp'].full_path(),
     'TRACED_TCP_PLUGIN': traced_tcp_plugin.full_path(),
     'SLOW_PLUGIN': variants['slow'].full_path(),
     'DAMAGING_PLUGIN': variants['damaging'].full_path(),
@@ -61,6 +64,7 @@ benchmark('tcp', tenon,
   env: test_env,
   timeout: 600,
 )
+benchmark('tcp-one-sided', tenon, args: ['bench', rma_plugins['tcp']], env: test_env, timeout: 600)
 benchmark('tcp-connections',
   executable('net-connections', 'connections.c', dependencies: net_host_dep),
   args: [tcp_plugin, nvidia_socket],

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "nccl_gin.h"
 #include "nccl_rma.h"
 #include "tests/nccl_net/host.h"
 
@@ -32,6 +33,7 @@ typedef struct {
 
 typedef void part_t(rank_t *self);
 
+static void *library;
 static const ncclRma_v14_t *rma;
 static handle_t handles[MOST_RANKS];
 static void *handle_list[] = {&handles[0], &handles[1], &handles[2], &handles[3]};
@@ -334,9 +336,9 @@ static void *instance;
 static int start(void **state)
 {
     (void)state;
-    descriptors_before = count_descriptors();
     witness_forget();
     SUCCEED(rma->init(&instance, 1, host_log));
+    descriptors_before = count_descriptors();
     return 0;
 }
 
@@ -348,8 +350,7 @@ static int stop(void **state)
     return 0;
 }
 
-/* The survivor has nothing under way: it only waits for a signal that will never come. */
-static void a_death_reaches_a_rank_that_only_waits(void **state)
+static void a_rank_that_exits_fails_only_what_is_addressed_to_it(void **state)
 {
     static rank_t self;
     int pipes[2][2];
@@ -368,10 +369,15 @@ static void a_death_reaches_a_rank_that_only_waits(void **state)
     if (child == 0)
         raise(SIGKILL);
 
-    UNTIL (has_error(&self))
-        continue;
-    assert_int_equal(rma->rmaProgress(self.context), ncclRemoteError);
-    assert_true(witness_heard("rank 1 of 2 has died"));
+    UNTIL (witness_heard("rank 1 of 2 has gone without closing"))
+        SUCCEED(rma->rmaProgress(self.context));
+    assert_false(has_error(&self));
+    assert_int_equal(increment(&self, self.context, 1, self.window, 0), ncclRemoteError);
+    assert_true(has_error(&self));
+    SUCCEED(rma->rmaProgress(self.context));
+    SUCCEED(increment(&self, self.context, 0, self.window, 0));
+    assert_int_equal(self.words[0], 1);
+
     leave(&self);
     stop(state);
     waitpid(child, NULL, 0);
@@ -379,11 +385,42 @@ static void a_death_reaches_a_rank_that_only_waits(void **state)
         close(pipes[i / 2][i % 2]);
 }
 
+/* As NCCL 2.28.7 to 2.29.7 do, once the communicator that called init has been destroyed. */
+TEAM_TEST(finalize_may_come_more_often_than_init, 1)
+{
+    SUCCEED(rma->finalize(NULL));
+    SUCCEED(rma->finalize(instance));
+    SUCCEED(increment(self, self->context, 0, self->window, 0));
+    leave(self);
+    ncclNetProperties_v12_t properties;
+    SUCCEED(rma->getProperties(0, &properties));
+}
+
+TEAM_TEST(query_last_error_takes_the_struct_of_nccl_2_30_3, 2)
+{
+    if (self->number == 1)
+        leave(self);
+    meet(self);
+    if (self->number == 1)
+        return;
+    const ncclGin_v13_t *gin = dlsym(library, "ncclGinPlugin_v13");
+    struct {
+        void *collComm;
+        int nRanks;
+    } proxy_context = {self->comm, self->ranks};
+    bool failed = true;
+    SUCCEED(gin->queryLastError(&proxy_context, &failed));
+    assert_false(failed);
+    assert_int_equal(increment(self, self->context, 1, self->window, 0), ncclRemoteError);
+    SUCCEED(gin->queryLastError(&proxy_context, &failed));
+    assert_true(failed);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(int argc, char **argv)
 {
-    void *library = dlopen(getenv("PLUGIN"), RTLD_NOW);
+    library = dlopen(getenv("PLUGIN"), RTLD_NOW);
     if (!library || !(rma = dlsym(library, "ncclRmaPlugin_v14"))) {
         print_error("%s\n", dlerror());
         return 1;
@@ -392,7 +429,9 @@ int main(int argc, char **argv)
         cmocka_set_test_filter(argv[1]);
     setenv("CMOCKA_TEST_ABORT", "1", true); /* a failure cannot jump out of another thread */
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_death_reaches_a_rank_that_only_waits),
+        cmocka_unit_test(a_rank_that_exits_fails_only_what_is_addressed_to_it),
+        TEST(finalize_may_come_more_often_than_init),
+        TEST(query_last_error_takes_the_struct_of_nccl_2_30_3),
         TEST(bad_arguments_are_refused_and_do_no_harm),
         TEST(each_rank_has_its_own_bounds),
         TEST(the_target_refuses_a_region_that_it_has_dropped),

@@ -1,20 +1,22 @@
+tcp_rma_plugin = rma_plugins['tcp']
+
 rma_face_test = executable('rma-face', 'face.c',
-  dependencies: [net_host_dep, header_dep['nccl_rma']],
+  dependencies: [net_host_dep, header_dep['nccl_rma'], header_dep['nccl_gin']],
 )
 test('rma-face', rma_face_test,
-  env: test_env + {'PLUGIN': tcp_plugin.full_path()},
-  depends: tcp_plugin,
+  env: test_env + {'PLUGIN': tcp_rma_plugin.full_path()},
+  depends: tcp_rma_plugin,
   suite: 'threads',
   timeout: 180,
 )
 
 flawed_rma = shared_module('flawed-rma', 'flawed.c',
-  c_args: '-DSOUND_PLUGIN="@0@"'.format(tcp_plugin.full_path()),
+  c_args: '-DSOUND_PLUGIN="@0@"'.format(tcp_rma_plugin.full_path()),
   dependencies: [header_dep['nccl_rma'], dl_dep],
 )
 test('rma-check', test_lua,
   args: [busted_args, files('check_spec.lua')],
-  env: test_env + {'TCP_PLUGIN': tcp_plugin.full_path(), 'FLAWED_RMA': flawed_rma.full_path()},
-  depends: [tenon, tcp_plugin, flawed_rma],
+  env: test_env + {'TCP_PLUGIN': tcp_rma_plugin.full_path(), 'FLAWED_RMA': flawed_rma.full_path()},
+  depends: [tenon, tcp_rma_plugin, flawed_rma],
   timeout: 300,
 )

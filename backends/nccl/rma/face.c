@@ -14,20 +14,33 @@ static ncclResult_t no_memory(const char *what)
     return ncclSystemError;
 }
 
-/* Hosts mix up the contexts of GIN and net, so nothing depends on this one. */
+/*
+ * Calls of init and finalize cannot be counted: NCCL 2.28.7 to 2.29.7 call init for the first
+ * communicator only, and finalize for each. So the devices stay until the library is unloaded.
+ */
+static atomic_bool holds_devices;
+
 static ncclResult_t rma_init(void **ctx, uint64_t commId, ncclDebugLogger_t logFunction)
 {
     (void)commId;
-    static char no_state;
+    static char no_state; /* hosts mix up the contexts of GIN and net */
     *ctx = &no_state;
-    return nccl_face_start(logFunction);
+    ncclResult_t result = nccl_face_start(logFunction);
+    if (result == ncclSuccess && atomic_exchange(&holds_devices, true))
+        nccl_face_stop();
+    return result;
 }
 
 static ncclResult_t rma_finalize(void *ctx)
 {
     (void)ctx;
-    nccl_face_stop();
     return ncclSuccess;
+}
+
+__attribute__((destructor)) static void release_devices(void)
+{
+    if (holds_devices)
+        nccl_face_stop();
 }
 
 static ncclResult_t rma_properties(int dev, ncclNetProperties_v12_t *props)
@@ -53,6 +66,7 @@ static ncclResult_t rma_listen(void *ctx, int dev, void *handle, void **listenCo
         free(comm);
         return ncclSystemError;
     }
+    transport_start(); /* a process may exit while its threads still use the comm */
     memcpy(handle, &address, sizeof address);
     comm->handles = 1;
     *listenComm = comm;
@@ -89,6 +103,7 @@ static ncclResult_t rma_close(void *handle)
         team_close(&comm->team);
         rma_free_requests(comm);
         free(comm);
+        transport_stop();
     }
     return ncclSuccess;
 }
@@ -145,19 +160,28 @@ static ncclResult_t rma_create_context(void *collComm, ncclRmaConfig_v14_t *conf
     return nccl_face_result(status);
 }
 
-static ncclResult_t rma_progress(void *rmaCtx)
+static transport_status_t advance(team_t *team)
 {
-    team_t *team = &((context_t *)rmaCtx)->comm->team;
     pthread_mutex_lock(&team->lock);
     transport_poll(team->group);
     transport_status_t failure = team->failure;
     pthread_mutex_unlock(&team->lock);
-    return nccl_face_result(failure);
+    return failure;
 }
 
+/* An error here ends NCCL's proxy thread, and with it the traffic to the ranks that are left. */
+static ncclResult_t rma_progress(void *rmaCtx)
+{
+    transport_status_t failure = advance(&((context_t *)rmaCtx)->comm->team);
+    return failure == TRANSPORT_PEER_LOST ? ncclSuccess : nccl_face_result(failure);
+}
+
+/* NCCL 2.30.3 and 2.30.4 pass a struct of their own, which like ours starts with the collComm. */
 static ncclResult_t rma_last_error(void *rmaCtx, bool *hasError)
 {
-    *hasError = rma_progress(rmaCtx) != ncclSuccess;
+    _Static_assert(offsetof(context_t, comm) == 0, "the collComm comes first");
+    comm_t *const *comm = rmaCtx;
+    *hasError = advance(&(*comm)->team) != TRANSPORT_OK;
     return ncclSuccess;
 }
 

@@ -53,19 +53,23 @@ static void hear_note(void *context, transport_connection_t *connection, void *d
         mate->notes[mate->notes_heard++ % 2] = *note;
 }
 
-/* Ranks close their contexts when they please, so only a control connection tells of a death. */
+/*
+ * A rank that has finished may exit without closing, and that looks the same as a death. So losing
+ * one fails only what is addressed to it. Ranks close their contexts when they please, and only a
+ * control connection tells that a rank is gone.
+ */
 static void lose_connection(void *context, transport_connection_t *connection,
                             transport_status_t status)
 {
     team_t *team = context;
     teammate_t *mate = speaker(team, connection);
     if (mate && !mate->has_left) {
-        TENON_WARN("rank %d of %d has died or failed", (int)(mate - team->mates), team->ranks);
+        TENON_WARN("rank %d of %d has gone without closing", (int)(mate - team->mates),
+                   team->ranks);
         mate->has_left = true;
-        team_fail(team, status);
-    } else if (status != TRANSPORT_PEER_LOST) {
-        team_fail(team, status);
     }
+    if (status != TRANSPORT_PEER_LOST)
+        team_fail(team, status);
 }
 
 bool team_open(team_t *team, int device, transport_address_t *address)

@@ -41,7 +41,7 @@ typedef struct {
     int device;
     int rank;
     int ranks;
-    transport_status_t failure; /* the first: a rank has died, or an operation has failed */
+    transport_status_t failure; /* the first, of an operation or of a connection at this end */
 
     transport_group_t *group;
     transport_listener_t *listener;
@@ -56,7 +56,7 @@ bool team_open(team_t *team, int device, transport_address_t *address);
 /* Collective. `addresses` has a pointer to each rank's transport_address_t. */
 transport_status_t team_join(team_t *team, void *const *addresses, int ranks, int rank);
 
-/* After every other mesh. The others do not take this for a death. */
+/* After every other mesh. It says goodbye, so that the others log no warning. */
 void team_close(team_t *team);
 
 /* Collective. Fails on every rank if any note is `failed`, or if their topics differ. */

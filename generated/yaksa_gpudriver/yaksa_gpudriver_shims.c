@@ -13,7 +13,9 @@
 #ifndef TENON_THUNKS_H
 #define TENON_THUNKS_H
 
-#ifndef TENON_LADDERS
+#if !defined(TENON_LADDERS) && defined(TENON_LINKED_TABLES)
+#define TENON_LADDERS 8 /* each table that the plugin's points to takes one */
+#elif !defined(TENON_LADDERS)
 #define TENON_LADDERS 1
 #elif TENON_LADDERS < 1 || TENON_LADDERS > 16
 #error "TENON_LADDERS is a number from 1 to 16"
@@ -29,37 +31,136 @@
 
 #define TENON_DEFINE_THUNKS_(type, name, parameters, statement)                                    \
     TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_, __typeof__(type), name, parameters, statement)      \
-    static __typeof__(name##_0) *const name##_thunks[] = {                                         \
+    static __typeof__(tenon_thunk_1_##name) *const name##_thunks[] = {                             \
         TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_NAME_, name)}
-#define TENON_THUNK_(index, type, name, parameters, statement)                                     \
-    static type name##_##index parameters                                                          \
+#define TENON_THUNK_(nth, type, name, parameters, statement)                                       \
+    static type tenon_thunk_##nth##_##name parameters                                              \
     {                                                                                              \
         enum {                                                                                     \
-            TENON_INDEX = (index)                                                                  \
+            TENON_INDEX = (nth)-1                                                                  \
         };                                                                                         \
         statement;                                                                                 \
     }
-#define TENON_THUNK_NAME_(index, name) name##_##index,
+#define TENON_THUNK_NAME_(nth, name) tenon_thunk_##nth##_##name,
+
+/*
+ * A layer with fewer ladders than the shims would send calls to the wrong plugin. So it has a name
+ * for each count that it can serve, and the shims use the one for theirs: a misfit does not link.
+ */
+#define TENON_LAYER(family) TENON_PASTE_(tenon_layer_##family##_with_TENON_LADDERS_, TENON_LADDERS)
+#define TENON_OFFER_LAYER(family) TENON_REPEAT_(TENON_LADDERS, TENON_LAYER_NAME_, family) TENON_END_
+#define TENON_LAYER_NAME_(count, family)                                                           \
+    extern TENON_HIDDEN const tenon_layer_t tenon_layer_##family##_with_TENON_LADDERS_##count      \
+        __attribute__((alias("tenon_layer_" #family)));
 
 #define TENON_REPEAT_(count, ...) TENON_PASTE_(TENON_REPEAT_, count)(__VA_ARGS__)
-#define TENON_REPEAT_1(X, ...) X(0, __VA_ARGS__)
-#define TENON_REPEAT_2(X, ...) TENON_REPEAT_1(X, __VA_ARGS__) X(1, __VA_ARGS__)
-#define TENON_REPEAT_3(X, ...) TENON_REPEAT_2(X, __VA_ARGS__) X(2, __VA_ARGS__)
-#define TENON_REPEAT_4(X, ...) TENON_REPEAT_3(X, __VA_ARGS__) X(3, __VA_ARGS__)
-#define TENON_REPEAT_5(X, ...) TENON_REPEAT_4(X, __VA_ARGS__) X(4, __VA_ARGS__)
-#define TENON_REPEAT_6(X, ...) TENON_REPEAT_5(X, __VA_ARGS__) X(5, __VA_ARGS__)
-#define TENON_REPEAT_7(X, ...) TENON_REPEAT_6(X, __VA_ARGS__) X(6, __VA_ARGS__)
-#define TENON_REPEAT_8(X, ...) TENON_REPEAT_7(X, __VA_ARGS__) X(7, __VA_ARGS__)
-#define TENON_REPEAT_9(X, ...) TENON_REPEAT_8(X, __VA_ARGS__) X(8, __VA_ARGS__)
-#define TENON_REPEAT_10(X, ...) TENON_REPEAT_9(X, __VA_ARGS__) X(9, __VA_ARGS__)
-#define TENON_REPEAT_11(X, ...) TENON_REPEAT_10(X, __VA_ARGS__) X(10, __VA_ARGS__)
-#define TENON_REPEAT_12(X, ...) TENON_REPEAT_11(X, __VA_ARGS__) X(11, __VA_ARGS__)
-#define TENON_REPEAT_13(X, ...) TENON_REPEAT_12(X, __VA_ARGS__) X(12, __VA_ARGS__)
-#define TENON_REPEAT_14(X, ...) TENON_REPEAT_13(X, __VA_ARGS__) X(13, __VA_ARGS__)
-#define TENON_REPEAT_15(X, ...) TENON_REPEAT_14(X, __VA_ARGS__) X(14, __VA_ARGS__)
-#define TENON_REPEAT_16(X, ...) TENON_REPEAT_15(X, __VA_ARGS__) X(15, __VA_ARGS__)
+#define TENON_REPEAT_1(X, ...) X(1, __VA_ARGS__)
+#define TENON_REPEAT_2(X, ...) TENON_REPEAT_1(X, __VA_ARGS__) X(2, __VA_ARGS__)
+#define TENON_REPEAT_3(X, ...) TENON_REPEAT_2(X, __VA_ARGS__) X(3, __VA_ARGS__)
+#define TENON_REPEAT_4(X, ...) TENON_REPEAT_3(X, __VA_ARGS__) X(4, __VA_ARGS__)
+#define TENON_REPEAT_5(X, ...) TENON_REPEAT_4(X, __VA_ARGS__) X(5, __VA_ARGS__)
+#define TENON_REPEAT_6(X, ...) TENON_REPEAT_5(X, __VA_ARGS__) X(6, __VA_ARGS__)
+#define TENON_REPEAT_7(X, ...) TENON_REPEAT_6(X, __VA_ARGS__) X(7, __VA_ARGS__)
+#define TENON_REPEAT_8(X, ...) TENON_REPEAT_7(X, __VA_ARGS__) X(8, __VA_ARGS__)
+#define TENON_REPEAT_9(X, ...) TENON_REPEAT_8(X, __VA_ARGS__) X(9, __VA_ARGS__)
+#define TENON_REPEAT_10(X, ...) TENON_REPEAT_9(X, __VA_ARGS__) X(10, __VA_ARGS__)
+#define TENON_REPEAT_11(X, ...) TENON_REPEAT_10(X, __VA_ARGS__) X(11, __VA_ARGS__)
+#define TENON_REPEAT_12(X, ...) TENON_REPEAT_11(X, __VA_ARGS__) X(12, __VA_ARGS__)
+#define TENON_REPEAT_13(X, ...) TENON_REPEAT_12(X, __VA_ARGS__) X(13, __VA_ARGS__)
+#define TENON_REPEAT_14(X, ...) TENON_REPEAT_13(X, __VA_ARGS__) X(14, __VA_ARGS__)
+#define TENON_REPEAT_15(X, ...) TENON_REPEAT_14(X, __VA_ARGS__) X(15, __VA_ARGS__)
+#define TENON_REPEAT_16(X, ...) TENON_REPEAT_15(X, __VA_ARGS__) X(16, __VA_ARGS__)
 
 #endif
+
+/* A ladder, as the generated steps and the adapters see it. The .inc files have its code. */
+#if TENON_CORE_REVISION != 2
+#error "this family imports one that another release of Tenon generated: generate both again"
+#endif
+
+struct tenon_ladder {
+    const tenon_family_t *family;
+    int index;
+    bool in_use;
+    bool layered;
+    void *library;            /* if tenon_load opened it */
+    tenon_ladder_t *parent;   /* if it was opened for a table that the parent's points to */
+    struct tenon_rung *rungs; /* one per version; NULL while it is closed */
+    struct tenon_kept *kept;  /* copies that the plugin may go on using */
+    const char *reported[8];  /* refusals that stderr has seen */
+};
+
+/* Fills in `table` from the neighbouring version's. Gives NULL, or why it cannot. */
+typedef const char *tenon_step_t(tenon_ladder_t *ladder, void *table);
+
+typedef struct {
+    size_t offset;      /* of the version's table in the family's ladder_t */
+    tenon_step_t *up;   /* from the version before */
+    tenon_step_t *down; /* from the version after */
+    /* Wraps those slots of the plugin's own table that refresh it, or that take a table. */
+    void (*watch)(tenon_ladder_t *ladder, void *table);
+    bool refreshes;
+    /* Frees the state of the adapters between this version and the one before. */
+    void (*release)(tenon_ladder_t *ladder);
+    /* The offsets of fields that point to another table, which needs a ladder of its own. */
+    const size_t *links;
+    size_t link_count;
+} tenon_version_steps_t;
+
+struct tenon_steps {
+    tenon_core_t core;
+    const tenon_version_steps_t *versions;
+    const char *symbol_format;            /* with %d, if each version has a symbol */
+    const char *const *also;              /* other names of the one symbol, up to a NULL */
+    const tenon_member_t *size_member;    /* or NULL */
+    const tenon_member_t *version_member; /* or NULL */
+    bool append_only;                     /* a table starts with that of each older version */
+    const tenon_layer_t *layer;
+};
+
+/* Records that a call to `slot` of `version` is not served. The strings are constants. */
+__attribute__((cold, noinline)) static void tenon_refuse(tenon_ladder_t *ladder, int version,
+                                                         const char *slot, const char *reason);
+
+/* What a `refresh` slot does after the plugin returns. */
+__attribute__((unused)) static void tenon_after_refresh_slot(tenon_ladder_t *ladder);
+
+/* The ladder that `table` is a version of, or NULL. */
+static tenon_ladder_t *tenon_ladder_of(const void *table);
+
+/* The same plugin's table of another version. A table that no ladder has is left as it is. */
+__attribute__((unused)) static void *tenon_table_as(const void *table, int version);
+
+/* The same, but where the plugin has a table of that version, its own and not the ladder's copy. */
+__attribute__((unused)) static void *tenon_own_table(const void *table, int version);
+
+/* Helps to tell exit from dlclose: exit.inc says how. */
+static inline void tenon_note_call(void);
+
+/* One TENON_STATE: an element for each ladder. All are listed, so that they can be zeroed. */
+typedef struct tenon_state {
+    void *elements;
+    size_t size;
+    struct tenon_state *next;
+} tenon_state_t;
+
+static tenon_state_t *tenon_states;
+
+/* For adapters: defines name(ladder), which gives that ladder's own `type`, at first all zeros. */
+#define TENON_STATE(type, name)                                                                    \
+    static __typeof__(type) tenon_state_of_##name[TENON_LADDERS];                                  \
+    __attribute__((constructor(101))) static void tenon_list_##name(void)                          \
+    {                                                                                              \
+        static tenon_state_t entry = {tenon_state_of_##name, sizeof(type), NULL};                  \
+        entry.next = tenon_states;                                                                 \
+        tenon_states = &entry;                                                                     \
+    }                                                                                              \
+    static __typeof__(type) *name(const ladder_t *ladder)                                          \
+    {                                                                                              \
+        tenon_note_call();                                                                         \
+        return &tenon_state_of_##name[ladder->base.index];                                         \
+    }                                                                                              \
+    TENON_END_
 
 /* What generated steps and hand-written adapters build on. */
 #include <dlfcn.h>
@@ -74,50 +175,6 @@
 #pragma GCC diagnostic ignored "-Wtype-limits"
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
-struct tenon_ladder {
-    const tenon_family_t *family;
-    int index;
-    bool in_use;
-    bool layered;
-    bool watches_exit;
-    bool is_exiting;
-    void *library;            /* if tenon_load opened it */
-    struct tenon_rung *rungs; /* one per version */
-    const char *reported[8];  /* refusals that stderr has seen */
-};
-
-/* Fills in `table` from the neighbouring version's. Gives NULL, or why it cannot. */
-typedef const char *tenon_step_t(tenon_ladder_t *ladder, void *table);
-
-typedef struct {
-    size_t offset;      /* of the version's table in the family's ladder_t */
-    tenon_step_t *up;   /* from the version before */
-    tenon_step_t *down; /* from the version after */
-    /* Makes the `refresh` slots of a plugin's own table do so. */
-    void (*watch)(tenon_ladder_t *ladder, void *table);
-    /* Frees the state of the adapters between this version and the one before. */
-    void (*release)(tenon_ladder_t *ladder);
-} tenon_version_steps_t;
-
-struct tenon_steps {
-    void *ladders;
-    size_t ladder_size;
-    int ladder_count;
-    const tenon_version_steps_t *versions;
-    const char *symbol_format;            /* with %d, if each version has a symbol */
-    const char *const *also;              /* other names of the one symbol, up to a NULL */
-    const tenon_member_t *size_member;    /* or NULL */
-    const tenon_member_t *version_member; /* or NULL */
-    const tenon_layer_t *layer;
-};
-
-/* Records that a call to `slot` of `version` is not served. The strings are constants. */
-TENON_HIDDEN __attribute__((cold)) void tenon_refuse(tenon_ladder_t *ladder, int version,
-                                                     const char *slot, const char *reason);
-
-/* What a `refresh` slot does after the plugin returns. */
-TENON_HIDDEN void tenon_after_refresh_slot(tenon_ladder_t *ladder);
 
 /* Whether two integers of any types have the same value. */
 #define TENON_SAME(a, b) __extension__((__int128)(a) == (__int128)(b))
@@ -161,15 +218,6 @@ __attribute__((unused)) static void tenon_free_array(void **heap)
     if (*heap)
         free(*heap);
 }
-
-/* For adapters: defines name(ladder), which gives that ladder's own `type`, at first all zeros. */
-#define TENON_STATE(type, name)                                                                    \
-    static __typeof__(type) *name(const ladder_t *ladder)                                          \
-    {                                                                                              \
-        static __typeof__(type) states[TENON_LADDERS];                                             \
-        return &states[ladder->base.index];                                                        \
-    }                                                                                              \
-    TENON_END_
 
 typedef struct {
     tenon_ladder_t base;
@@ -357,7 +405,7 @@ static int query_and_flush(ladder_t *ladder, void *event, int *completed)
     int result = ladder->v2.event_query(event, completed);
     return result == YAKSA_SUCCESS && !*completed ? ladder->v2.flush_all() : result;
 }
-#line 361 "yaksa_gpudriver_shims.c"
+#line 409 "yaksa_gpudriver_shims.c"
 
 /* Up: a v2 host on a v1 plugin. */
 
@@ -720,46 +768,78 @@ static const tenon_version_t tenon_versions[] = {
      v2_members, 26},
 };
 
-static const tenon_version_steps_t tenon_version_steps[] = {
-    {offsetof(ladder_t, v1), NULL, v1_on_v2, NULL, NULL},
-    {offsetof(ladder_t, v2), v2_on_v1, NULL, NULL, NULL},
+/*
+ * Tells exit from dlclose, which both run a library's destructors. At exit other threads may still
+ * be inside the plugin, its C++ globals may be gone, and the process may be a child of fork: so
+ * then nothing is released.
+ *
+ * An atexit handler runs before the destructors at exit, and after them at dlclose. That holds only
+ * if it was registered after main began, so a library that is loaded with the program needs a
+ * second one, at its first call.
+ */
+static bool tenon_is_exiting, tenon_is_unloading;
+
+/* What atexit does in a library. Sanitizers replace atexit with one that outlives dlclose. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+extern TENON_HIDDEN void *__dso_handle;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+__attribute__((destructor)) static void tenon_note_unloading(void)
+{
+    __atomic_store_n(&tenon_is_unloading, true, __ATOMIC_RELAXED);
+}
+
+static void tenon_note_exit(void *unused)
+{
+    __atomic_store_n(&tenon_is_exiting, !tenon_is_unloading, __ATOMIC_RELAXED);
+}
+
+__attribute__((cold, noinline)) static void tenon_watch_exit(bool *watching)
+{
+    if (!__atomic_exchange_n(watching, true, __ATOMIC_RELAXED) &&
+        !__atomic_load_n(&tenon_is_unloading, __ATOMIC_RELAXED))
+        __cxa_atexit(tenon_note_exit, NULL, &__dso_handle);
+}
+
+static void tenon_note_open(void)
+{
+    static bool watching;
+    tenon_watch_exit(&watching);
+}
+
+static inline void tenon_note_call(void)
+{
+    static bool watching;
+    if (!__atomic_load_n(&watching, __ATOMIC_RELAXED))
+        tenon_watch_exit(&watching);
+}
+
+/* Opens, refreshes and closes this family's ladders. */
+enum {
+    TENON_RUNGS = sizeof tenon_versions / sizeof *tenon_versions
 };
 
-static const struct tenon_steps tenon_steps = {
-    .ladders = tenon_ladders,
-    .ladder_size = sizeof(ladder_t),
-    .ladder_count = TENON_LADDERS,
-    .versions = tenon_version_steps,
-    .also = (const char *const[]){"yaksuri_hip_init_hook", "yaksuri_ze_init_hook", NULL},
-#ifdef TENON_LAYERS
-    .layer = &tenon_layer_yaksa_gpudriver,
-#endif
-};
-
-const tenon_family_t tenon_family_yaksa_gpudriver = {
-    .name = "yaksa_gpudriver",
-    .host = "yaksa",
-    .oldest = 1,
-    .newest = 2,
-    .versions = tenon_versions,
-    .lookup = TENON_ENTRY_ALLOCATES,
-    .shows_version = false,
-    .steps = &tenon_steps,
-};
-
-/* Builds ladders. Every family's shims hold this code; the linker keeps one copy of it. */
-#define TENON_SHARED __attribute__((weak))
-
-struct tenon_rung {
+/* What a ladder knows of one version. */
+static struct tenon_rung {
     const void *plugin;  /* the plugin's own table for this version, or NULL */
     void *owned;         /* the same, if it has to be freed */
     void *published;     /* a copy to keep up to date */
+    void *served;        /* the copy that the entry point gave last */
     const char *problem; /* why this version cannot be offered */
-};
+} tenon_rungs[TENON_LADDERS][TENON_RUNGS];
+
+/* The ladders' tables as they were last filled in, without what hosts have written there since. */
+static ladder_t tenon_as_filled[TENON_LADDERS];
 
 /* Guards the making and refreshing of ladders. No call through a table takes it. */
 static pthread_mutex_t tenon_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local const char *tenon_refusal;
+
+/* The one thing that a program's families share. */
+__attribute__((weak)) __thread const char *tenon_refusals[2];
+
+static void tenon_core_close(tenon_ladder_t *ladder);
+static void tenon_open_links(tenon_ladder_t *ladder);
 
 __attribute__((format(printf, 2, 3))) static void *tenon_fail(tenon_error_t *error,
                                                               const char *format, ...)
@@ -772,11 +852,6 @@ __attribute__((format(printf, 2, 3))) static void *tenon_fail(tenon_error_t *err
     return NULL;
 }
 
-static int tenon_rung_count(const tenon_family_t *family)
-{
-    return family->newest - family->oldest + 1;
-}
-
 static bool tenon_is_version(const tenon_family_t *family, int version, tenon_error_t *error)
 {
     if (version >= family->oldest && version <= family->newest)
@@ -784,267 +859,6 @@ static bool tenon_is_version(const tenon_family_t *family, int version, tenon_er
     return tenon_fail(error, "%s has no v%d, only v%d to v%d", family->name, version,
                       family->oldest, family->newest);
 }
-
-static void *tenon_rung_table(tenon_ladder_t *ladder, int rung)
-{
-    return (char *)ladder + ladder->family->steps->versions[rung].offset;
-}
-
-static int tenon_source_of(const tenon_ladder_t *ladder, int rung)
-{
-    int source = rung;
-    while (source < tenon_rung_count(ladder->family) - 1 && !ladder->rungs[source].plugin)
-        source++;
-    while (!ladder->rungs[source].plugin)
-        source--;
-    return source;
-}
-
-/* Other threads call through a table while it is refreshed, so only what differs is stored. */
-static void tenon_store_changes(void *table, const void *fresh, size_t size)
-{
-    typedef uintptr_t __attribute__((may_alias)) word_t;
-    word_t *to = table;
-    const word_t *from = fresh;
-    for (size_t i = 0; i < size / sizeof(word_t); i++)
-        if (to[i] != from[i])
-            __atomic_store_n(&to[i], from[i], __ATOMIC_RELEASE);
-}
-
-static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
-{
-    const tenon_version_t *version = &ladder->family->versions[rung];
-    const tenon_version_steps_t *steps = &ladder->family->steps->versions[rung];
-    struct tenon_rung *state = &ladder->rungs[rung];
-    max_align_t fresh[version->size / sizeof(max_align_t) + 1];
-    memset(fresh, 0, sizeof fresh);
-
-    if (state->plugin) {
-        memcpy(fresh, state->plugin, version->size);
-        if (ladder->layered)
-            ladder->family->steps->layer->wrap(ladder->index, version->number, state->plugin,
-                                               fresh);
-        if (steps->watch)
-            steps->watch(ladder, fresh);
-        state->problem = NULL;
-    } else {
-        bool down = tenon_source_of(ladder, rung) > rung;
-        state->problem = state[down ? 1 : -1].problem;
-        if (!state->problem)
-            state->problem = (down ? steps->down : steps->up)(ladder, fresh);
-        if (state->problem)
-            memset(fresh, 0, sizeof fresh);
-    }
-    tenon_store_changes(tenon_rung_table(ladder, rung), fresh, version->size);
-    if (state->published)
-        tenon_store_changes(state->published, fresh, version->size);
-}
-
-TENON_SHARED void tenon_refresh(tenon_ladder_t *ladder)
-{
-    pthread_mutex_lock(&tenon_lock);
-    if (ladder->rungs) {
-        int count = tenon_rung_count(ladder->family);
-        int newest_own = tenon_source_of(ladder, count - 1);
-        for (int rung = newest_own; rung >= 0; rung--)
-            tenon_fill_rung(ladder, rung);
-        for (int rung = newest_own + 1; rung < count; rung++)
-            tenon_fill_rung(ladder, rung);
-    }
-    pthread_mutex_unlock(&tenon_lock);
-}
-
-/* Adapters nearer the host go first, since they may still call those nearer the plugin. */
-static void tenon_release(tenon_ladder_t *ladder)
-{
-    if (!ladder->rungs)
-        return;
-    const tenon_version_steps_t *steps = ladder->family->steps->versions;
-    int count = tenon_rung_count(ladder->family);
-    int newest_own = tenon_source_of(ladder, count - 1);
-    for (int rung = count - 1; rung > newest_own; rung--)
-        if (steps[rung].release)
-            steps[rung].release(ladder);
-    for (int rung = 1; rung <= newest_own; rung++)
-        if (steps[rung].release)
-            steps[rung].release(ladder);
-}
-
-/* What atexit does in a library. Sanitizers replace atexit with one that outlives dlclose. */
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
-int __cxa_atexit(void (*function)(void *), void *argument, void *library);
-extern TENON_HIDDEN void *__dso_handle;
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-/*
- * At exit other threads may still be inside the plugin, its C++ globals may be gone, and the
- * process may be a child of fork: so nothing is released. This runs before the destructors at exit,
- * and after them at dlclose, which is how tenon_close tells the two apart.
- */
-static void tenon_note_exit(void *ladder)
-{
-    ((tenon_ladder_t *)ladder)->is_exiting = true;
-}
-
-TENON_SHARED void tenon_after_refresh_slot(tenon_ladder_t *ladder)
-{
-    tenon_refresh(ladder);
-    if (!__atomic_exchange_n(&ladder->watches_exit, true, __ATOMIC_RELAXED))
-        __cxa_atexit(tenon_note_exit, ladder, &__dso_handle);
-}
-
-static tenon_ladder_t *tenon_claim(const tenon_family_t *family, tenon_error_t *error)
-{
-    const struct tenon_steps *steps = family->steps;
-    tenon_ladder_t *claimed = NULL;
-    pthread_mutex_lock(&tenon_lock);
-    for (int i = 0; i < steps->ladder_count && !claimed; i++) {
-        tenon_ladder_t *ladder = (void *)((char *)steps->ladders + (size_t)i * steps->ladder_size);
-        if (!ladder->in_use) {
-            claimed = memset(ladder, 0, steps->ladder_size);
-            *claimed = (tenon_ladder_t){.family = family, .index = i, .in_use = true};
-        }
-    }
-    pthread_mutex_unlock(&tenon_lock);
-    if (!claimed)
-        tenon_fail(error, "all %d of the ladders for %s are in use: raise TENON_LADDERS",
-                   steps->ladder_count, family->name);
-    return claimed;
-}
-
-static tenon_ladder_t *tenon_build(const tenon_family_t *family, int version, const void *table,
-                                   bool with_layer, tenon_error_t *error)
-{
-    if (!table)
-        return tenon_fail(error, "the %s table is NULL", family->name);
-    tenon_ladder_t *ladder =
-        tenon_is_version(family, version, error) ? tenon_claim(family, error) : NULL;
-    if (!ladder)
-        return NULL;
-
-    const tenon_layer_t *layer = with_layer ? family->steps->layer : NULL;
-    tenon_layer_state_t state = layer ? layer->start(ladder->index, error) : TENON_LAYER_OFF;
-    ladder->layered = state == TENON_LAYER_ON;
-    if (state != TENON_LAYER_FAILED) {
-        ladder->rungs = calloc((size_t)tenon_rung_count(family), sizeof *ladder->rungs);
-        if (ladder->rungs) {
-            tenon_add(ladder, version, table, NULL);
-            return ladder;
-        }
-        tenon_fail(error, "out of memory");
-    }
-    tenon_close(ladder);
-    return NULL;
-}
-
-TENON_SHARED tenon_ladder_t *tenon_open(const tenon_family_t *family, int version,
-                                        const void *table, tenon_error_t *error)
-{
-    return tenon_build(family, version, table, true, error);
-}
-
-TENON_SHARED tenon_ladder_t *tenon_start(const tenon_family_t *family, int version,
-                                         const void *table, bool with_layer)
-{
-    tenon_error_t error;
-    tenon_ladder_t *ladder = tenon_build(family, version, table, with_layer, &error);
-    if (!ladder) {
-        fprintf(stderr, "tenon: %s\n", error.text);
-        _Exit(2);
-    }
-    return ladder;
-}
-
-TENON_SHARED bool tenon_add(tenon_ladder_t *ladder, int version, const void *table,
-                            tenon_error_t *error)
-{
-    if (!table)
-        return tenon_fail(error, "the %s table is NULL", ladder->family->name);
-    if (!tenon_is_version(ladder->family, version, error))
-        return false;
-    ladder->rungs[version - ladder->family->oldest].plugin = table;
-    tenon_refresh(ladder);
-    return true;
-}
-
-TENON_SHARED const void *tenon_table(tenon_ladder_t *ladder, int version, tenon_error_t *error)
-{
-    if (!tenon_is_version(ladder->family, version, error))
-        return NULL;
-    int rung = version - ladder->family->oldest;
-    if (ladder->rungs[rung].problem)
-        return tenon_fail(error, "the plugin cannot be shown as %s v%d: %s", ladder->family->name,
-                          version, ladder->rungs[rung].problem);
-    return tenon_rung_table(ladder, rung);
-}
-
-TENON_SHARED int tenon_served_by(const tenon_ladder_t *ladder, int version)
-{
-    if (!tenon_is_version(ladder->family, version, NULL))
-        return TENON_ANY_VERSION;
-    return ladder->family->oldest + tenon_source_of(ladder, version - ladder->family->oldest);
-}
-
-TENON_SHARED void tenon_publish(tenon_ladder_t *ladder, int version, void *copy)
-{
-    if (!tenon_is_version(ladder->family, version, NULL))
-        return;
-    int rung = version - ladder->family->oldest;
-    pthread_mutex_lock(&tenon_lock);
-    ladder->rungs[rung].published = copy;
-    memcpy(copy, tenon_rung_table(ladder, rung), ladder->family->versions[rung].size);
-    pthread_mutex_unlock(&tenon_lock);
-}
-
-/* The tables stay as they are: at exit, another thread may still be calling through them. */
-TENON_SHARED void tenon_close(tenon_ladder_t *ladder)
-{
-    if (!ladder)
-        return;
-    if (!ladder->is_exiting)
-        tenon_release(ladder);
-    if (ladder->layered)
-        ladder->family->steps->layer->stop(ladder->index);
-    if (ladder->is_exiting)
-        return;
-
-    pthread_mutex_lock(&tenon_lock);
-    void *library = ladder->library;
-    for (int rung = 0; ladder->rungs && rung < tenon_rung_count(ladder->family); rung++)
-        free(ladder->rungs[rung].owned);
-    free(ladder->rungs);
-    ladder->rungs = NULL;
-    ladder->library = NULL;
-    ladder->layered = ladder->in_use = false;
-    pthread_mutex_unlock(&tenon_lock);
-    if (library)
-        dlclose(library);
-}
-
-/* A host that knows nothing of Tenon sees only an error code, so each cause is printed, once. */
-TENON_SHARED void tenon_refuse(tenon_ladder_t *ladder, int version, const char *slot,
-                               const char *reason)
-{
-    tenon_refusal = reason;
-    if (ladder->layered)
-        ladder->family->steps->layer->refused(ladder->index, version, slot, reason);
-    for (size_t i = 0; i < sizeof ladder->reported / sizeof *ladder->reported; i++) {
-        const char *seen = NULL;
-        if (__atomic_compare_exchange_n(&ladder->reported[i], &seen, reason, false,
-                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-            fprintf(stderr, "tenon: %s v%d: %s refused: %s\n", ladder->family->name, version, slot,
-                    reason);
-        if (!seen || seen == reason)
-            break;
-    }
-}
-
-TENON_SHARED const char *tenon_last_refusal(void)
-{
-    return tenon_refusal;
-}
-
-/* Finds a plugin's tables in a library, and does the work of an entry point. */
 
 /* Both for a little-endian processor. */
 static uint64_t tenon_read_member(const void *table, const tenon_member_t *member)
@@ -1059,18 +873,314 @@ static void tenon_write_member(void *table, const tenon_member_t *member, uint64
     memcpy((char *)table + member->offset, &value, member->size);
 }
 
-TENON_SHARED int tenon_serve(tenon_ladder_t *ladder, int version, void *destination)
+static void *tenon_rung_table(tenon_ladder_t *ladder, int rung)
+{
+    return (char *)ladder + ladder->family->steps->versions[rung].offset;
+}
+
+/* The rung whose own table serves `rung`: the nearest newer one, else the newest. */
+static int tenon_source_of(const tenon_ladder_t *ladder, int rung)
+{
+    int source = rung;
+    while (source < TENON_RUNGS - 1 && !ladder->rungs[source].plugin)
+        source++;
+    while (!ladder->rungs[source].plugin)
+        source--;
+    return source;
+}
+
+/*
+ * Stores the words in which `fresh` differs from `stale`. Other threads may be calling through the
+ * table, and the host may have written to a field, so the rest is left alone.
+ */
+static void tenon_store_changes(void *table, const void *stale, const void *fresh, size_t size)
+{
+    typedef uintptr_t __attribute__((may_alias)) word_t;
+    word_t *to = table;
+    const word_t *before = stale, *after = fresh;
+    for (size_t i = 0; i < size / sizeof(word_t); i++)
+        if (before[i] != after[i])
+            __atomic_store_n(&to[i], after[i], __ATOMIC_RELEASE);
+}
+
+/* The copy of a newer plugin's table is cut short, and must not claim to have the rest. */
+static void tenon_cap_member(void *table, const tenon_member_t *member, uint64_t most)
+{
+    if (member && tenon_read_member(table, member) > most)
+        tenon_write_member(table, member, most);
+}
+
+/* Makes one version's table: from the plugin's own, or else by a step from its neighbour. */
+static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
+{
+    const tenon_version_t *version = &ladder->family->versions[rung];
+    const tenon_version_steps_t *steps = &ladder->family->steps->versions[rung];
+    struct tenon_rung *state = &ladder->rungs[rung];
+    max_align_t fresh[version->size / sizeof(max_align_t) + 1];
+    memset(fresh, 0, sizeof fresh);
+
+    if (state->plugin) {
+        memcpy(fresh, state->plugin, version->size);
+        if (ladder->family->steps->append_only) {
+            tenon_cap_member(fresh, ladder->family->steps->size_member, version->size);
+            tenon_cap_member(fresh, ladder->family->steps->version_member,
+                             (uint64_t)version->number);
+        }
+        if (ladder->layered)
+            ladder->family->steps->layer->wrap(ladder->index, version->number, state->plugin,
+                                               fresh);
+        if (steps->watch)
+            steps->watch(ladder, fresh);
+        state->problem = NULL;
+    } else {
+        bool down = tenon_source_of(ladder, rung) > rung;
+        state->problem = state[down ? 1 : -1].problem;
+        if (!state->problem)
+            state->problem = (down ? steps->down : steps->up)(ladder, fresh);
+        if (state->problem)
+            memset(fresh, 0, sizeof fresh);
+    }
+    void *stale = (char *)&tenon_as_filled[ladder->index] + steps->offset;
+    tenon_store_changes(tenon_rung_table(ladder, rung), stale, fresh, version->size);
+    if (state->published)
+        tenon_store_changes(state->published, stale, fresh, version->size);
+    memcpy(stale, fresh, version->size);
+}
+
+/* Outwards from the plugin's newest table, since each step reads the table before it. */
+static void tenon_core_refresh(tenon_ladder_t *ladder)
+{
+    tenon_open_links(ladder);
+    pthread_mutex_lock(&tenon_lock);
+    if (ladder->rungs) {
+        int newest_own = tenon_source_of(ladder, TENON_RUNGS - 1);
+        for (int rung = newest_own; rung >= 0; rung--)
+            tenon_fill_rung(ladder, rung);
+        for (int rung = newest_own + 1; rung < TENON_RUNGS; rung++)
+            tenon_fill_rung(ladder, rung);
+    }
+    pthread_mutex_unlock(&tenon_lock);
+}
+
+/* Adapters nearer the host go first, since they may still call those nearer the plugin. */
+static void tenon_release(tenon_ladder_t *ladder)
+{
+    if (!ladder->rungs)
+        return;
+    const tenon_version_steps_t *steps = ladder->family->steps->versions;
+    int newest_own = tenon_source_of(ladder, TENON_RUNGS - 1);
+    for (int rung = TENON_RUNGS - 1; rung > newest_own; rung--)
+        if (steps[rung].release)
+            steps[rung].release(ladder);
+    for (int rung = 1; rung <= newest_own; rung++)
+        if (steps[rung].release)
+            steps[rung].release(ladder);
+}
+
+static void tenon_after_refresh_slot(tenon_ladder_t *ladder)
+{
+    tenon_core_refresh(ladder);
+    tenon_note_call();
+}
+
+static bool tenon_core_add(tenon_ladder_t *ladder, int version, const void *table,
+                           tenon_error_t *error)
+{
+    if (!table)
+        return tenon_fail(error, "the %s table is NULL", ladder->family->name);
+    if (!tenon_is_version(ladder->family, version, error))
+        return false;
+    __atomic_store_n(&ladder->rungs[version - ladder->family->oldest].plugin, table,
+                     __ATOMIC_RELAXED);
+    tenon_core_refresh(ladder);
+    return true;
+}
+
+/* Leaves nothing of a ladder's last plugin for its next one to find. */
+static void tenon_wipe(int index)
+{
+    memset(&tenon_ladders[index], 0, sizeof(ladder_t));
+    memset(&tenon_as_filled[index], 0, sizeof(ladder_t));
+    for (const tenon_state_t *state = tenon_states; state; state = state->next)
+        memset((char *)state->elements + (size_t)index * state->size, 0, state->size);
+}
+
+/* Takes a free ladder. Their number is fixed, since each has thunks of its own. */
+static tenon_ladder_t *tenon_claim(const tenon_family_t *family, tenon_error_t *error)
+{
+    tenon_ladder_t *claimed = NULL;
+    pthread_mutex_lock(&tenon_lock);
+    for (int i = 0; i < TENON_LADDERS && !claimed; i++) {
+        if (tenon_ladders[i].base.in_use)
+            continue;
+        claimed = &tenon_ladders[i].base;
+        if (claimed->family)
+            tenon_wipe(i);
+        *claimed = (tenon_ladder_t){.family = family, .index = i, .in_use = true};
+    }
+    pthread_mutex_unlock(&tenon_lock);
+    if (!claimed)
+        tenon_fail(error, "all %d of the ladders for %s are in use: raise TENON_LADDERS",
+                   TENON_LADDERS, family->name);
+    return claimed;
+}
+
+/* Claims a ladder, starts its layer if the environment asks for one, and fills in every version. */
+static tenon_ladder_t *tenon_build(const tenon_family_t *family, int version, const void *table,
+                                   bool with_layer, tenon_error_t *error)
+{
+    if (!table)
+        return tenon_fail(error, "the %s table is NULL", family->name);
+    tenon_ladder_t *ladder =
+        tenon_is_version(family, version, error) ? tenon_claim(family, error) : NULL;
+    if (!ladder)
+        return NULL;
+
+    const tenon_layer_t *layer = with_layer ? family->steps->layer : NULL;
+    tenon_layer_state_t state = layer ? layer->start(ladder->index, error) : TENON_LAYER_OFF;
+    if (state == TENON_LAYER_FAILED) {
+        tenon_core_close(ladder);
+        return NULL;
+    }
+    tenon_note_open();
+    ladder->layered = state == TENON_LAYER_ON;
+    ladder->rungs = tenon_rungs[ladder->index];
+    tenon_core_add(ladder, version, table, NULL);
+    return ladder;
+}
+
+static tenon_ladder_t *tenon_core_open(const tenon_family_t *family, int version, const void *table,
+                                       tenon_error_t *error)
+{
+    return tenon_build(family, version, table, true, error);
+}
+
+static tenon_ladder_t *tenon_core_start(const tenon_family_t *family, int version,
+                                        const void *table, bool with_layer)
+{
+    tenon_error_t error;
+    tenon_ladder_t *ladder = tenon_build(family, version, table, with_layer, &error);
+    if (!ladder) {
+        fprintf(stderr, "tenon: %s\n", error.text);
+        _Exit(2);
+    }
+    return ladder;
+}
+
+static const void *tenon_core_table(tenon_ladder_t *ladder, int version, tenon_error_t *error)
+{
+    if (!tenon_is_version(ladder->family, version, error))
+        return NULL;
+    int rung = version - ladder->family->oldest;
+    if (ladder->rungs[rung].problem)
+        return tenon_fail(error, "the plugin cannot be shown as %s v%d: %s", ladder->family->name,
+                          version, ladder->rungs[rung].problem);
+    return tenon_rung_table(ladder, rung);
+}
+
+static int tenon_core_served_by(const tenon_ladder_t *ladder, int version)
+{
+    if (!tenon_is_version(ladder->family, version, NULL))
+        return TENON_ANY_VERSION;
+    return ladder->family->oldest + tenon_source_of(ladder, version - ladder->family->oldest);
+}
+
+/* A symbol cannot be withdrawn, so a version that cannot be offered is all zeros, and says why. */
+static void tenon_core_publish(tenon_ladder_t *ladder, int version, void *copy)
+{
+    if (!tenon_is_version(ladder->family, version, NULL))
+        return;
+    tenon_error_t error;
+    if (!tenon_core_table(ladder, version, &error))
+        fprintf(stderr, "tenon: %s\n", error.text);
+    int rung = version - ladder->family->oldest;
+    pthread_mutex_lock(&tenon_lock);
+    __atomic_store_n(&ladder->rungs[rung].published, copy, __ATOMIC_RELAXED);
+    memcpy(copy, tenon_rung_table(ladder, rung), ladder->family->versions[rung].size);
+    pthread_mutex_unlock(&tenon_lock);
+}
+
+/* tenon_ladder_of reads the addresses without the lock. */
+static void tenon_clear_rung(struct tenon_rung *rung)
+{
+    __atomic_store_n(&rung->plugin, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&rung->published, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&rung->served, NULL, __ATOMIC_RELAXED);
+    free(rung->owned);
+    rung->owned = NULL;
+}
+
+static bool tenon_is_child(const tenon_ladder_t *ladder, const tenon_ladder_t *parent)
+{
+    pthread_mutex_lock(&tenon_lock);
+    bool is_child = ladder->parent == parent;
+    pthread_mutex_unlock(&tenon_lock);
+    return is_child;
+}
+
+/* The tables stay as they are: at exit, another thread may still be calling through them. */
+static void tenon_core_close(tenon_ladder_t *ladder)
+{
+    bool is_exiting = __atomic_load_n(&tenon_is_exiting, __ATOMIC_RELAXED);
+    if (!is_exiting)
+        tenon_release(ladder);
+    if (ladder->layered)
+        ladder->family->steps->layer->stop(ladder->index);
+    if (is_exiting)
+        return;
+    for (int i = 0; i < TENON_LADDERS; i++)
+        if (tenon_is_child(&tenon_ladders[i].base, ladder))
+            tenon_core_close(&tenon_ladders[i].base);
+
+    pthread_mutex_lock(&tenon_lock);
+    void *library = ladder->library;
+    for (int rung = 0; ladder->rungs && rung < TENON_RUNGS; rung++)
+        tenon_clear_rung(&ladder->rungs[rung]);
+    *ladder =
+        (tenon_ladder_t){.family = ladder->family, .index = ladder->index, .kept = ladder->kept};
+    pthread_mutex_unlock(&tenon_lock);
+    if (library)
+        dlclose(library);
+}
+
+/* A host that knows nothing of Tenon sees only an error code, so each cause is printed, once. */
+static void tenon_refuse(tenon_ladder_t *ladder, int version, const char *slot, const char *reason)
+{
+    tenon_refusals[0] = reason;
+    tenon_refusals[1] = tenon_refusal_in_0_1();
+    if (ladder->layered)
+        ladder->family->steps->layer->refused(ladder->index, version, slot, reason);
+    for (size_t i = 0; i < sizeof ladder->reported / sizeof *ladder->reported; i++) {
+        const char *seen = NULL;
+        if (__atomic_compare_exchange_n(&ladder->reported[i], &seen, reason, false,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+            fprintf(stderr, "tenon: %s v%d: %s refused: %s\n", ladder->family->name, version, slot,
+                    reason);
+        if (!seen || seen == reason)
+            break;
+    }
+}
+
+/* Finds a plugin's tables in a library, and does the work of an entry point. */
+
+static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destination)
 {
     const tenon_family_t *family = ladder->family;
-    tenon_refresh(ladder);
-    const void *table = tenon_table(ladder, version, NULL);
+    tenon_core_refresh(ladder);
+    const void *table = tenon_core_table(ladder, version, NULL);
     if (!table || !destination)
         return -1;
+    if (family->lookup == TENON_ENTRY_LENDS) {
+        *(const void **)destination = table;
+        return 0;
+    }
 
-    size_t size = family->versions[version - family->oldest].size;
+    int rung = version - family->oldest;
+    size_t size = family->versions[rung].size;
     if (family->lookup == TENON_ENTRY_ALLOCATES) {
         void *copy = malloc(size);
         *(void **)destination = copy ? memcpy(copy, table, size) : NULL;
+        __atomic_store_n(&ladder->rungs[rung].served, copy, __ATOMIC_RELAXED);
         return copy ? 0 : -1;
     }
     const tenon_member_t *size_member = family->steps->size_member;
@@ -1082,14 +1192,16 @@ TENON_SHARED int tenon_serve(tenon_ladder_t *ladder, int version, void *destinat
     memcpy(destination, table, size);
     if (size_member)
         tenon_write_member(destination, size_member, room);
+    __atomic_store_n(&ladder->rungs[rung].served, destination, __ATOMIC_RELAXED);
     return 0;
 }
 
 typedef struct {
     const void *table;
-    void *owned;
+    void *owned; /* the same, if it has to be freed */
 } tenon_found_t;
 
+/* Gets the table from an entry point of any kind. */
 static bool tenon_call_entry(const tenon_family_t *family, const tenon_version_t *version,
                              void *symbol, tenon_found_t *found, tenon_error_t *error)
 {
@@ -1101,13 +1213,15 @@ static bool tenon_call_entry(const tenon_family_t *family, const tenon_version_t
 
     if (family->lookup == TENON_ENTRY_RETURNS) {
         found->table = getter();
+    } else if (family->lookup == TENON_ENTRY_LENDS) {
+        status = entry(&found->table);
     } else if (family->lookup == TENON_ENTRY_ALLOCATES) {
         status = entry(&found->owned);
         found->table = found->owned;
     } else {
         /* Room for any version, in case the plugin's is not the one that was asked for. */
         size_t room = version->size;
-        for (int rung = 0; rung < tenon_rung_count(family); rung++)
+        for (int rung = 0; rung < TENON_RUNGS; rung++)
             room = family->versions[rung].size > room ? family->versions[rung].size : room;
         found->table = found->owned = calloc(1, room);
         if (found->owned && family->steps->size_member)
@@ -1123,6 +1237,28 @@ static bool tenon_call_entry(const tenon_family_t *family, const tenon_version_t
     return tenon_fail(error, "%s gave no table: the plugin has nothing to offer here", name);
 }
 
+/* Whether a table has grown past the newest version. A number with its top bit set is damage. */
+static bool tenon_is_newer(const tenon_family_t *family, const void *table)
+{
+    const tenon_member_t *number = family->steps->version_member,
+                         *size = family->steps->size_member;
+    const tenon_version_t *newest = &family->versions[TENON_RUNGS - 1];
+    const tenon_member_t *member = number ? number : size;
+    uint64_t value = tenon_read_member(table, member);
+    return family->steps->append_only && value >> (8 * member->size - 1) == 0 &&
+           value > (number ? (uint64_t)newest->number : newest->size) &&
+           (!size || tenon_read_member(table, size) >= newest->size);
+}
+
+/* Whether the plugin's table holds its size or version. In a table that the host owns, the size is
+ * the host's. */
+static bool tenon_can_identify(const tenon_family_t *family)
+{
+    const struct tenon_steps *steps = family->steps;
+    return !steps->symbol_format && family->shows_version &&
+           (steps->version_member || (steps->size_member && family->lookup != TENON_ENTRY_FILLS));
+}
+
 /* The version that a table with a single symbol says it is. */
 static const tenon_version_t *tenon_identify(const tenon_family_t *family, const void *table,
                                              int wanted, tenon_error_t *error)
@@ -1130,9 +1266,10 @@ static const tenon_version_t *tenon_identify(const tenon_family_t *family, const
     const tenon_member_t *number = family->steps->version_member;
     const tenon_member_t *member = number ? number : family->steps->size_member;
     uint64_t value = tenon_read_member(table, member);
-    for (int rung = 0; rung < tenon_rung_count(family); rung++) {
+    for (int rung = 0; rung < TENON_RUNGS; rung++) {
         const tenon_version_t *version = &family->versions[rung];
-        if (value != (number ? (uint64_t)version->number : version->size))
+        if (value != (number ? (uint64_t)version->number : version->size) &&
+            !(rung == TENON_RUNGS - 1 && tenon_is_newer(family, table)))
             continue;
         if (wanted == TENON_ANY_VERSION || wanted == version->number)
             return version;
@@ -1175,17 +1312,22 @@ static void tenon_report_absence(const tenon_family_t *family, void *library, in
 static bool tenon_take(const tenon_family_t *family, const tenon_version_t *version, int wanted,
                        void *symbol, tenon_ladder_t **ladder, tenon_error_t *error)
 {
+    if (wanted == TENON_ANY_VERSION && !family->shows_version)
+        return tenon_fail(
+            error,
+            "a %s table does not show which of v%d to v%d it is: give tenon_find the version",
+            family->name, family->oldest, family->newest);
     tenon_found_t found = {.table = symbol};
     if (family->lookup != TENON_SYMBOL_IS_TABLE &&
         !tenon_call_entry(family, version, symbol, &found, error))
         return false;
-    if (!family->steps->symbol_format && family->shows_version && family->newest > family->oldest)
+    if (tenon_can_identify(family))
         version = tenon_identify(family, found.table, wanted, error);
 
     if (version && *ladder)
-        tenon_add(*ladder, version->number, found.table, NULL);
+        tenon_core_add(*ladder, version->number, found.table, NULL);
     else if (version)
-        *ladder = tenon_open(family, version->number, found.table, error);
+        *ladder = tenon_core_open(family, version->number, found.table, error);
     if (!version || !*ladder) {
         free(found.owned);
         return false;
@@ -1194,8 +1336,8 @@ static bool tenon_take(const tenon_family_t *family, const tenon_version_t *vers
     return true;
 }
 
-TENON_SHARED tenon_ladder_t *tenon_find(const tenon_family_t *family, void *library, int version,
-                                        tenon_error_t *error)
+static tenon_ladder_t *tenon_core_find(const tenon_family_t *family, void *library, int version,
+                                       tenon_error_t *error)
 {
     bool any = version == TENON_ANY_VERSION;
     if (!any && !tenon_is_version(family, version, error))
@@ -1221,13 +1363,14 @@ TENON_SHARED tenon_ladder_t *tenon_find(const tenon_family_t *family, void *libr
     return ladder;
 }
 
+/* Whether the plugin's tables have their required members, or may still be given them. */
 static bool tenon_is_complete(const tenon_ladder_t *ladder, tenon_error_t *error)
 {
     const tenon_family_t *family = ladder->family;
-    for (int rung = 0; rung < tenon_rung_count(family); rung++) {
+    for (int rung = 0; rung < TENON_RUNGS; rung++) {
         const tenon_version_t *version = &family->versions[rung];
         const char *table = ladder->rungs[rung].plugin;
-        if (!table || family->steps->versions[rung].watch)
+        if (!table || family->steps->versions[rung].refreshes)
             continue;
         char absent[800] = "";
         for (size_t i = 0; i < version->member_count; i++) {
@@ -1242,15 +1385,15 @@ static bool tenon_is_complete(const tenon_ladder_t *ladder, tenon_error_t *error
     return true;
 }
 
-TENON_SHARED tenon_ladder_t *tenon_load(const tenon_family_t *family, const char *path,
-                                        tenon_error_t *error)
+static tenon_ladder_t *tenon_core_load(const tenon_family_t *family, const char *path,
+                                       tenon_error_t *error)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return tenon_fail(error, "%s", dlerror());
 
     tenon_error_t cause;
-    tenon_ladder_t *ladder = tenon_find(family, library, TENON_ANY_VERSION, &cause);
+    tenon_ladder_t *ladder = tenon_core_find(family, library, TENON_ANY_VERSION, &cause);
     if (ladder && tenon_is_complete(ladder, &cause)) {
         ladder->library = library;
         return ladder;
@@ -1259,3 +1402,105 @@ TENON_SHARED tenon_ladder_t *tenon_load(const tenon_family_t *family, const char
     dlclose(library);
     return tenon_fail(error, "%s: %.900s", path ? path : "this program", cause.text);
 }
+
+#define TENON_CORE                                                                                 \
+    {                                                                                              \
+        .load = tenon_core_load, .find = tenon_core_find, .open = tenon_core_open,                 \
+        .start = tenon_core_start, .add = tenon_core_add, .table = tenon_core_table,               \
+        .served_by = tenon_core_served_by, .publish = tenon_core_publish,                          \
+        .serve = tenon_core_serve, .refresh = tenon_core_refresh, .close = tenon_core_close,       \
+    }
+
+/* Pointers to a table: a slot's `self`, or a field that links one table to the next. */
+
+/* On the path of every call that takes a table, so it takes no lock. */
+static tenon_ladder_t *tenon_ladder_of(const void *table)
+{
+    uintptr_t distance = (uintptr_t)table - (uintptr_t)tenon_ladders;
+    if (distance < sizeof tenon_ladders)
+        return &tenon_ladders[distance / sizeof(ladder_t)].base;
+    for (int i = 0; table && i < TENON_LADDERS; i++) {
+        for (const struct tenon_rung *rung = tenon_rungs[i]; rung < tenon_rungs[i] + TENON_RUNGS;
+             rung++)
+            if (table == __atomic_load_n(&rung->published, __ATOMIC_RELAXED) ||
+                table == __atomic_load_n(&rung->plugin, __ATOMIC_RELAXED) ||
+                table == __atomic_load_n(&rung->served, __ATOMIC_RELAXED))
+                return &tenon_ladders[i].base;
+    }
+    return NULL;
+}
+
+static void *tenon_table_as(const void *table, int version)
+{
+    tenon_ladder_t *ladder = tenon_ladder_of(table);
+    return ladder ? tenon_rung_table(ladder, version - ladder->family->oldest) : (void *)table;
+}
+
+/* A plugin may compare the pointer with its table, or keep more of its own behind that table. */
+static void *tenon_own_table(const void *table, int version)
+{
+    tenon_ladder_t *ladder = tenon_ladder_of(table);
+    const void *own = ladder ? ladder->rungs[version - ladder->family->oldest].plugin : NULL;
+    return own ? (void *)own : tenon_table_as(table, version);
+}
+
+/* If this fails, the step that needs the ladder says so. */
+static void tenon_open_link(tenon_ladder_t *parent, const tenon_version_t *version,
+                            const void *table)
+{
+    const tenon_family_t *family = parent->family;
+    if (tenon_can_identify(family))
+        version = tenon_identify(family, table, TENON_ANY_VERSION, NULL);
+    tenon_ladder_t *child =
+        version ? tenon_build(family, version->number, table, parent->layered, NULL) : NULL;
+    pthread_mutex_lock(&tenon_lock);
+    if (child)
+        child->parent = parent;
+    pthread_mutex_unlock(&tenon_lock);
+}
+
+/* Gives a ladder to each table that the plugin's point to, so that steps can convert the pointer.
+ */
+static void tenon_open_links(tenon_ladder_t *ladder)
+{
+    const tenon_family_t *family = ladder->family;
+    for (int rung = 0; ladder->rungs && rung < TENON_RUNGS; rung++) {
+        const tenon_version_steps_t *steps = &family->steps->versions[rung];
+        const char *own = ladder->rungs[rung].plugin;
+        for (size_t i = 0; own && i < steps->link_count; i++) {
+            const void *linked;
+            memcpy(&linked, own + steps->links[i], sizeof linked);
+            if (linked && !tenon_ladder_of(linked))
+                tenon_open_link(ladder, &family->versions[rung], linked);
+        }
+    }
+}
+
+static const tenon_version_steps_t tenon_version_steps[] = {
+    {.offset = offsetof(ladder_t, v1), .down = v1_on_v2},
+    {.offset = offsetof(ladder_t, v2), .up = v2_on_v1},
+};
+
+#ifdef TENON_LAYERS
+extern TENON_HIDDEN const tenon_layer_t TENON_LAYER(yaksa_gpudriver);
+#endif
+
+static const struct tenon_steps tenon_steps = {
+    .core = TENON_CORE,
+    .versions = tenon_version_steps,
+    .also = (const char *const[]){"yaksuri_hip_init_hook", "yaksuri_ze_init_hook", NULL},
+#ifdef TENON_LAYERS
+    .layer = &TENON_LAYER(yaksa_gpudriver),
+#endif
+};
+
+const tenon_family_t tenon_family_yaksa_gpudriver = {
+    .name = "yaksa_gpudriver",
+    .host = "yaksa",
+    .oldest = 1,
+    .newest = 2,
+    .versions = tenon_versions,
+    .lookup = TENON_ENTRY_ALLOCATES,
+    .shows_version = false,
+    .steps = &tenon_steps,
+};

@@ -31,6 +31,8 @@
 ---@field also? string[] other names that a library may give its one symbol
 ---@field size_member? string the member of the table that holds its size
 ---@field version_member? string the member of the table that holds its version
+---@field shows_version? false hosts are told a plugin's version, which its table cannot show
+---@field append_only? false a later version may change what the table has, so refuse newer plugins
 ---@field required? boolean what `required` is for a slot that does not say
 ---@field imports? string[] families whose types this one uses
 ---@field branch? string the family whose table is this one's first version

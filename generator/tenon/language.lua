@@ -37,6 +37,8 @@ return {
       also = names,
       size_member = name,
       version_member = name,
+      shows_version = shapes.one_of(false),
+      append_only = shapes.one_of(false),
       required = flag,
       imports = names,
       branch = name,

@@ -22,11 +22,13 @@
 
 ---How a host finds the table.
 ---@class Lookup
----@field kind "data"|"fills"|"allocates"|"returns"
+---@field kind "data"|"fills"|"allocates"|"lends"|"returns"
 ---@field name string the symbol or entry point, perhaps with {N}
+---@field result? CType what the entry point returns
 ---@field also string[] other names that a library may give its one symbol
 ---@field per_version boolean each version has a symbol of its own
 ---@field shows_version boolean
+---@field append_only boolean each version's table starts with that of the one before
 ---@field size_member? string
 ---@field version_member? string
 

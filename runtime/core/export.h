@@ -1,4 +1,7 @@
-/* How a library offers its plugin. Each macro goes at file scope, after the table. */
+/*
+ * How a library offers its plugin. Each macro goes at file scope, after the table. As in tenon.h,
+ * what stands under a guard never changes its meaning.
+ */
 #ifndef TENON_EXPORT_H
 #define TENON_EXPORT_H
 
@@ -121,4 +124,14 @@
         return tenon_table(TENON_LADDER(family), version, NULL);                                   \
     }
 
+#endif
+
+/* The result is as wide as any that the entry point may be declared with. */
+#ifndef TENON_EXPORT_LENDER_
+#define TENON_EXPORT_LENDER_(family, version, type, symbol)                                        \
+    TENON_EXTERN_ long tenon_entry_##family##_v##version(void *) __asm__(TENON_STRING_(symbol));   \
+    long tenon_entry_##family##_v##version(void *destination)                                      \
+    {                                                                                              \
+        return tenon_serve(TENON_LADDER(family), version, destination);                            \
+    }
 #endif

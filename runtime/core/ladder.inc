@@ -1,16 +1,28 @@
-/* Builds ladders. Every family's shims hold this code; the linker keeps one copy of it. */
-#define TENON_SHARED __attribute__((weak))
+/* Opens, refreshes and closes this family's ladders. */
+enum {
+    TENON_RUNGS = sizeof tenon_versions / sizeof *tenon_versions
+};
 
-struct tenon_rung {
+/* What a ladder knows of one version. */
+static struct tenon_rung {
     const void *plugin;  /* the plugin's own table for this version, or NULL */
     void *owned;         /* the same, if it has to be freed */
     void *published;     /* a copy to keep up to date */
+    void *served;        /* the copy that the entry point gave last */
     const char *problem; /* why this version cannot be offered */
-};
+} tenon_rungs[TENON_LADDERS][TENON_RUNGS];
+
+/* The ladders' tables as they were last filled in, without what hosts have written there since. */
+static ladder_t tenon_as_filled[TENON_LADDERS];
 
 /* Guards the making and refreshing of ladders. No call through a table takes it. */
 static pthread_mutex_t tenon_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local const char *tenon_refusal;
+
+/* The one thing that a program's families share. */
+__attribute__((weak)) __thread const char *tenon_refusals[2];
+
+static void tenon_core_close(tenon_ladder_t *ladder);
+static void tenon_open_links(tenon_ladder_t *ladder);
 
 __attribute__((format(printf, 2, 3))) static void *tenon_fail(tenon_error_t *error,
                                                               const char *format, ...)
@@ -23,11 +35,6 @@ __attribute__((format(printf, 2, 3))) static void *tenon_fail(tenon_error_t *err
     return NULL;
 }
 
-static int tenon_rung_count(const tenon_family_t *family)
-{
-    return family->newest - family->oldest + 1;
-}
-
 static bool tenon_is_version(const tenon_family_t *family, int version, tenon_error_t *error)
 {
     if (version >= family->oldest && version <= family->newest)
@@ -36,32 +43,57 @@ static bool tenon_is_version(const tenon_family_t *family, int version, tenon_er
                       family->oldest, family->newest);
 }
 
+/* Both for a little-endian processor. */
+static uint64_t tenon_read_member(const void *table, const tenon_member_t *member)
+{
+    uint64_t value = 0;
+    memcpy(&value, (const char *)table + member->offset, member->size);
+    return value;
+}
+
+static void tenon_write_member(void *table, const tenon_member_t *member, uint64_t value)
+{
+    memcpy((char *)table + member->offset, &value, member->size);
+}
+
 static void *tenon_rung_table(tenon_ladder_t *ladder, int rung)
 {
     return (char *)ladder + ladder->family->steps->versions[rung].offset;
 }
 
+/* The rung whose own table serves `rung`: the nearest newer one, else the newest. */
 static int tenon_source_of(const tenon_ladder_t *ladder, int rung)
 {
     int source = rung;
-    while (source < tenon_rung_count(ladder->family) - 1 && !ladder->rungs[source].plugin)
+    while (source < TENON_RUNGS - 1 && !ladder->rungs[source].plugin)
         source++;
     while (!ladder->rungs[source].plugin)
         source--;
     return source;
 }
 
-/* Other threads call through a table while it is refreshed, so only what differs is stored. */
-static void tenon_store_changes(void *table, const void *fresh, size_t size)
+/*
+ * Stores the words in which `fresh` differs from `stale`. Other threads may be calling through the
+ * table, and the host may have written to a field, so the rest is left alone.
+ */
+static void tenon_store_changes(void *table, const void *stale, const void *fresh, size_t size)
 {
     typedef uintptr_t __attribute__((may_alias)) word_t;
     word_t *to = table;
-    const word_t *from = fresh;
+    const word_t *before = stale, *after = fresh;
     for (size_t i = 0; i < size / sizeof(word_t); i++)
-        if (to[i] != from[i])
-            __atomic_store_n(&to[i], from[i], __ATOMIC_RELEASE);
+        if (before[i] != after[i])
+            __atomic_store_n(&to[i], after[i], __ATOMIC_RELEASE);
 }
 
+/* The copy of a newer plugin's table is cut short, and must not claim to have the rest. */
+static void tenon_cap_member(void *table, const tenon_member_t *member, uint64_t most)
+{
+    if (member && tenon_read_member(table, member) > most)
+        tenon_write_member(table, member, most);
+}
+
+/* Makes one version's table: from the plugin's own, or else by a step from its neighbour. */
 static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
 {
     const tenon_version_t *version = &ladder->family->versions[rung];
@@ -72,6 +104,11 @@ static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
 
     if (state->plugin) {
         memcpy(fresh, state->plugin, version->size);
+        if (ladder->family->steps->append_only) {
+            tenon_cap_member(fresh, ladder->family->steps->size_member, version->size);
+            tenon_cap_member(fresh, ladder->family->steps->version_member,
+                             (uint64_t)version->number);
+        }
         if (ladder->layered)
             ladder->family->steps->layer->wrap(ladder->index, version->number, state->plugin,
                                                fresh);
@@ -86,20 +123,23 @@ static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
         if (state->problem)
             memset(fresh, 0, sizeof fresh);
     }
-    tenon_store_changes(tenon_rung_table(ladder, rung), fresh, version->size);
+    void *stale = (char *)&tenon_as_filled[ladder->index] + steps->offset;
+    tenon_store_changes(tenon_rung_table(ladder, rung), stale, fresh, version->size);
     if (state->published)
-        tenon_store_changes(state->published, fresh, version->size);
+        tenon_store_changes(state->published, stale, fresh, version->size);
+    memcpy(stale, fresh, version->size);
 }
 
-TENON_SHARED void tenon_refresh(tenon_ladder_t *ladder)
+/* Outwards from the plugin's newest table, since each step reads the table before it. */
+static void tenon_core_refresh(tenon_ladder_t *ladder)
 {
+    tenon_open_links(ladder);
     pthread_mutex_lock(&tenon_lock);
     if (ladder->rungs) {
-        int count = tenon_rung_count(ladder->family);
-        int newest_own = tenon_source_of(ladder, count - 1);
+        int newest_own = tenon_source_of(ladder, TENON_RUNGS - 1);
         for (int rung = newest_own; rung >= 0; rung--)
             tenon_fill_rung(ladder, rung);
-        for (int rung = newest_own + 1; rung < count; rung++)
+        for (int rung = newest_own + 1; rung < TENON_RUNGS; rung++)
             tenon_fill_rung(ladder, rung);
     }
     pthread_mutex_unlock(&tenon_lock);
@@ -111,9 +151,8 @@ static void tenon_release(tenon_ladder_t *ladder)
     if (!ladder->rungs)
         return;
     const tenon_version_steps_t *steps = ladder->family->steps->versions;
-    int count = tenon_rung_count(ladder->family);
-    int newest_own = tenon_source_of(ladder, count - 1);
-    for (int rung = count - 1; rung > newest_own; rung--)
+    int newest_own = tenon_source_of(ladder, TENON_RUNGS - 1);
+    for (int rung = TENON_RUNGS - 1; rung > newest_own; rung--)
         if (steps[rung].release)
             steps[rung].release(ladder);
     for (int rung = 1; rung <= newest_own; rung++)
@@ -121,48 +160,55 @@ static void tenon_release(tenon_ladder_t *ladder)
             steps[rung].release(ladder);
 }
 
-/* What atexit does in a library. Sanitizers replace atexit with one that outlives dlclose. */
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
-int __cxa_atexit(void (*function)(void *), void *argument, void *library);
-extern TENON_HIDDEN void *__dso_handle;
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-/*
- * At exit other threads may still be inside the plugin, its C++ globals may be gone, and the
- * process may be a child of fork: so nothing is released. This runs before the destructors at exit,
- * and after them at dlclose, which is how tenon_close tells the two apart.
- */
-static void tenon_note_exit(void *ladder)
+static void tenon_after_refresh_slot(tenon_ladder_t *ladder)
 {
-    ((tenon_ladder_t *)ladder)->is_exiting = true;
+    tenon_core_refresh(ladder);
+    tenon_note_call();
 }
 
-TENON_SHARED void tenon_after_refresh_slot(tenon_ladder_t *ladder)
+static bool tenon_core_add(tenon_ladder_t *ladder, int version, const void *table,
+                           tenon_error_t *error)
 {
-    tenon_refresh(ladder);
-    if (!__atomic_exchange_n(&ladder->watches_exit, true, __ATOMIC_RELAXED))
-        __cxa_atexit(tenon_note_exit, ladder, &__dso_handle);
+    if (!table)
+        return tenon_fail(error, "the %s table is NULL", ladder->family->name);
+    if (!tenon_is_version(ladder->family, version, error))
+        return false;
+    __atomic_store_n(&ladder->rungs[version - ladder->family->oldest].plugin, table,
+                     __ATOMIC_RELAXED);
+    tenon_core_refresh(ladder);
+    return true;
 }
 
+/* Leaves nothing of a ladder's last plugin for its next one to find. */
+static void tenon_wipe(int index)
+{
+    memset(&tenon_ladders[index], 0, sizeof(ladder_t));
+    memset(&tenon_as_filled[index], 0, sizeof(ladder_t));
+    for (const tenon_state_t *state = tenon_states; state; state = state->next)
+        memset((char *)state->elements + (size_t)index * state->size, 0, state->size);
+}
+
+/* Takes a free ladder. Their number is fixed, since each has thunks of its own. */
 static tenon_ladder_t *tenon_claim(const tenon_family_t *family, tenon_error_t *error)
 {
-    const struct tenon_steps *steps = family->steps;
     tenon_ladder_t *claimed = NULL;
     pthread_mutex_lock(&tenon_lock);
-    for (int i = 0; i < steps->ladder_count && !claimed; i++) {
-        tenon_ladder_t *ladder = (void *)((char *)steps->ladders + (size_t)i * steps->ladder_size);
-        if (!ladder->in_use) {
-            claimed = memset(ladder, 0, steps->ladder_size);
-            *claimed = (tenon_ladder_t){.family = family, .index = i, .in_use = true};
-        }
+    for (int i = 0; i < TENON_LADDERS && !claimed; i++) {
+        if (tenon_ladders[i].base.in_use)
+            continue;
+        claimed = &tenon_ladders[i].base;
+        if (claimed->family)
+            tenon_wipe(i);
+        *claimed = (tenon_ladder_t){.family = family, .index = i, .in_use = true};
     }
     pthread_mutex_unlock(&tenon_lock);
     if (!claimed)
         tenon_fail(error, "all %d of the ladders for %s are in use: raise TENON_LADDERS",
-                   steps->ladder_count, family->name);
+                   TENON_LADDERS, family->name);
     return claimed;
 }
 
+/* Claims a ladder, starts its layer if the environment asks for one, and fills in every version. */
 static tenon_ladder_t *tenon_build(const tenon_family_t *family, int version, const void *table,
                                    bool with_layer, tenon_error_t *error)
 {
@@ -175,27 +221,25 @@ static tenon_ladder_t *tenon_build(const tenon_family_t *family, int version, co
 
     const tenon_layer_t *layer = with_layer ? family->steps->layer : NULL;
     tenon_layer_state_t state = layer ? layer->start(ladder->index, error) : TENON_LAYER_OFF;
-    ladder->layered = state == TENON_LAYER_ON;
-    if (state != TENON_LAYER_FAILED) {
-        ladder->rungs = calloc((size_t)tenon_rung_count(family), sizeof *ladder->rungs);
-        if (ladder->rungs) {
-            tenon_add(ladder, version, table, NULL);
-            return ladder;
-        }
-        tenon_fail(error, "out of memory");
+    if (state == TENON_LAYER_FAILED) {
+        tenon_core_close(ladder);
+        return NULL;
     }
-    tenon_close(ladder);
-    return NULL;
+    tenon_note_open();
+    ladder->layered = state == TENON_LAYER_ON;
+    ladder->rungs = tenon_rungs[ladder->index];
+    tenon_core_add(ladder, version, table, NULL);
+    return ladder;
 }
 
-TENON_SHARED tenon_ladder_t *tenon_open(const tenon_family_t *family, int version,
-                                        const void *table, tenon_error_t *error)
+static tenon_ladder_t *tenon_core_open(const tenon_family_t *family, int version, const void *table,
+                                       tenon_error_t *error)
 {
     return tenon_build(family, version, table, true, error);
 }
 
-TENON_SHARED tenon_ladder_t *tenon_start(const tenon_family_t *family, int version,
-                                         const void *table, bool with_layer)
+static tenon_ladder_t *tenon_core_start(const tenon_family_t *family, int version,
+                                        const void *table, bool with_layer)
 {
     tenon_error_t error;
     tenon_ladder_t *ladder = tenon_build(family, version, table, with_layer, &error);
@@ -206,19 +250,7 @@ TENON_SHARED tenon_ladder_t *tenon_start(const tenon_family_t *family, int versi
     return ladder;
 }
 
-TENON_SHARED bool tenon_add(tenon_ladder_t *ladder, int version, const void *table,
-                            tenon_error_t *error)
-{
-    if (!table)
-        return tenon_fail(error, "the %s table is NULL", ladder->family->name);
-    if (!tenon_is_version(ladder->family, version, error))
-        return false;
-    ladder->rungs[version - ladder->family->oldest].plugin = table;
-    tenon_refresh(ladder);
-    return true;
-}
-
-TENON_SHARED const void *tenon_table(tenon_ladder_t *ladder, int version, tenon_error_t *error)
+static const void *tenon_core_table(tenon_ladder_t *ladder, int version, tenon_error_t *error)
 {
     if (!tenon_is_version(ladder->family, version, error))
         return NULL;
@@ -229,54 +261,76 @@ TENON_SHARED const void *tenon_table(tenon_ladder_t *ladder, int version, tenon_
     return tenon_rung_table(ladder, rung);
 }
 
-TENON_SHARED int tenon_served_by(const tenon_ladder_t *ladder, int version)
+static int tenon_core_served_by(const tenon_ladder_t *ladder, int version)
 {
     if (!tenon_is_version(ladder->family, version, NULL))
         return TENON_ANY_VERSION;
     return ladder->family->oldest + tenon_source_of(ladder, version - ladder->family->oldest);
 }
 
-TENON_SHARED void tenon_publish(tenon_ladder_t *ladder, int version, void *copy)
+/* A symbol cannot be withdrawn, so a version that cannot be offered is all zeros, and says why. */
+static void tenon_core_publish(tenon_ladder_t *ladder, int version, void *copy)
 {
     if (!tenon_is_version(ladder->family, version, NULL))
         return;
+    tenon_error_t error;
+    if (!tenon_core_table(ladder, version, &error))
+        fprintf(stderr, "tenon: %s\n", error.text);
     int rung = version - ladder->family->oldest;
     pthread_mutex_lock(&tenon_lock);
-    ladder->rungs[rung].published = copy;
+    __atomic_store_n(&ladder->rungs[rung].published, copy, __ATOMIC_RELAXED);
     memcpy(copy, tenon_rung_table(ladder, rung), ladder->family->versions[rung].size);
     pthread_mutex_unlock(&tenon_lock);
 }
 
-/* The tables stay as they are: at exit, another thread may still be calling through them. */
-TENON_SHARED void tenon_close(tenon_ladder_t *ladder)
+/* tenon_ladder_of reads the addresses without the lock. */
+static void tenon_clear_rung(struct tenon_rung *rung)
 {
-    if (!ladder)
-        return;
-    if (!ladder->is_exiting)
+    __atomic_store_n(&rung->plugin, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&rung->published, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&rung->served, NULL, __ATOMIC_RELAXED);
+    free(rung->owned);
+    rung->owned = NULL;
+}
+
+static bool tenon_is_child(const tenon_ladder_t *ladder, const tenon_ladder_t *parent)
+{
+    pthread_mutex_lock(&tenon_lock);
+    bool is_child = ladder->parent == parent;
+    pthread_mutex_unlock(&tenon_lock);
+    return is_child;
+}
+
+/* The tables stay as they are: at exit, another thread may still be calling through them. */
+static void tenon_core_close(tenon_ladder_t *ladder)
+{
+    bool is_exiting = __atomic_load_n(&tenon_is_exiting, __ATOMIC_RELAXED);
+    if (!is_exiting)
         tenon_release(ladder);
     if (ladder->layered)
         ladder->family->steps->layer->stop(ladder->index);
-    if (ladder->is_exiting)
+    if (is_exiting)
         return;
+    for (int i = 0; i < TENON_LADDERS; i++)
+        if (tenon_is_child(&tenon_ladders[i].base, ladder))
+            tenon_core_close(&tenon_ladders[i].base);
 
     pthread_mutex_lock(&tenon_lock);
     void *library = ladder->library;
-    for (int rung = 0; ladder->rungs && rung < tenon_rung_count(ladder->family); rung++)
-        free(ladder->rungs[rung].owned);
-    free(ladder->rungs);
-    ladder->rungs = NULL;
-    ladder->library = NULL;
-    ladder->layered = ladder->in_use = false;
+    for (int rung = 0; ladder->rungs && rung < TENON_RUNGS; rung++)
+        tenon_clear_rung(&ladder->rungs[rung]);
+    *ladder =
+        (tenon_ladder_t){.family = ladder->family, .index = ladder->index, .kept = ladder->kept};
     pthread_mutex_unlock(&tenon_lock);
     if (library)
         dlclose(library);
 }
 
 /* A host that knows nothing of Tenon sees only an error code, so each cause is printed, once. */
-TENON_SHARED void tenon_refuse(tenon_ladder_t *ladder, int version, const char *slot,
-                               const char *reason)
+static void tenon_refuse(tenon_ladder_t *ladder, int version, const char *slot, const char *reason)
 {
-    tenon_refusal = reason;
+    tenon_refusals[0] = reason;
+    tenon_refusals[1] = tenon_refusal_in_0_1();
     if (ladder->layered)
         ladder->family->steps->layer->refused(ladder->index, version, slot, reason);
     for (size_t i = 0; i < sizeof ladder->reported / sizeof *ladder->reported; i++) {
@@ -288,9 +342,4 @@ TENON_SHARED void tenon_refuse(tenon_ladder_t *ladder, int version, const char *
         if (!seen || seen == reason)
             break;
     }
-}
-
-TENON_SHARED const char *tenon_last_refusal(void)
-{
-    return tenon_refusal;
 }

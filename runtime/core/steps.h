@@ -12,50 +12,6 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
-struct tenon_ladder {
-    const tenon_family_t *family;
-    int index;
-    bool in_use;
-    bool layered;
-    bool watches_exit;
-    bool is_exiting;
-    void *library;            /* if tenon_load opened it */
-    struct tenon_rung *rungs; /* one per version */
-    const char *reported[8];  /* refusals that stderr has seen */
-};
-
-/* Fills in `table` from the neighbouring version's. Gives NULL, or why it cannot. */
-typedef const char *tenon_step_t(tenon_ladder_t *ladder, void *table);
-
-typedef struct {
-    size_t offset;      /* of the version's table in the family's ladder_t */
-    tenon_step_t *up;   /* from the version before */
-    tenon_step_t *down; /* from the version after */
-    /* Makes the `refresh` slots of a plugin's own table do so. */
-    void (*watch)(tenon_ladder_t *ladder, void *table);
-    /* Frees the state of the adapters between this version and the one before. */
-    void (*release)(tenon_ladder_t *ladder);
-} tenon_version_steps_t;
-
-struct tenon_steps {
-    void *ladders;
-    size_t ladder_size;
-    int ladder_count;
-    const tenon_version_steps_t *versions;
-    const char *symbol_format;            /* with %d, if each version has a symbol */
-    const char *const *also;              /* other names of the one symbol, up to a NULL */
-    const tenon_member_t *size_member;    /* or NULL */
-    const tenon_member_t *version_member; /* or NULL */
-    const tenon_layer_t *layer;
-};
-
-/* Records that a call to `slot` of `version` is not served. The strings are constants. */
-TENON_HIDDEN __attribute__((cold)) void tenon_refuse(tenon_ladder_t *ladder, int version,
-                                                     const char *slot, const char *reason);
-
-/* What a `refresh` slot does after the plugin returns. */
-TENON_HIDDEN void tenon_after_refresh_slot(tenon_ladder_t *ladder);
-
 /* Whether two integers of any types have the same value. */
 #define TENON_SAME(a, b) __extension__((__int128)(a) == (__int128)(b))
 #define TENON_ABOVE(a, b) __extension__((__int128)(a) > (__int128)(b))
@@ -98,12 +54,3 @@ __attribute__((unused)) static void tenon_free_array(void **heap)
     if (*heap)
         free(*heap);
 }
-
-/* For adapters: defines name(ladder), which gives that ladder's own `type`, at first all zeros. */
-#define TENON_STATE(type, name)                                                                    \
-    static __typeof__(type) *name(const ladder_t *ladder)                                          \
-    {                                                                                              \
-        static __typeof__(type) states[TENON_LADDERS];                                             \
-        return &states[ladder->base.index];                                                        \
-    }                                                                                              \
-    TENON_END_

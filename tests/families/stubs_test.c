@@ -54,7 +54,7 @@ static void each_stub_loads_at_each_version(void **state)
     for (int i = 0; i < FAMILIES; i++) {
         const tenon_family_t *family = families[i];
         tenon_ladder_t *ladder = tenon_load(family, paths[i], NULL);
-        assert_non_null(ladder);
+        assert_int_equal(ladder != NULL, family->shows_version);
         tenon_close(ladder);
 
         void *library = dlopen(paths[i], RTLD_NOW);

@@ -1,10 +1,28 @@
 -- Writes <family>.h: the types, their asserted layouts, and what TENON_EXPORT expands to.
 local declare = require("tenon.emit.declarations")
 local lists = require("tenon.lists")
+local tables = require("tenon.plan.tables")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
 
-local EXPORTERS = { data = "DATA", fills = "ENTRY", allocates = "ENTRY", returns = "GETTER" }
+local EXPORTERS =
+  { data = "DATA", fills = "ENTRY", allocates = "ENTRY", lends = "LENDER", returns = "GETTER" }
+local PROTOTYPES = {
+  fills = "int ENTRY(TABLE *table)",
+  allocates = "int ENTRY(TABLE **table)",
+  lends = "RESULT ENTRY(const TABLE **table)",
+  returns = "const TABLE *ENTRY(void)",
+}
+
+local BEGIN_C = '#ifdef __cplusplus\nextern "C" {\n#endif'
+local END_C = "#ifdef __cplusplus\n}\n#endif"
+local RENAME_KEYWORDS = [[
+/* In C++, a name that is a keyword gains an underscore. */
+#ifdef __cplusplus
+#define TENON_CXX(keyword) keyword##_
+#else
+#define TENON_CXX(keyword) keyword
+#endif]]
 
 ---@param struct Struct
 ---@return string
@@ -42,22 +60,20 @@ local function write_layouts(out, family)
   end
 end
 
+---The prototype of the entry point, if one will do for every version.
 ---@param out Writer
 ---@param family Family
 local function write_entry(out, family)
-  local lookup, name = family.lookup, family.name
+  local lookup = family.lookup
   local table_type = family.table.typedef or ("struct " .. family.table.tag)
-  if lookup.kind == "data" or lookup.per_version or table_type:find("{") then
-    return
+  if lookup.kind ~= "data" and not lookup.per_version and not table_type:find("{") then
+    local prototype = PROTOTYPES[lookup.kind]:gsub("%u+", {
+      RESULT = lookup.result and types.spell(lookup.result),
+      ENTRY = ("TENON_%s_ENTRY"):format(family.name),
+      TABLE = table_type,
+    })
+    out:line("TENON_VISIBLE %s;", prototype)
   end
-  out:blank()
-  out:line(
-    lookup.kind == "returns" and "TENON_VISIBLE const %s *%s(void);"
-      or "TENON_VISIBLE int %s(%s %s);",
-    lookup.kind == "returns" and table_type or ("TENON_%s_ENTRY"):format(name),
-    lookup.kind == "returns" and ("TENON_%s_ENTRY"):format(name) or table_type,
-    lookup.kind == "fills" and "*table" or "**table"
-  )
 end
 
 ---@param out Writer
@@ -92,6 +108,71 @@ local function write_exports(out, family)
   out:line("#define %s_EXPORT TENON_EXPORT_%s_", prefix, EXPORTERS[lookup.kind])
 end
 
+---What a reader has come for, so it goes first.
+---@param out Writer
+---@param family Family
+---@param own_types string
+local function write_types(out, family, own_types)
+  local declared = text.writer()
+  declare(declared, family)
+  if declared:text():find("TENON_CXX(", 1, true) then
+    out:line(RENAME_KEYWORDS)
+    out:blank()
+  end
+  out:line(BEGIN_C)
+  out:blank()
+  out:comment(
+    ("A file that already has these types from their own headers defines %s."):format(own_types)
+  )
+  out:line("#ifndef %s\n\n%s\n#endif", own_types, (declared:text():gsub("^\n+", "")))
+  out:blank()
+  out:line(END_C)
+end
+
+---The names by which Tenon's macros find the family, its tables and its entry point.
+---@param out Writer
+---@param family Family
+---@param own_types string
+local function write_names(out, family, own_types)
+  local name = family.name
+  if not family.lookup.per_version then
+    out:comment("A library has one symbol, which its build may rename.")
+    local entry = ("TENON_%s_ENTRY"):format(name)
+    out:line("#ifndef %s\n#define %s %s\n#endif", entry, entry, family.lookup.name)
+    out:blank()
+  end
+  for _, version in ipairs(family.versions) do
+    if tables.links(family, version)[1] then
+      out:line("#define TENON_LINKED_TABLES")
+      out:blank()
+      break
+    end
+  end
+  out:line(BEGIN_C)
+  out:blank()
+  out:line("#ifndef %s", own_types)
+  write_entry(out, family)
+  for _, verbatim in ipairs(family.verbatim) do
+    out:blank()
+    out:line((verbatim:gsub("%s+$", "")))
+    out:blank()
+  end
+  for _, version in ipairs(family.versions) do
+    out:line("typedef %s tenon_%s_v%d_t;", types.struct_name(version.table), name, version.number)
+  end
+  out:line("#else")
+  for _, version in ipairs(family.versions) do
+    local words = version.table.size // 8
+    out:line("typedef struct { void *words[%d]; } tenon_%s_v%d_t;", words, name, version.number)
+  end
+  out:line("#endif")
+  out:blank()
+  out:line("extern TENON_HIDDEN const tenon_family_t tenon_family_%s;", name)
+  out:line("extern TENON_HIDDEN const tenon_layer_t tenon_layer_%s;", name)
+  out:blank()
+  out:line(END_C)
+end
+
 ---@param family Family
 ---@return string
 return function(family)
@@ -100,56 +181,18 @@ return function(family)
   out:banner(family, family.doc or ("The %s interface."):format(name))
   out:line("#ifndef TENON_%s_H_\n#define TENON_%s_H_", name, name)
   out:blank()
-  for _, include in ipairs(lists.keys(family.scope.includes)) do
+  local basics = lists.set { "<stdbool.h>", "<stddef.h>", "<stdint.h>" }
+  for _, include in ipairs(lists.keys(lists.copy(basics, family.scope.includes))) do
     out:line("#include %s", include)
   end
   for _, import in ipairs(family.imports) do
     out:line('#include "%s.h"', import.name)
   end
+  out:blank()
+  write_types(out, family, own_types)
   out:core("tenon.h")
   out:core("export.h")
-  if not family.lookup.per_version then
-    out:comment("A library has one symbol, which its build may rename.")
-    out:line(
-      "#ifndef TENON_%s_ENTRY\n#define TENON_%s_ENTRY %s\n#endif",
-      name,
-      name,
-      family.lookup.name
-    )
-    out:blank()
-  end
-  out:line('#ifdef __cplusplus\nextern "C" {\n#endif')
-  out:blank()
-  out:comment(
-    ("A file that already has these types from their own headers defines %s."):format(own_types)
-  )
-  out:line("#ifndef %s", own_types)
-  out:blank()
-  declare(out, family)
-  write_entry(out, family)
-  for _, verbatim in ipairs(family.verbatim) do
-    out:blank()
-    out:line((verbatim:gsub("%s+$", "")))
-  end
-  out:blank()
-  for _, version in ipairs(family.versions) do
-    out:line("typedef %s tenon_%s_v%d_t;", types.struct_name(version.table), name, version.number)
-  end
-  out:line("#else")
-  for _, version in ipairs(family.versions) do
-    out:line(
-      "typedef struct { void *words[%d]; } tenon_%s_v%d_t;",
-      version.table.size // 8,
-      name,
-      version.number
-    )
-  end
-  out:line("#endif")
-  out:blank()
-  out:line("extern TENON_HIDDEN const tenon_family_t tenon_family_%s;", name)
-  out:line("extern TENON_HIDDEN const tenon_layer_t tenon_layer_%s;", name)
-  out:blank()
-  out:line("#ifdef __cplusplus\n}\n#endif")
+  write_names(out, family, own_types)
   out:blank()
   out:comment(
     "The layouts on 64-bit Linux. With its own types, a file checks the versions that it fills in."

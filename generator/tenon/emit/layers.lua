@@ -298,6 +298,7 @@ local function write_layer(out, family)
     out:line(".%s = tenon_layer_%s,", member, member)
   end
   out:close("};")
+  out:line("TENON_OFFER_LAYER(%s);", family.name)
 end
 
 ---@param family Family

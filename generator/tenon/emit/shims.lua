@@ -1,6 +1,7 @@
 -- Writes <family>_shims.c: the steps, the adapters, and the family as the ladder code reads it.
 local lists = require("tenon.lists")
 local steps = require("tenon.emit.steps")
+local tables = require("tenon.plan.tables")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
 local values = require("tenon.emit.values")
@@ -9,14 +10,22 @@ local LOOKUPS = {
   data = "TENON_SYMBOL_IS_TABLE",
   fills = "TENON_ENTRY_FILLS",
   allocates = "TENON_ENTRY_ALLOCATES",
+  lends = "TENON_ENTRY_LENDS",
   returns = "TENON_ENTRY_RETURNS",
 }
 
+---The slots that are wrapped even at the plugin's own version: those after which its table is read
+---again, and those that take a table, since the host has only a copy of the plugin's.
+---@param family Family
 ---@param version Version
 ---@return Member[]
-local function refreshing(version)
+local function watched_slots(family, version)
   return lists.map(version.members, function(member)
-    return member.refresh and member or nil
+    local takes_table = false
+    for _, param in ipairs(not member.variadic and member.params or {}) do
+      takes_table = takes_table or param.flow ~= "out" and tables.target(family, param.type) ~= nil
+    end
+    return (member.refresh or takes_table) and member or nil
   end)
 end
 
@@ -29,7 +38,7 @@ local function write_ladder(out, family)
     out:line("%s v%d;", types.struct_name(version.table), version.number)
   end
   for _, version in ipairs(family.versions) do
-    for _, slot in ipairs(refreshing(version)) do
+    for _, slot in ipairs(watched_slots(family, version)) do
       out:line(
         "__typeof__(((%s *)0)->%s) v%d_watched_%s;",
         types.struct_name(version.table),
@@ -81,9 +90,10 @@ local function write_adapters(out, family)
 end
 
 ---@param out Writer
+---@param family Family
 ---@param version Version
 ---@param slot Member
-local function write_watcher(out, version, slot)
+local function write_watcher(out, family, version, slot)
   local name = ("v%d_watch_%s"):format(version.number, slot.name)
   local arguments = lists.map(slot.params, function(param)
     return param.name
@@ -93,25 +103,36 @@ local function write_watcher(out, version, slot)
   local params = lists.map(slot.params, function(param)
     return types.spell(param.type, param.name)
   end)
+  for i, param in ipairs(slot.params) do
+    local target = param.flow ~= "out" and tables.target(family, param.type)
+    if target then
+      arguments[i] = ("tenon_own_table(%s, %d)"):format(param.name, target.version)
+    end
+  end
   out:blank()
   out:signature("static ", slot.returns, name, lists.extend({ "ladder_t *" .. ladder }, params))
   out:open("{")
   local callee = ("%s->v%d_watched_%s("):format(ladder, version.number, slot.name)
-  out:list((void and "" or types.spell(slot.returns, result) .. " = ") .. callee, arguments, ");")
-  out:line("tenon_after_refresh_slot(&%s->base);", ladder)
-  if not void then
-    out:line("return %s;", result)
+  if slot.refresh then
+    out:list((void and "" or types.spell(slot.returns, result) .. " = ") .. callee, arguments, ");")
+    out:line("tenon_after_refresh_slot(&%s->base);", ladder)
+    if not void then
+      out:line("return %s;", result)
+    end
+  else
+    out:list((void and "" or "return ") .. callee, arguments, ");")
   end
   out:close()
   out:thunks(slot, name, name, steps.LADDER)
 end
 
 ---@param out Writer
+---@param family Family
 ---@param version Version
-local function write_hooks(out, version)
-  local slots, number = refreshing(version), version.number
+local function write_hooks(out, family, version)
+  local slots, number = watched_slots(family, version), version.number
   for _, slot in ipairs(slots) do
-    write_watcher(out, version, slot)
+    write_watcher(out, family, version, slot)
   end
   if slots[1] then
     out:blank()
@@ -182,19 +203,34 @@ local function write_versions(out, family)
     }, "},")
   end
   out:close("};")
-  out:blank()
-  out:open("static const tenon_version_steps_t tenon_version_steps[] = {")
-  for i, version in ipairs(family.versions) do
-    local up, down, number = family.steps[2 * i - 3], family.steps[2 * i], version.number
-    out:list("{", {
-      ("offsetof(ladder_t, v%d)"):format(number),
-      up and steps.name(up) or "NULL",
-      down and steps.name(down) or "NULL",
-      refreshing(version)[1] and ("v%d_watch"):format(number) or "NULL",
-      version.release and ("v%d_release"):format(number) or "NULL",
-    }, "},")
+end
+
+---The initialisers of a version's tenon_version_steps_t.
+---@param family Family
+---@param index integer
+---@return string[]
+local function steps_of(family, index)
+  local version, up, down =
+    family.versions[index], family.steps[2 * index - 3], family.steps[2 * index]
+  local number, watched, refreshes = version.number, watched_slots(family, version), false
+  for _, slot in ipairs(watched) do
+    refreshes = refreshes or slot.refresh == true
   end
-  out:close("};")
+  local links = lists.map(tables.links(family, version), function(member)
+    return tostring(member.offset)
+  end)
+  return lists.map({
+    (".offset = offsetof(ladder_t, v%d)"):format(number),
+    up and ".up = " .. steps.name(up) or false,
+    down and ".down = " .. steps.name(down) or false,
+    #watched > 0 and (".watch = v%d_watch"):format(number),
+    refreshes and ".refreshes = true",
+    version.release and (".release = v%d_release"):format(number) or false,
+    #links > 0 and (".links = (const size_t[]){%s}"):format(table.concat(links, ", ")),
+    #links > 0 and ".link_count = " .. #links,
+  }, function(initialiser)
+    return initialiser or nil
+  end)
 end
 
 ---@param out Writer
@@ -202,9 +238,20 @@ end
 local function write_family(out, family)
   local lookup, oldest = family.lookup, family.versions[1]
   out:blank()
+  out:open("static const tenon_version_steps_t tenon_version_steps[] = {")
+  for i in ipairs(family.versions) do
+    out:list("{", steps_of(family, i), "},")
+  end
+  out:close("};")
+  out:blank()
+  out:line("#ifdef TENON_LAYERS")
+  out:line("extern TENON_HIDDEN const tenon_layer_t TENON_LAYER(%s);\n#endif", family.name)
+  out:blank()
   out:open("static const struct tenon_steps tenon_steps = {")
-  out:line(".ladders = tenon_ladders,\n.ladder_size = sizeof(ladder_t),")
-  out:line(".ladder_count = TENON_LADDERS,\n.versions = tenon_version_steps,")
+  out:line(".core = TENON_CORE,\n.versions = tenon_version_steps,")
+  if lookup.append_only then
+    out:line(".append_only = true,")
+  end
   if lookup.per_version then
     out:line('.symbol_format = "%s",', (lookup.name:gsub("{N}", "%%d", 2)))
   end
@@ -219,7 +266,7 @@ local function write_family(out, family)
     end
   end
   out:close(false)
-  out:line("#ifdef TENON_LAYERS\n    .layer = &tenon_layer_%s,\n#endif\n};", family.name)
+  out:line("#ifdef TENON_LAYERS\n    .layer = &TENON_LAYER(%s),\n#endif\n};", family.name)
   out:blank()
   out:open("const tenon_family_t tenon_family_%s = {", family.name)
   out:line('.name = "%s",\n.host = %s,', family.name, text.c_string(family.host))
@@ -242,6 +289,7 @@ return function(family)
     out:line("#include %s", include)
   end
   out:core("thunks.h")
+  out:core("ladder.h")
   out:core("steps.h")
   write_ladder(out, family)
   write_adapters(out, family)
@@ -252,11 +300,12 @@ return function(family)
     steps.write(out, family, step)
   end
   for _, version in ipairs(family.versions) do
-    write_hooks(out, version)
+    write_hooks(out, family, version)
   end
   write_versions(out, family)
+  for _, name in ipairs { "exit.inc", "ladder.inc", "loader.inc", "links.inc" } do
+    out:core(name)
+  end
   write_family(out, family)
-  out:core("ladder.inc")
-  out:core("loader.inc")
   return out:text()
 end

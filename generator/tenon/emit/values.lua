@@ -187,6 +187,18 @@ end
 
 ---@param body Body
 ---@param move Move
+local function convert_table(body, move)
+  local target = types.struct(types.pointee(move.conversion.to) --[[@as CType]]) --[[@as Struct]]
+  if move.conversion.refusals.unsupported then
+    local reason = "%s points to a table that has no ladder: open it, or raise TENON_LADDERS"
+    local condition = ("%s && !tenon_ladder_of(%s)"):format(move.from, move.from)
+    values.refuse_if(body, condition, "unsupported", text.c_string(reason:format(move.what)))
+  end
+  body.out:line("%s = tenon_table_as(%s, %d);", move.to, move.from, target.version)
+end
+
+---@param body Body
+---@param move Move
 function values.convert(body, move)
   local conversion, out = move.conversion, body.out
   local type = types.strip(conversion.to)
@@ -194,6 +206,8 @@ function values.convert(body, move)
     convert_array(body, move)
   elseif conversion.kind == "struct" then
     convert_struct(body, move)
+  elseif conversion.kind == "table" then
+    convert_table(body, move)
   elseif conversion.kind ~= "same" then
     out:line("%s = (%s)%s;", move.to, types.spell(conversion.to), move.from)
   elseif

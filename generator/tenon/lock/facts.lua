@@ -26,6 +26,7 @@ local LOOKUPS = {
   data = "a data symbol",
   fills = "an entry point that fills it in",
   allocates = "an entry point that allocates it",
+  lends = "an entry point that lends it",
   returns = "an entry point that returns it",
 }
 

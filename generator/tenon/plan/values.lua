@@ -1,11 +1,12 @@
 -- Plans how a value of one version's type becomes a value of another's.
 local lists = require("tenon.lists")
+local tables = require("tenon.plan.tables")
 local types = require("tenon.c.types")
 
 ---@alias Refusal "unsupported"|"out_of_range"
 
 ---@class Conversion
----@field kind "same"|"cast"|"integer"|"struct"|"array"
+---@field kind "same"|"cast"|"integer"|"struct"|"array"|"table"
 ---@field from CType
 ---@field to CType
 ---@field refusals table<Refusal, boolean> the ways in which it can fail
@@ -210,6 +211,10 @@ end
 ---@return string? problem
 function Values:plan(from, to)
   from, to = types.unqualified(from), types.unqualified(to)
+  local of_table = tables.conversion(self.expressions.family, from, to)
+  if of_table then
+    return of_table
+  end
   local conversion, problem = { from = from, to = to, refusals = {} }, nil
   local source, target = types.strip(from), types.strip(to)
   local both_enums = types.class(from) == "enum" and types.class(to) == "enum"

@@ -9,6 +9,7 @@ local lookup = {}
 ---@param table_struct Struct
 ---@return string? name
 ---@return string? kind
+---@return CType? result
 local function read_entry(scope, declaration, table_struct)
   local declared = declarations.parse(scope, declaration, declaration.attributes.entry)
   if not declared then
@@ -20,16 +21,21 @@ local function read_entry(scope, declaration, table_struct)
     return pointee and types.struct(pointee) == table_struct
   end
   local params = type.params or {}
-  local only = #params == 1 and types.identity(type.returns) == "int" and params[1].type
-  local kind = points_to_table(only) and "fills"
-    or only and points_to_table(types.pointee(only)) and "allocates"
+  local only = #params == 1 and types.class(type.returns) == "integer" and params[1].type
+  local is_int = only and types.identity(type.returns) == "int"
+  local given = only and points_to_table(types.pointee(only)) and types.pointee(only)
+  local kind = is_int and points_to_table(only) and "fills"
+    or given
+    and types.strip(types.pointee(given) --[[@as CType]]).const and "lends"
+    or given and is_int and "allocates"
     or #params == 0 and points_to_table(type.returns) and "returns"
   if not kind or not declared.name then
-    local message = "entry must be 'int f(TABLE *)', 'int f(TABLE **)' or 'const TABLE *f(void)'"
+    local message = "entry must be 'int f(TABLE *)', 'int f(TABLE **)' for a table from malloc,"
+      .. " 'int f(const TABLE **)' for one that the plugin keeps, or 'const TABLE *f(void)'"
     scope.diagnostics:error(declaration.at, message)
     return nil
   end
-  return declared.name, kind
+  return declared.name, kind, type.returns
 end
 
 ---@param family Family
@@ -48,14 +54,52 @@ local function check_member(family, word, name)
 end
 
 ---@param family Family
----@return boolean
-local function sizes_differ(family)
+local function check_sizes_differ(family)
   local seen = {}
   for _, version in ipairs(family.versions) do
-    if seen[version.table.size or 0] then
+    local size = version.table.size or 0
+    if seen[size] and not family.scope.diagnostics:failed() then
+      local message = "size_member cannot tell v%d from v%d, which both have %d bytes: add a"
+        .. " version_member, or shows_version = false if hosts are told the version"
+      return family.scope.diagnostics:error(version.at, message, version.number, seen[size], size)
+    end
+    seen[size] = version.number
+  end
+end
+
+---Whether a member is where it was, and means what it meant. A pointer to the table always does.
+---@param family Family
+---@param member Member
+---@return boolean
+local function is_unchanged(family, member)
+  local function identity(type)
+    return (types.identity(type):gsub(family.table.name:gsub("%p", "%%%0") .. "@%d+", "table"))
+  end
+  local earlier, change = assert(member.previous), member.change
+  for i, param in ipairs(member.params or {}) do
+    if param.previous ~= earlier.params[i] then
       return false
     end
-    seen[version.table.size or 0] = true
+  end
+  return not (change.up or change.down or change.max or change.clear)
+    and member.bits == earlier.bits
+    and identity(member.type) == identity(earlier.type)
+end
+
+---Whether each version's table starts with the whole of the one before.
+---@param family Family
+---@return boolean
+local function only_grows(family)
+  for _, version in ipairs(family.versions) do
+    for i, earlier in ipairs(version.previous and version.previous.members or {}) do
+      local member = version.members[i]
+      if not (member and member.previous == earlier and is_unchanged(family, member)) then
+        return false
+      end
+    end
+    if next(version.converts) then
+      return false
+    end
   end
   return true
 end
@@ -65,12 +109,12 @@ end
 ---@return Lookup
 function lookup.resolve(family, declaration)
   local attributes, scope = declaration.attributes, family.scope
-  ---@type string?, string?
-  local name, kind = attributes.symbol, "data"
+  ---@type string?, string?, CType?
+  local name, kind, result = attributes.symbol, "data", nil
   if (attributes.symbol == nil) == (attributes.entry == nil) then
     scope.diagnostics:error(family.at, 'a family needs symbol = "name_v{N}", or else an entry')
   elseif attributes.entry then
-    name, kind = read_entry(scope, declaration, family.table.first)
+    name, kind, result = read_entry(scope, declaration, family.table.first)
   elseif not types.at_version(attributes.symbol, 1):find("^[%a_][%w_]*$") then
     scope.diagnostics:error(family.at, "the symbol '%s' is not a C name", name)
   end
@@ -86,16 +130,19 @@ function lookup.resolve(family, declaration)
     )
   end
   -- The size in a table that the host owns is the host's, so it says nothing of the plugin.
-  local by_size = attributes.size_member ~= nil and kind ~= "fills" and sizes_differ(family)
+  local by_size = attributes.size_member ~= nil and kind ~= "fills"
+  local shows = attributes.shows_version ~= false and (by_size or attributes.version_member ~= nil)
+  if shows and not per_version and not attributes.version_member then
+    check_sizes_differ(family)
+  end
   return {
     kind = kind or "data",
     name = name,
+    result = result,
     also = attributes.also or {},
     per_version = per_version,
-    shows_version = per_version
-      or by_size
-      or attributes.version_member ~= nil
-      or #family.versions == 1,
+    shows_version = per_version or shows or #family.versions == 1,
+    append_only = attributes.append_only ~= false and only_grows(family),
     size_member = attributes.size_member,
     version_member = attributes.version_member,
   }

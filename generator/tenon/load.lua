@@ -3,6 +3,7 @@ local contract = require("tenon.contract")
 local files = require("tenon.files")
 local language = require("tenon.language")
 local lists = require("tenon.lists")
+local near_miss = require("tenon.near_miss")
 local sandbox = require("tenon.sandbox")
 
 local MOST_VERSIONS = 256
@@ -22,18 +23,6 @@ local MOST_VERSIONS = 256
 ---@field versions VersionFile[] oldest first
 ---@field contract? SpecFile
 
----@param name string
----@return boolean
-local function is_backup(name)
-  local lower = name:lower()
-  for _, mark in ipairs { "^[.#~]", "copy", "%.bak", "backup", "%.orig", "%.old", "%(%d+%)" } do
-    if lower:find(mark) then
-      return true
-    end
-  end
-  return false
-end
-
 ---The version numbers that the folder has a file for, in order.
 ---@param folder string
 ---@param names string[]
@@ -45,11 +34,6 @@ local function version_numbers(folder, names, diagnostics)
     local digits = name:match("^v(%d%d?%d?%d?%d?%d?)%.lua$")
     if digits and not digits:find("^0.") then
       table.insert(numbers, tonumber(digits))
-    elseif name ~= "family.lua" and name ~= "contract.lua" and name:lower():find("%.lua$") then
-      if not is_backup(name) then
-        local message = "a spec's files are family.lua, contract.lua and v<N>.lua, as in v3.lua"
-        diagnostics:error({ file = folder .. "/" .. name, line = 1 }, message)
-      end
     end
   end
   table.sort(numbers)
@@ -105,6 +89,12 @@ return function(folder, diagnostics)
     return { path = path, declarations = declarations }
   end
 
+  for _, name in ipairs(names) do
+    local mistake = not files.is_folder(folder .. "/" .. name) and near_miss(name, present)
+    if mistake then
+      diagnostics:error({ file = folder .. "/" .. name, line = 1 }, "%s", mistake)
+    end
+  end
   local spec = { folder = folder, inputs = inputs, versions = {} }
   spec.family = run("family.lua", language)
   for i, number in ipairs(version_numbers(folder, names, diagnostics)) do

@@ -216,8 +216,8 @@ end)
 
 describe("the folder", function()
   in_file("v3.lua", { ["v1.lua"] = V1 })("", 0, "a gap in the version numbers: v2.lua is missing")
-  in_file("V2.lua", { ["v1.lua"] = V1 })("", 0, "as in v3.lua")
-  in_file("v02.lua", { ["v1.lua"] = V1 })("", 0, "as in v3.lua")
+  in_file("V2.lua", { ["v1.lua"] = V1 })("", 0, "rename it v2.lua")
+  in_file("v02.lua", { ["v1.lua"] = V1 })("", 0, "rename it v2.lua")
   first("s\0l\0o\0t\0", 0, "save it as UTF-8")
 end)
 

@@ -99,9 +99,41 @@ describe("gives the same output", function()
     do
       files[name] = "not a spec"
     end
-    files["v2 - Copy.lua"] = "not a spec"
+    for _, name in ipairs { "v2 - Copy.lua", "v3.h", "v2.txt", "v3.md", "v2.lua.save", "abi.md" } do
+      files[name] = "not a spec"
+    end
     assert.same(expected, (generated(files)))
   end)
+end)
+
+describe("refuses a file that would go unread:", function()
+  for name, advice in pairs {
+    ["v3.lua.txt"] = "rename it v3.lua",
+    ["v2.lua.txt"] = "merge it into v2.lua",
+    ["V3.LUA"] = "rename it v3.lua",
+    ["v03.lua"] = "rename it v3.lua",
+    ["v3.lua "] = "rename it v3.lua",
+    ["v3.lau"] = "rename it v3.lua",
+    ["v_3.txt"] = "rename it v3.lua",
+    v3 = "rename it v3.lua",
+    ["3.lua"] = "as in v3.lua",
+    ["v1.c.txt"] = "rename it v1.c",
+    ["v3.c"] = "have no v3.lua",
+    ["ABI.lock"] = "rename it abi.lock",
+    ["abi.lock.txt"] = "rename it abi.lock",
+    ["abi-lock"] = "rename it abi.lock",
+    ["abi.lck"] = "rename it abi.lock",
+    ["Contract.lua.txt"] = "rename it contract.lua",
+  } do
+    it(name, function()
+      local files = changed(tostring)
+      files[name] = ""
+      local result = shell.run { GEN, "check", write(files) .. "/spec" }
+      assert.equal(1, result.status)
+      assert.matches(name .. ":1: ", result.err, 1, true)
+      assert.matches(advice, result.err, 1, true)
+    end)
+  end
 end)
 
 it("keeps users' text as text", function()

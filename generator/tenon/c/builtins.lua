@@ -32,6 +32,9 @@ for _, row in ipairs {
   { "float", "float", 4 },
   { "double", "float", 8 },
   { "long double", "float", 16 },
+  -- Steps and traces do their arithmetic in 64 bits, so these are only ever copied.
+  { "__int128_t", "opaque", 16 },
+  { "__uint128_t", "opaque", 16 },
   { "FILE", "opaque", include = "<stdio.h>" },
   { "va_list", "opaque", include = "<stdarg.h>" },
 } do

@@ -30,11 +30,16 @@ local function place(keyword, fields, depth)
     end
     ---@cast align integer
     local bit = keyword == "union" and 0 or next_bit
+    local packed, asked = field.type.packed, field.type.aligned
+    align = math.max(packed and 1 or align, asked or 1)
+    field.offset, field.size = nil, nil
     if not field.bits then
       bit = round_up(bit, align * 8)
       field.offset, field.size = bit // 8, size
-    elseif field.bits == 0 or bit % (size * 8) + field.bits > size * 8 then
-      bit = round_up(bit, size * 8)
+    else
+      bit = round_up(bit, asked and asked * 8 or 1)
+      local straddles = not packed and bit % (size * 8) + field.bits > size * 8
+      bit = (field.bits == 0 or straddles) and round_up(bit, size * 8) or bit
     end
     next_bit = bit + (field.bits or size * 8)
     last_bit = math.max(last_bit, next_bit)

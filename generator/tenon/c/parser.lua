@@ -1,5 +1,6 @@
 -- Parses C declarations into types whose names are not yet bound to anything.
 local Tokens = require("tenon.c.tokens")
+local attributes = require("tenon.c.attributes")
 local builtins = require("tenon.c.builtins")
 local lists = require("tenon.lists")
 
@@ -16,6 +17,7 @@ local parser = {}
 ---@field value? integer
 
 local QUALIFIERS = {
+  _Atomic = "atomic",
   const = "const",
   volatile = "volatile",
   restrict = "restrict",
@@ -25,14 +27,14 @@ local QUALIFIERS = {
 local TAGS = lists.set { "struct", "union", "enum" }
 -- The order in which the words of a basic type are spelt.
 local BASIC = { signed = 1, unsigned = 1, short = 2, long = 2 }
-for word in ("void char int float double bool _Bool"):gmatch("%S+") do
+for word in ("void char int float double bool _Bool __int128"):gmatch("%S+") do
   BASIC[word] = 3
 end
 
 local KEYWORDS = {}
 for word in
   ([[auto break case continue default do else extern for goto if inline register return sizeof static
-  switch typedef while true false _Alignas _Atomic _Complex __attribute__]]):gmatch("%S+")
+  switch typedef while true false _Complex __complex__]]):gmatch("%S+")
 do
   KEYWORDS[word] = true
 end
@@ -41,6 +43,7 @@ end
 ---@return boolean
 function parser.is_keyword(text)
   return (KEYWORDS[text] or BASIC[text] or TAGS[text] or QUALIFIERS[text]) ~= nil
+    or attributes.begins(text)
 end
 
 ---@param token Token
@@ -76,6 +79,8 @@ local function basic_name(words)
   end)
   local name = table.concat(words, " "):gsub("_Bool", "bool"):gsub("signed$", "signed int")
   name = name:gsub("^signed ([sli])", "%1"):gsub("short int$", "short"):gsub("long int$", "long")
+  name =
+    name:gsub("^unsigned __int128$", "__uint128_t"):gsub("^signed __", "__"):gsub("128$", "128_t")
   if not builtins[name] then
     Tokens.fail("'%s' is not a type", written)
   end
@@ -97,11 +102,23 @@ local specifiers, declarator
 
 ---@param tokens Tokens
 ---@param base CType
+---@param placement Placement what the specifiers said
 ---@return Declared
-local function member(tokens, base)
+local function member(tokens, base, placement)
   local name, wrap = declarator(tokens)
-  local width = tokens:accept(":") and tokens:take_balanced() or nil
-  return { name = name, type = wrap(base), width = width }
+  local width = tokens:accept(":") and tokens:take_balanced(false, attributes.begins) or nil
+  local type = attributes.merge(wrap(base), attributes.take(tokens, placement))
+  if not name and not width and next(placement) then
+    Tokens.fail("compilers differ on attributes before an anonymous member: put them after its '}'")
+  end
+  return { name = name, type = type, width = width }
+end
+
+---@param placement Placement|CType
+local function refuse_placement(placement)
+  if placement.packed or placement.alignments then
+    Tokens.fail("only a field can be packed or aligned")
+  end
 end
 
 ---The body of a struct, union or enum that is written in place.
@@ -118,9 +135,9 @@ local function body(tokens, keyword)
         tokens:expect(",")
       end
     else
-      local base = specifiers(tokens)
+      local base, placement = specifiers(tokens)
       repeat
-        table.insert(items, member(tokens, base))
+        table.insert(items, member(tokens, base, placement))
       until not tokens:accept(",")
       tokens:expect(";")
     end
@@ -131,35 +148,69 @@ local function body(tokens, keyword)
   return { kind = "record", keyword = keyword, fields = items }
 end
 
+---A struct, union or enum, by its tag or written in place.
 ---@param tokens Tokens
 ---@return CType
-function specifiers(tokens)
-  local type = { kind = "named" }
-  take_qualifiers(tokens, type)
-  if TAGS[tokens:peek().text] then
-    local keyword = tokens:take().text
-    if tokens:accept("{") then
-      type = lists.copy(type, body(tokens, keyword))
-    else
-      type.name = keyword .. " " .. take_name(tokens)
-      if tokens:peek().text == "{" then
-        Tokens.fail("declare '%s' on its own, with the word %s", type.name, keyword)
-      end
+local function tagged(tokens)
+  local keyword = tokens:take().text
+  local placement = attributes.take(tokens, {})
+  if not tokens:accept("{") then
+    refuse_placement(placement)
+    local name = keyword .. " " .. take_name(tokens)
+    if tokens:peek().text == "{" then
+      Tokens.fail("declare '%s' on its own, with the word %s", name, keyword)
     end
+    return { kind = "named", name = name }
+  end
+  local type = body(tokens, keyword)
+  placement = attributes.take(tokens, placement, true)
+  if keyword == "enum" and next(placement) then
+    Tokens.fail("an enum has four bytes: for another size, use an integer type and constants")
+  end
+  attributes.distribute(placement, type.fields or {})
+  return type
+end
+
+---@param tokens Tokens
+---@return CType
+---@return Placement placement for each member that is declared with them
+function specifiers(tokens)
+  local type, placement = { kind = "named" }, {}
+  local function take_modifiers()
+    repeat
+      take_qualifiers(tokens, type)
+      placement = attributes.take(tokens, placement)
+    until not QUALIFIERS[tokens:peek().text]
+  end
+  take_modifiers()
+  if type.atomic and tokens:accept("(") then
+    local _ <close> = tokens:nest()
+    local inner = member(tokens, specifiers(tokens))
+    if inner.name or inner.width then
+      Tokens.fail("_Atomic(...) takes a type")
+    end
+    refuse_placement(inner.type)
+    tokens:expect(")")
+    type = lists.copy(type, inner.type)
+  elseif TAGS[tokens:peek().text] then
+    type = lists.copy(type, tagged(tokens))
   elseif BASIC[tokens:peek().text] then
     local words = {}
     while BASIC[tokens:peek().text] do
       table.insert(words, tokens:take().text)
-      take_qualifiers(tokens, type)
+      take_modifiers()
     end
     type.name = basic_name(words)
+    if builtins[type.name].class == "float" and tokens:peek().text == "complex" then
+      Tokens.fail("a spec cannot describe a complex number")
+    end
   elseif is_name(tokens:peek()) then
     type.name = tokens:take().text
   else
     tokens:unexpected("a type")
   end
-  take_qualifiers(tokens, type)
-  return type
+  take_modifiers()
+  return type, placement
 end
 
 ---Each copy of such a type would be a different one, so that no function could fill the slot.
@@ -200,8 +251,9 @@ local function parameters(tokens)
         suffix.variadic = true
         break
       end
-      local base = specifiers(tokens)
+      local base, placement = specifiers(tokens)
       local name, wrap = declarator(tokens)
+      refuse_placement(attributes.take(tokens, placement))
       table.insert(suffix.params, { name = name, type = decay(wrap(base)) })
     until not tokens:accept(",")
   end
@@ -234,17 +286,22 @@ function declarator(tokens)
     table.insert(layers, { kind = "pointer" })
     take_qualifiers(tokens, layers[#layers])
   end
+  if layers[1] and attributes.begins(tokens:peek().text) then
+    Tokens.fail("an attribute cannot follow '*': put it at the end of the field")
+  end
   local pointers = #layers
   if tokens:peek().text == "(" and tokens:peek(1).text == "*" then
     tokens:take()
     name, inner = declarator(tokens)
     tokens:expect(")")
-  elseif tokens:peek().kind == "name" then
+  elseif tokens:peek().kind == "name" and not attributes.begins(tokens:peek().text) then
     name = take_name(tokens)
   end
   while tokens:peek().text == "(" or tokens:peek().text == "[" do
     if tokens:take().text == "(" then
       table.insert(layers, pointers + 1, parameters(tokens))
+    elseif tokens:peek().text == "[" then
+      Tokens.fail("a spec cannot describe an attribute in [[ ]]")
     else
       local bound = tokens:take_balanced()
       tokens:expect("]")
@@ -265,12 +322,19 @@ end
 
 ---One declaration, as a header would hold it. Its name may be absent.
 ---@param text string
+---@param is_field? boolean nothing else can have a width, or be packed or aligned
 ---@return Declared? declared
 ---@return string? problem
-function parser.declaration(text)
+function parser.declaration(text, is_field)
   return Tokens.parse(text, function(tokens)
     tokens:accept("typedef")
     local declared = member(tokens, specifiers(tokens))
+    if not is_field then
+      refuse_placement(declared.type)
+    end
+    if declared.width and not is_field then
+      Tokens.fail("only a field can have a width, and an enum always has four bytes")
+    end
     tokens:accept(";")
     return declared
   end)

@@ -208,8 +208,9 @@ local CLOSERS = { ["("] = ")", ["["] = "]", ["{"] = "}" }
 
 ---Takes a balanced run of tokens, up to a closing bracket, a comma or a semicolon.
 ---@param through_commas? boolean
+---@param ends? fun(text: string): boolean whether another token ends it too
 ---@return string text with single spaces and no comments
-function Tokens:take_balanced(through_commas)
+function Tokens:take_balanced(through_commas, ends)
   local _ <close> = self:nest()
   local parts = {}
   local function keep()
@@ -218,6 +219,9 @@ function Tokens:take_balanced(through_commas)
     return token
   end
   while not self:peek().text:find("^[])};]?$") and (through_commas or self:peek().text ~= ",") do
+    if ends and ends(self:peek().text) then
+      break
+    end
     local closer = CLOSERS[keep().text]
     if closer then
       local gap = self.list[self.position - 1].last + 1 < self:peek().first and " " or ""

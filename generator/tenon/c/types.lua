@@ -8,6 +8,10 @@ local types = {}
 ---@field const? boolean
 ---@field volatile? boolean
 ---@field restrict? boolean
+---@field atomic? boolean
+---@field packed? boolean a field's own type: the field needs no alignment
+---@field alignments? string[] likewise: the alignments that the field asks for, as written
+---@field aligned? integer once bound, the largest of those
 ---@field name? string named: as written, with `struct ` if so
 ---@field entity? any named, once bound: a Builtin, Enum, Typedef, External, Opaque or Struct
 ---@field to? CType pointer
@@ -82,7 +86,8 @@ end
 ---@return CType
 function types.strip(type)
   while type.entity and type.entity.type do
-    type = lists.copy(type.entity.type, { const = type.const, volatile = type.volatile })
+    local qualified = { const = type.const, volatile = type.volatile, atomic = type.atomic }
+    type = lists.copy(type.entity.type, qualified)
   end
   return type
 end
@@ -91,7 +96,7 @@ end
 ---@return CType
 function types.unqualified(type)
   local plain = lists.copy(type)
-  plain.const, plain.volatile, plain.restrict = nil, nil, nil
+  plain.const, plain.volatile, plain.restrict, plain.atomic = nil, nil, nil, nil
   return plain
 end
 
@@ -169,6 +174,14 @@ local function qualifiers(type)
   return (type.const and "const " or "") .. (type.volatile and "volatile " or "")
 end
 
+---@param type CType a field's
+---@return string
+local function placement(type)
+  local words = { type.packed and "packed" or nil }
+  words[#words + 1] = type.aligned and ("aligned(%d)"):format(type.aligned)
+  return words[1] and (" __attribute__((%s))"):format(table.concat(words, ", ")) or ""
+end
+
 ---Equal for two types exactly when C lets one stand for the other.
 ---@param type CType
 ---@param loose? boolean ignore const and volatile, except in functions
@@ -176,6 +189,7 @@ end
 function types.identity(type, loose)
   type = types.strip(type)
   local prefix, entity = loose and "" or qualifiers(type), type.entity
+  prefix = type.atomic and prefix .. "_Atomic " or prefix
   if type.kind == "pointer" then
     return prefix .. "*" .. types.identity(type.to, loose)
   elseif type.kind == "array" then
@@ -198,7 +212,8 @@ end
 ---@return string
 function types.fields_identity(fields)
   local parts = lists.map(fields, function(field)
-    return ("%s:%s:%s"):format(field.name or "", field.bits or "", types.identity(field.type))
+    local type = types.identity(field.type) .. placement(field.type)
+    return ("%s:%s:%s"):format(field.name or "", field.bits or "", type)
   end)
   return table.concat(parts, ";")
 end
@@ -249,13 +264,14 @@ end
 ---@return string
 function types.spell(type, name, style)
   style = style or {}
+  local function qualified()
+    local atomic = style.header and "TENON_ATOMIC " or "_Atomic "
+    return qualifiers(type) .. (type.atomic and atomic or "")
+  end
   local text = name and style.header and types.portable(name) or name or ""
   while type.kind == "pointer" or type.kind == "array" or type.kind == "function" do
     if type.kind == "pointer" then
-      text = ("*" .. qualifiers(type) .. (type.restrict and "__restrict " or "") .. text):gsub(
-        " $",
-        ""
-      )
+      text = ("*" .. qualified() .. (type.restrict and "__restrict " or "") .. text):gsub(" $", "")
       text = (type.to.kind == "array" or type.to.kind == "function") and "(" .. text .. ")" or text
     elseif type.kind == "array" then
       text = ("%s[%s]"):format(text, type.bound or "")
@@ -265,7 +281,7 @@ function types.spell(type, name, style)
     type = type.to or type.of or type.returns --[[@as CType]]
   end
   local base = type.kind == "record" and spell_record(type, style) or spell_named(type)
-  return qualifiers(type) .. base .. (text ~= "" and " " .. text or "")
+  return qualified() .. base .. (text ~= "" and " " .. text or "")
 end
 
 ---@param field { name?: string, anonymous?: boolean, type: CType, bits?: integer }
@@ -273,7 +289,7 @@ end
 ---@return string
 function types.spell_field(field, style)
   local text = types.spell(field.type, not field.anonymous and field.name or nil, style)
-  return field.bits and ("%s : %d"):format(text, field.bits) or text
+  return (field.bits and ("%s : %d"):format(text, field.bits) or text) .. placement(field.type)
 end
 
 return types

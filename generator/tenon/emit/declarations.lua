@@ -88,7 +88,7 @@ function Declarer:typedef(typedef)
     self.out:blank()
     self.out:comment(typedef.doc)
   end
-  if target and target.kind == "function" and not typedef.type.const then
+  if target and target.kind == "function" and not (typedef.type.const or typedef.type.atomic) then
     local params = types.spell_params(target, HEADER)
     self.out:signature("typedef ", target.returns, ("(*%s)"):format(typedef.name), params, ";")
   else
@@ -203,6 +203,13 @@ return function(out, family)
   local scope = family.scope
   local declarer =
     setmetatable({ out = out, family = family, defined = {}, announced = {} }, Declarer)
+  if scope.has_atomics then
+    out:comment("C++ has no _Atomic. It sees the plain type, which has the same layout.")
+    out:line(
+      "#ifdef __cplusplus\n#define TENON_ATOMIC\n#else\n#define TENON_ATOMIC _Atomic\n#endif"
+    )
+    out:blank()
+  end
   for _, constant in ipairs(scope.constants) do
     local value = constant.expression --[[@as string]]
     if constant.doc then

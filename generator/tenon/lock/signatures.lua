@@ -81,7 +81,7 @@ return function(old_text, new_text)
     return {}
   end
   local whole = { { what = "type", old = old_text, new = new_text } }
-  local old, new = parser.declaration(old_text), parser.declaration(new_text)
+  local old, new = parser.declaration(old_text, true), parser.declaration(new_text, true)
   -- An enum written in place has no spelling, and only a damaged lock holds one.
   if not (old and new) or old_text:find("enum%s*{") then
     return whole

@@ -11,7 +11,7 @@ local declarations = {}
 ---@return Declared?
 function declarations.parse(scope, declaration, text)
   text = text or declaration.text
-  local declared, problem = parser.declaration(text)
+  local declared, problem = parser.declaration(text, declaration.word == "field")
   if not declared then
     local message = "cannot parse the %s '%s': %s"
     scope.diagnostics:error(declaration.at, message, declaration.word, text, problem)
@@ -26,13 +26,15 @@ end
 ---@param keyword? string
 ---@return string?
 function declarations.type_name(scope, declaration, text, keyword)
-  local declared = parser.declaration(text)
-  local name = declared and not declared.name and not declared.type.const and declared.type.name
+  local declared, problem = parser.declaration(text)
+  local is_plain = declared and not (declared.name or declared.type.const or declared.type.atomic)
+  local name = declared and is_plain and declared.type.name
   local tag = name and name:match("^(%a+) ")
   if name and (not tag or not keyword or tag == keyword) then
     return name
   end
-  scope.diagnostics:error(declaration.at, "'%s' is not a name for a %s", text, keyword or "type")
+  local message, cause = "'%s' is not a name for a %s%s", problem and ": " .. problem or ""
+  scope.diagnostics:error(declaration.at, message, text, keyword or "type", cause)
 end
 
 ---@param scope Scope

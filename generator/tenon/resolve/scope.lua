@@ -48,6 +48,7 @@ local types = require("tenon.c.types")
 ---@field lineages Lineage[] the table among them
 ---@field tags string[] structs that are only ever pointed to
 ---@field includes table<string, boolean>
+---@field has_atomics? boolean
 ---@field private hoisted table<CType, CType>
 local Scope = {}
 Scope.__index = Scope
@@ -215,7 +216,8 @@ end
 ---@return integer?
 function Scope:bit_width(width, type, at)
   local bits = width and self:measure(width, "bit-field width", 0, at)
-  if bits and not (types.is_integer(type) and bits <= types.strip(type).entity.size * 8) then
+  local is_plain = types.is_integer(type) and not types.strip(type).atomic
+  if bits and not (is_plain and bits <= types.strip(type).entity.size * 8) then
     self.diagnostics:error(at, "'%s' cannot have %d bits", types.spell(type), bits)
     return nil
   end
@@ -236,9 +238,27 @@ function Scope:hoist(template, site)
         self:add_enumerator(enum, enumerator, site.at)
       end
     end
-    self.hoisted[template] = { kind = "named", name = name, const = template.const }
+    self.hoisted[template] = lists.copy(template, { kind = "named", name = name })
+    self.hoisted[template].enumerators = nil
   end
   return self.hoisted[template]
+end
+
+---Settles what C allows only for some values or types: alignments, and _Atomic.
+---@param type CType bound
+---@param at Position
+function Scope:bind_attributes(type, at)
+  for _, expression in ipairs(type.alignments or {}) do
+    local value = self:measure(expression, "alignment", 1, at)
+    if value & (value - 1) ~= 0 or value > 1 << 28 then
+      self.diagnostics:error(at, "the alignment %d is not a power of two up to 256 MiB", value)
+    end
+    type.aligned = math.max(type.aligned or 1, value)
+  end
+  self.has_atomics = self.has_atomics or type.atomic
+  if type.atomic and not (types.is_integer(type) or types.pointee(type)) then
+    self.diagnostics:error(at, "only an integer or a pointer can be _Atomic in a spec")
+  end
 end
 
 ---@param template CType
@@ -266,6 +286,7 @@ function Scope:bind(template, site)
       return { name = field.name, type = bound, bits = self:bit_width(field.width, bound, site.at) }
     end)
   end
+  self:bind_attributes(type, site.at)
   return type
 end
 

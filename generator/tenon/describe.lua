@@ -13,19 +13,23 @@ function describe.declaration(member)
 end
 
 ---The type as written, so that one which only follows the version number compares equal.
----@param item { type: CType }
----@param earlier { type: CType }
+---@param item { type: CType, bits?: integer }
+---@param earlier { type: CType, bits?: integer }
 ---@param what string
 ---@return string?
 local function type_change(item, earlier, what)
   local old, new = types.spell(earlier.type), types.spell(item.type)
   local same = types.identity(earlier.type) == types.identity(item.type)
+  if same or earlier.bits ~= item.bits then
+    old = types.spell_field { type = earlier.type, bits = earlier.bits }
+    new = types.spell_field { type = item.type, bits = item.bits }
+    same = types.fields_identity { { type = earlier.type, bits = earlier.bits } }
+      == types.fields_identity { { type = item.type, bits = item.bits } }
+    return not same and ("%s changes from %s to %s"):format(what, old, new) or nil
+  end
   local follows = old:gsub("%d+", "") == new:gsub("%d+", "") and types.class(item.type) ~= "array"
   local number = types.is_integer(types.pointee(item.type) or item.type)
-  return not same
-      and (number or not follows)
-      and ("%s changes from %s to %s"):format(what, old, new)
-    or nil
+  return (number or not follows) and ("%s changes from %s to %s"):format(what, old, new) or nil
 end
 
 ---@param slot Member
@@ -95,27 +99,41 @@ function describe.changes(family, version)
   return phrases
 end
 
+local converter_losses
+
+---@param conversion? Conversion
+---@param what string the value's name
+---@param say fun(phrase: string)
+---@param bits? integer the width of the field that receives it
+local function conversion_losses(conversion, what, say, bits)
+  if not conversion then
+    return
+  elseif conversion.kind == "array" then
+    local room = types.strip(conversion.to).count
+    if room < types.strip(conversion.from).count then
+      say(("%s with more than %d elements is refused"):format(what, room))
+    end
+    return conversion_losses(conversion.element, "each element of " .. what, say)
+  elseif conversion.kind == "integer" and conversion.refusals.out_of_range then
+    local room = bits and bits .. (bits == 1 and " bit" or " bits") or types.spell(conversion.to)
+    say(("%s must fit in %s"):format(what, room))
+  end
+  converter_losses(conversion.converter, say)
+end
+
 ---@param converter? Converter
 ---@param say fun(phrase: string)
-local function converter_losses(converter, say)
+function converter_losses(converter, say)
   local kept = {}
   for _, copy in ipairs(converter and converter.fields or {}) do
-    local conversion = copy.conversion
     kept[copy.from or copy] = true
     if not copy.to then
       say(("%s other than %s is refused"):format(copy.from.name, copy.value))
     elseif not copy.from then
       say(("%s is always %s"):format(copy.to.name, copy.value))
-    elseif
-      conversion.kind == "array"
-      and conversion.to.count
-      and conversion.to.count < conversion.from.count
-    then
-      say(("%s with more than %d elements is refused"):format(copy.to.name, conversion.to.count))
-    elseif conversion.kind == "integer" and conversion.refusals.out_of_range then
-      say(("%s must fit in %s"):format(copy.to.name, types.spell(conversion.to)))
+    else
+      conversion_losses(copy.conversion, copy.to.name, say, copy.to.bits)
     end
-    converter_losses(conversion and conversion.converter, say)
   end
   for _, field in ipairs(converter and converter.from.members or {}) do
     if not kept[field] and not field.is_slot then
@@ -126,7 +144,8 @@ end
 
 ---@param call Call
 ---@param say fun(phrase: string)
-local function call_losses(call, say)
+---@param unknown fun(code: string) for C that the spec supplies, and that may lose anything
+local function call_losses(call, say, unknown)
   local name, handled = call.host.name, { [call.single or ""] = true }
   if call.single then
     say(("%s: %s above 1 is refused"):format(name, call.single))
@@ -150,13 +169,21 @@ local function call_losses(call, say)
     handled[argument.name] = true
     if argument.kind == "stand_in" then
       say(("%s: the plugin gets %s for %s"):format(name, argument.value, argument.name))
+    elseif argument.kind == "scratch" then
+      say(("%s: the plugin's output %s is left out"):format(name, argument.name))
+    elseif argument.kind == "expression" then
+      unknown("the conversion of " .. argument.name)
     end
-    for _, conversion in ipairs(lists.extend({ argument.inward }, { argument.outward })) do
-      if conversion.kind == "integer" and conversion.refusals.out_of_range then
-        say(("%s: %s must fit in %s"):format(name, argument.name, types.spell(conversion.to)))
-      end
-      converter_losses(conversion.converter, say)
-    end
+    conversion_losses(argument.inward, name .. ": " .. argument.name, say)
+    conversion_losses(argument.outward, name .. ": " .. argument.name, say)
+  end
+  conversion_losses(call.result, name .. ": the result", say)
+  if types.class(call.plugin.returns) == "void" and types.class(call.host.returns) ~= "void" then
+    say(("%s: the result does not come from the plugin"):format(name))
+  elseif
+    types.class(call.host.returns) == "void" and types.class(call.plugin.returns) ~= "void"
+  then
+    say(("%s: the plugin's result is left out"):format(name))
   end
   for _, param in ipairs(call.host.params) do
     if not handled[call.names[param]] then
@@ -180,15 +207,27 @@ function describe.losses(step)
     phrases[#phrases + 1] = not said[phrase] and phrase or nil
     said[phrase] = true
   end
+  local declared = step.newer.loses[step.direction]
+  local function unknown(code)
+    if not declared then
+      local message = "what %s loses is not known, as v%d has no loses = { %s = ... }"
+      say(message:format(code, step.newer.number, step.direction))
+    end
+  end
   for _, bridge in ipairs(step.bridges) do
     for _, name in ipairs(lists.extend({ bridge.when }, bridge.needs)) do
       reached[name] = true
     end
     reached[bridge.counterpart and bridge.counterpart.name or ""] = true
-    if MISSING[bridge.kind] then
-      say(MISSING[bridge.kind]:format(bridge.slot.name))
-    elseif bridge.call then
-      call_losses(bridge.call, say)
+    if bridge.adapter then
+      unknown(("the adapter for %s"):format(bridge.slot.name))
+    end
+    local generated = bridge.otherwise or bridge
+    if MISSING[generated.kind] then
+      local condition = bridge.when and (" if the plugin has no %s"):format(bridge.when) or ""
+      say(MISSING[generated.kind]:format(bridge.slot.name) .. condition)
+    elseif generated.call then
+      call_losses(generated.call, say, unknown)
     end
   end
   converter_losses(step.data, say)
@@ -197,7 +236,7 @@ function describe.losses(step)
       say(("the host cannot call the plugin's %s"):format(slot.name))
     end
   end
-  phrases[#phrases + 1] = step.newer.loses[step.direction]
+  phrases[#phrases + 1] = declared ~= "nothing" and declared or nil
   return phrases
 end
 

@@ -65,6 +65,46 @@ Lost with a v2 plugin under a v1 host (down):
     lacks(text, "dust")
   end)
 
+  it("claims no knowledge of what adapters and conversions lose, unless the spec has it", function()
+    local version =
+      'slot "shut" { up = "shut_up" }\nconvert "height" { up = "height", down = "height" }\n'
+    shop:write("shelf/v4.lua", version)
+    shop:write("shelf/v4.c", "static void shut_up(ladder_t *ladder, void *shelf) {}\n")
+    local text = shop:must("diff", "shelf", "3", "4")
+    local unknown =
+      "what the adapter for shut loses is not known, as v4 has no loses = { up = ... }"
+    holds(text, unknown)
+    holds(text, "(down):\n  what the conversion of height loses is not known")
+    holds(shop:must("diff", "shelf", "1", "4"), unknown .. " [v4]")
+    shop:must("generate", "shelf", "-o", "out")
+    holds(shop:read("out/shelf.md"), "- what the adapter for shut loses is not known")
+
+    shop:write(
+      "shelf/v4.lua",
+      version .. 'version { loses = { up = "the lid", down = "nothing" } }'
+    )
+    text = shop:must("diff", "shelf", "3", "4")
+    holds(text, "(up):\n  the lid\n")
+    holds(text, "(down):\n  nothing\n")
+  end)
+
+  it("counts narrower elements, bit-fields and results as losses", function()
+    shop:write(
+      "shelf/v4.lua",
+      'field "long marks[2]" { default = "0" }\nfield "unsigned level" { default = "0" }\n'
+        .. 'slot "int count(void)" { missing = "null", failure = "-1" }'
+    )
+    shop:write(
+      "shelf/v5.lua",
+      'field "int marks[2]"\nfield "unsigned level : 3"\nslot "long count(void)"'
+    )
+    local text = shop:must("diff", "shelf", "4", "5")
+    holds(text, "level changes from unsigned int to unsigned int : 3")
+    holds(text, "each element of marks must fit in int")
+    holds(text, "level must fit in 3 bits")
+    holds(text, "count: the result must fit in int")
+  end)
+
   it("finds nothing between a version and itself", function()
     local report = shop:json("diff", "shelf", "2", "2", "--json")
     assert.same({ {}, {}, {} }, { report.changes, report.up, report.down })

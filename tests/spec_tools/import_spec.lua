@@ -41,8 +41,7 @@ describe("tenon-gen import", function()
   end
 
   local function settle(folder)
-    local path = folder .. "/family.lua"
-    shop:write(path, (shop:read(path):gsub("\ntodo [^\n]*", "")))
+    shop:settle(folder .. "/family.lua")
   end
 
   -- With OWN_TYPES the compiler holds the header's own structs to the layouts of the spec.
@@ -132,6 +131,86 @@ describe("tenon-gen import", function()
       }
     end)
   end
+
+  it("continues FUSE 2 with FUSE 3, where a field becomes a bit-field", function()
+    local flags = { "-D_FILE_OFFSET_BITS=64", "--table", "fuse_operations", "-o", "fuse" }
+    shop:must("import", "/usr/include/fuse/fuse.h", "-DFUSE_USE_VERSION=26", table.unpack(flags))
+    settle("fuse")
+    shop:must(
+      "import",
+      "/usr/include/fuse3/fuse.h",
+      "-DFUSE_USE_VERSION=31",
+      "--after",
+      "fuse",
+      table.unpack(flags)
+    )
+    local draft = shop:read("fuse/v2.lua")
+    holds(draft, 'field "unsigned int writepage : 1"')
+    holds(draft, 'remove "getdir"')
+    holds(shop:gen("check", "fuse").err, "the table gains lseek")
+  end)
+
+  it("continues PKCS#11 2.40 with 3.0, whose table still hands out the older one", function()
+    local header = { "import", "/usr/include/nss/pkcs11.h", "-I/usr/include/nspr", "-o", "p11" }
+    local function draft(...)
+      shop:must(
+        table.unpack(
+          table.move({ ... }, 1, select("#", ...), #header + 1, { table.unpack(header) })
+        )
+      )
+    end
+    draft("--table", "CK_FUNCTION_LIST")
+    settle("p11")
+    shop:must("freeze", "p11")
+    draft("--table", "CK_FUNCTION_LIST_3_0", "--after", "p11")
+    local text = shop:read("p11/v2.lua")
+    holds(text, "C_GetFunctionList(CK_FUNCTION_LIST_v1 **ppFunctionList)")
+    lacks(text, "C_Login(")
+    local explained, new_slots =
+      text:gsub('(what it was\nslot .-%)[]"]+)', '%1 { missing = "null" }')
+    assert.equal(24, new_slots)
+    shop:write("p11/v2.lua", explained)
+    assert_same_layout("p11", 2, "<nss/pkcs11.h>", "CK_FUNCTION_LIST_3_0", "-I/usr/include/nspr")
+  end)
+
+  it("reads a C++ header", function()
+    shop:write(
+      "net.h",
+      [[
+#include <cstdint>
+#include <mutex>
+namespace detail { struct hidden { int x; }; }
+template <typename T> struct Box { T value; };
+template <typename T> static T twice(T x) noexcept { return x + x; }
+constexpr int LANES = 3;
+enum class Speed : int { Slow, Fast = 7 };
+enum Kind : std::uint8_t { COPPER, FIBRE };
+using Handle = void *;
+struct Comm;
+struct Props { std::uint32_t lanes[LANES]; bool up; Kind kind; alignas(16) Speed speed; };
+class Logger { public: virtual void say() {} };
+extern "C" {
+struct net_v1 {
+    int (*props)(Comm *comm, Props *props, Handle handle) noexcept;
+    void (*log_to)(Logger *logger);
+};
+extern net_v1 netPlugin_v1;
+}
+]]
+    )
+    shop:must("import", "net.h", "--table", "net_v1", "-o", "net")
+    local draft = shop:read("net/v1.lua")
+    holds(shop:read("net/family.lua"), 'symbol = "netPlugin_v{N}"')
+    holds(draft, "int props(struct Comm *comm, struct Props *props, Handle handle)")
+    holds(draft, "uint32_t lanes[3]")
+    holds(draft, "uint8_t kind")
+    holds(draft, "Speed_Fast = 7")
+    holds(shop:gen("check", "net").err, "to do: struct Logger is left opaque")
+    settle("net")
+    shop:settle("net/v1.lua")
+    shop:must("generate", "net", "-o", "out")
+    shop:check { "cc", "-Wall", "-Werror", "-fsyntax-only", "-Iout", "out/net_shims.c" }
+  end)
 
   it("keeps the sizes of array parameters, and notices that one changes", function()
     local header = "enum { WORDS = %d };\ntypedef struct { int (*f)(int key[static 2 * %s], int n,"

@@ -1,4 +1,4 @@
-foreach name : ['lock', 'diff', 'import', 'new_plugin']
+foreach name : ['lock', 'diff', 'import', 'import_layouts', 'new_plugin']
   test('spec-' + name.replace('_', '-'), test_lua,
     args: [busted_args, files(name + '_spec.lua')],
     env: test_env,

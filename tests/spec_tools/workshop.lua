@@ -70,6 +70,11 @@ function Workshop:must(...)
   return self:check { os.getenv("TENON_GEN"), ... }
 end
 
+-- Deletes a draft's todos, as someone who has checked each of them would.
+function Workshop:settle(name)
+  self:write(name, (self:read(name):gsub("\ntodo %[%[.-%]%]", ""):gsub("\ntodo [^\n]*", "")))
+end
+
 function Workshop:json(...)
   local result = self:gen(...)
   return assert(json.decode(result.out)), result.status

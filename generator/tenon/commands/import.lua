@@ -24,7 +24,7 @@ return {
   example = "tenon-gen import store.h --table store_v1_t -I include -o spec/store",
 
   declare = function(parser)
-    parser:argument("header", "It must compile on its own, as C, with $CC or cc.")
+    parser:argument("header", "It must compile on its own, as C with $CC or as C++ with $CXX.")
     parser:option("--table", "The struct of function pointers."):argname("TYPE"):count(1)
     parser:option("--after", "Write only what differs from this spec."):argname("SPEC_DIR")
     parser:option("-I", "Look for headers here too."):argname("DIR"):count("*")

@@ -1,6 +1,7 @@
 -- Drafts family.lua: how the table is found, and what its slots return, as far as a header shows.
 local Index = require("tenon.import.index")
 local Page = require("tenon.import.page")
+local builtins = require("tenon.c.builtins")
 local lists = require("tenon.lists")
 local types = require("tenon.c.types")
 
@@ -101,7 +102,10 @@ local function write_result(page, job, collected)
   local enum, codes = job.index.definitions[basic], lists.copy(collected.constants)
   if enum and enum.keyword == "enum" or basic:find("{N}") then
     codes = {}
-  elseif basic ~= "int" then
+  elseif
+    basic ~= "int"
+    and not (basic ~= name and builtins[basic] and builtins[basic].class == "integer")
+  then
     return nil
   end
   for _, each in ipairs(collected.enums) do
@@ -111,6 +115,9 @@ local function write_result(page, job, collected)
     )
   end
   local ok = code_named(codes, { "OK$", "SUCCESS$", "NO_?ERROR$" }, 0)
+  if not (ok or enum or basic == "int" or basic:find("{N}")) then
+    return nil
+  end
   page:add("result = {")
   page:add(("  %s,"):format(Page.attribute("type", name)))
   page:add(("  %s,"):format(Page.attribute("ok", ok or "0")))
@@ -119,7 +126,7 @@ local function write_result(page, job, collected)
     page:add((code and '  %s = "%s",' or '  -- %s = "%s",'):format(outcome[1], code or "..."))
   end
   page:add("},")
-  return not ok and name or nil
+  return not (ok and (enum or basic == "int" or basic:find("{N}"))) and name or nil
 end
 
 ---@param job ImportJob

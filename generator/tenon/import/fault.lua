@@ -2,6 +2,8 @@
 
 ---@class Fault
 ---@field fault string
+---@field is_rejection? boolean the compiler does not accept the header
+---@field definition? Definition the one that cannot be described
 
 ---@param message string a format
 ---@param ... any

@@ -1,4 +1,4 @@
--- Drafts a version from a C header.
+-- Drafts a version from a C or C++ header.
 --
 -- The compiler preprocesses the header, the spec's own parser reads the declarations, and the
 -- generator resolves the draft, whose layouts the compiler must then confirm. An attempt that
@@ -53,8 +53,8 @@ local STAGE = "the draft"
 ---@return Definition
 local function find_table(index, name)
   name = name:gsub("%s+", " ")
-  name = not index.typedefs[name] and index.definitions["struct " .. name] and "struct " .. name
-    or name
+  local is_typedef = index.typedefs[name] and not index.typedefs[name].is_tag
+  name = not is_typedef and index.definitions["struct " .. name] and "struct " .. name or name
   local definition = index:find(name)
   if not definition then
     local hint = Diagnostics.new():suggest(name, lists.copy(index.typedefs, index.definitions))
@@ -94,7 +94,7 @@ end
 ---@return ImportJob
 local function prepare(request, compiler)
   local scanned = scan.read(compiler:read())
-  local index = Index.new(scanned.tokens)
+  local index = Index.new(scanned.tokens, compiler.is_cxx)
   local name, definition = find_table(index, request.table)
   local digits = name:match("%f[%a][vV]([1-9]%d?%d?%d?)%f[%D]")
     or name:match("%lV([1-9]%d?%d?%d?)%f[%D]")
@@ -192,9 +192,7 @@ local function give_up_on(job, collected, problems)
   local of_table = problems[job.definition] ---@type string?
   for _, record in ipairs(collected.records) do
     local problem = problems[record.definition]
-    if problem and record.lineage then
-      fault("%s", problem)
-    elseif problem then
+    if problem then
       job.opaque[record.definition], of_table = problem, nil
     end
   end

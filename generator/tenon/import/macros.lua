@@ -36,10 +36,8 @@ function macros.expand(compiler, all, own)
       return { name = macro.name, written = macro.body, expanded = {} }
     end
   end)
-  local count = 0
-  for _, token in
-    ipairs(found[1] and scan.read(compiler:preprocess(table.concat(lines))).tokens or {})
-  do
+  local count, output = 0, found[1] and compiler:preprocess(table.concat(lines)) or ""
+  for _, token in ipairs(scan.read(output:sub(output:find(MARK, 1, true) or 1)).tokens) do
     if token.text == MARK then
       count = count + 1
     elseif found[count] then

@@ -14,6 +14,14 @@ local scan = {}
 ---@field spaced boolean whether a blank comes before it
 ---@field file SourceFile
 ---@field line integer
+---@field pragmas Pragmas those in force
+---@field is_attribute? boolean it stands for a whole attribute
+
+---The pragmas that change the structs after them.
+---@class Pragmas
+---@field pack? integer
+---@field pushed? { label?: string, pack?: integer, pushed?: table } what `pack(pop)` restores
+---@field other? string one that a spec cannot describe
 
 ---@class Macro
 ---@field name string
@@ -47,14 +55,15 @@ end
 ---@param text string
 ---@param file SourceFile
 ---@param line integer
+---@param pragmas Pragmas
 ---@return SourceToken[] tokens
-local function split(tokens, text, file, line)
+local function split(tokens, text, file, line, pragmas)
   local last, first = -1, text:find("%S")
   while first do
     local spaced = first > last + 1
     last = end_of_token(text, first)
     tokens[#tokens + 1] =
-      { text = text:sub(first, last), spaced = spaced, file = file, line = line }
+      { text = text:sub(first, last), spaced = spaced, file = file, line = line, pragmas = pragmas }
     first = text:find("%S", last + 1)
   end
   return tokens
@@ -87,12 +96,44 @@ local function follow(file, escaped, flags, spelling)
   return file.path == path and file or lists.copy(file, { path = path })
 end
 
+---@param pragmas Pragmas
+---@param arguments string those of a #pragma pack
+---@return Pragmas
+local function pack(pragmas, arguments)
+  local action, label = arguments:match("^%s*(%l*)"), arguments:match(",%s*([%a_][%w_]*)")
+  local size = tonumber(arguments:match("%f[%w_]%d%w*") or "0")
+  local limit, pushed = size ~= 0 and size or nil, pragmas.pushed
+  if action == "push" then
+    pushed, limit = { label = label, pack = pragmas.pack, pushed = pushed }, limit or pragmas.pack
+  elseif action == "pop" then
+    while label and pushed and pushed.label ~= label do
+      pushed = pushed.pushed
+    end
+    limit, pushed = limit or pushed and pushed.pack, pushed and pushed.pushed
+  end
+  return { pack = limit, pushed = pushed, other = pragmas.other }
+end
+
+---@param pragmas Pragmas
+---@param name string
+---@param rest string
+---@return Pragmas
+local function follow_pragma(pragmas, name, rest)
+  if name == "pack" then
+    return pack(pragmas, rest:match("%((.*)%)") or "")
+  elseif name == "scalar_storage_order" or name == "ms_struct" or name == "options" then
+    local ends = rest:find("default") or rest:find("off") or rest:find("reset")
+    return { pack = pragmas.pack, pushed = pragmas.pushed, other = not ends and name or nil }
+  end
+  return pragmas
+end
+
 ---@param text string
 ---@return Scanned
 function scan.read(text)
   local tokens, macros, defined = {}, {}, {}
   local file, number, spelling = { path = "<none>" }, 0, nil
-  local header = file
+  local header, pragmas = file, {}
   for line in text:gmatch("([^\n]*)\n") do
     number = number + 1
     local marked, path, flags = line:match('^# (%d+) "(.*)"([%d ]*)$')
@@ -102,12 +143,14 @@ function scan.read(text)
       file, number = follow(file, path, flags, spelling), tonumber(marked) - 1
       header = forced and file or header
     elseif not directive then
-      split(tokens, line, file, number)
+      split(tokens, line, file, number, pragmas)
+    elseif directive == "pragma" then
+      pragmas = follow_pragma(pragmas, name, rest)
     elseif directive:find("^include") then
       spelling = rest:match('^[<"].-[>"]')
     elseif directive == "define" and not rest:find("^%(") and not file.path:find("^<") then
       defined[name] =
-        { name = name, body = split({}, rest, file, number), file = file, line = number }
+        { name = name, body = split({}, rest, file, number, pragmas), file = file, line = number }
       table.insert(macros, defined[name])
     elseif directive == "undef" then
       defined[name] = nil

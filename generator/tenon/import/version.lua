@@ -117,7 +117,18 @@ end
 ---@return CType
 local function bind(job, text, scope)
   local site = { version = job.number, at = { file = job.compiler.header } }
-  return scope:bind(assert(parser.declaration(text)).type, site)
+  return scope:bind(assert(parser.declaration(text, true)).type, site)
+end
+
+---The structs that a type names. `props_v1_t` and `props_v{N}_t` differ here, even before any edit.
+---@param type CType
+---@return string
+local function structs_in(type)
+  local names = {}
+  types.each_named(type, function(named)
+    names[#names + 1] = named.entity.lineage and ("%p"):format(named.entity)
+  end)
+  return table.concat(names, " ")
 end
 
 ---@param member DraftMember
@@ -138,8 +149,10 @@ function Drafter:is_unchanged(member, old, carried)
       return false
     end
   end
-  return types.identity(type) == types.identity(old.is_slot and old.type.to or old.type)
-    and member.bits == old.bits
+  local old_type = old.is_slot and old.type.to or old.type
+  return types.fields_identity { { type = type, bits = member.bits } }
+      == types.fields_identity { { type = old_type, bits = old.bits } }
+    and structs_in(type) == structs_in(old_type)
     and values == #lists.keys(member.text:find("enum {") and carried.scope.values)
 end
 
@@ -242,10 +255,10 @@ local function start(job, collected)
   local source = ("Drafted from %s in %s."):format(job.table, job.compiler.header:match("[^/]*$"))
   drafter.page:comment(
     source
-      .. " C does not say which pointers the plugin writes through: list them in each new slot's 'out' or 'inout'."
+      .. " C does not say what a plugin does with a pointer: list those that it writes through in each new slot's 'out' or 'inout'."
   )
-  for _, note in ipairs(collected.notes) do
-    drafter.page:comment(note)
+  for _, doubt in ipairs(collected.doubts) do
+    drafter.page:todo("%s", (doubt:gsub("%s+", " ")))
   end
   drafter.page:blank()
   return drafter

@@ -1,6 +1,6 @@
 trace_sources = files(
-  'blame.c', 'command.c', 'describe.c', 'export.c', 'filter.c', 'job.c', 'pending.c', 'records.c',
-  'schema.c', 'show.c', 'summary.c', 'trace.c',
+  'blame.c', 'command.c', 'describe.c', 'description.c', 'export.c', 'filter.c', 'job.c', 'pending.c', 'records.c',
+  'show.c', 'summary.c', 'trace.c',
 )
 tenon_sources += trace_sources
 tenon_deps += runtime_dep

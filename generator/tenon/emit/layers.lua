@@ -1,5 +1,5 @@
 -- Writes <family>_layers.c: a wrapper for each slot, which hands the call to runtime/layer.
-local Tables = require("tenon.emit.layers_tables")
+local Tables = require("tenon.emit.description")
 local lists = require("tenon.lists")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")

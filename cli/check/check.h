@@ -49,8 +49,6 @@ typedef struct {
      * Each has its own time limit. After one that fails or is skipped, the rest are not tested.
      */
     bool one_process;
-    /* Outputs that `contract` lets a plugin leave unwritten. Ends with NULL, if there are any. */
-    const char *const *optional_outputs;
 } check_suite_t;
 
 extern const check_suite_t nccl_net_suite, nccl_gin_suite, nccl_rma_suite, flagcx_device_suite,

@@ -155,24 +155,10 @@ const void *check_table_as(const check_t *check, int version)
     return table;
 }
 
-static bool names_optional_output(const char *report)
-{
-    for (const char *const *name = run->subject->suite->optional_outputs; name && *name; name++) {
-        char quoted[64];
-        snprintf(quoted, sizeof quoted, "'%s'", *name);
-        if (strstr(report, quoted))
-            return true;
-    }
-    return false;
-}
-
 /* The host's faults are the rule's own doing, and may be on purpose. */
-static void on_violation(tenon_rule_t rule, const char *slot, const char *report)
+static void on_violation(const tenon_violation_t *violation)
 {
-    (void)slot;
-    if (rule == TENON_OUTPUT_UNWRITTEN && names_optional_output(report))
-        return;
-    CHECK(strncmp(report, "the plugin", strlen("the plugin")) != 0, "%s", report);
+    CHECK(!violation->blames_plugin, "%s", violation->text);
 }
 
 /* The variable is set only while our own ladder starts, for the plugin may have a layer too. */
@@ -229,17 +215,17 @@ static void run_rank(int rank, void *argument)
         child_exit();
 }
 
-static size_t run_together(const run_t *plan, outcome_t *outcomes)
+static size_t run_together(const run_t *wanted, outcome_t *outcomes)
 {
-    size_t size = sizeof(run_t) + plan->count * sizeof(outcome_t);
+    size_t size = sizeof(run_t) + wanted->count * sizeof(outcome_t);
     run_t *shared = child_share(size);
-    memcpy(shared, plan, sizeof *plan);
+    memcpy(shared, wanted, sizeof *wanted);
     child_result_t result = child_run(&(child_job_t){
         .run = run_rank,
         .argument = shared,
-        .ranks = plan->exits ? 1 : plan->rules->ranks,
-        .seconds = plan->subject->timeout,
-        .shows_output = plan->subject->shows_output,
+        .ranks = wanted->exits ? 1 : wanted->rules->ranks,
+        .seconds = wanted->subject->timeout,
+        .shows_output = wanted->subject->shows_output,
     });
 
     size_t reached = shared->current + 1;

@@ -131,8 +131,8 @@ static bool check_filters(const trace_set_t *set, const options_t *options)
     bool has_slot = !options->slot;
     for (const trace_t *trace = set->traces; trace < set->traces + set->count; trace++) {
         has_rank |= wants_trace(options, trace);
-        for (uint32_t i = 0; !has_slot && i < trace->schema->site_count; i++)
-            has_slot = strcmp(trace->schema->sites[i].name, options->slot) == 0;
+        for (uint32_t i = 0; !has_slot && i < trace->description->site_count; i++)
+            has_slot = strcmp(trace->description->sites[i].name, options->slot) == 0;
     }
     if (!has_rank)
         fprintf(stderr, "tenon trace: there is no trace of rank %d\n", options->rank);

@@ -31,7 +31,7 @@ figure_t count_figure(uint64_t count)
 
 const char *slot_of(const trace_t *trace, const tenon_record_t *record)
 {
-    return record->site == TENON_NO_SITE ? "" : trace->schema->sites[record->site].name;
+    return record->site == TENON_NO_SITE ? "" : trace->description->sites[record->site].name;
 }
 
 bool is_bad(const trace_t *trace, const tenon_record_t *record)
@@ -119,7 +119,7 @@ static void add_outcome(json_t *json, tenon_args_t args)
 
 json_t *record_json(const trace_t *trace, const tenon_record_t *record)
 {
-    json_t *json = json_pack("{s:s, s:s, s:s}", "family", trace->schema->family, "slot",
+    json_t *json = json_pack("{s:s, s:s, s:s}", "family", trace->description->family, "slot",
                              slot_of(trace, record), "status", status_name(record));
     if (is_note(record)) {
         tenon_text_t note = TENON_TEXT(TENON_MAX_RECORD);

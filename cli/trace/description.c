@@ -1,4 +1,4 @@
-/* Turns the JSON at the head of a trace back into the tables that the layer was compiled with. */
+/* Reads the family's description, which is at the head of a trace. */
 #include <jansson.h>
 #include <stdlib.h>
 
@@ -7,7 +7,7 @@
 #define MAX_NESTING 32
 
 typedef struct parsed {
-    tenon_schema_t schema;
+    tenon_description_t description;
     char *text;
     size_t size;
     json_t *json; /* owns the names */
@@ -22,7 +22,7 @@ typedef struct parsed {
 
 static parsed_t *known;
 
-/* An array with an element for each of the list's, which lives as long as the schema. */
+/* An array with an element for each of the list's, which lives as long as the description. */
 static void *array_for(parsed_t *parsed, const json_t *list, size_t size)
 {
     parsed->arrays = grown((void *)parsed->arrays, parsed->array_count, sizeof(void *));
@@ -61,6 +61,7 @@ static bool parse_type(parsed_t *parsed, json_t *json)
             !is_name(items[i].name))
             return false;
         items[i].value = value;
+        items[i].is_hidden = json_is_true(json_array_get(json_array_get(list, i), 4));
         items[i].type = type_at(parsed, type);
         if (form == TENON_STRUCT && !items[i].type)
             return false;
@@ -104,18 +105,18 @@ static bool parse_site(parsed_t *parsed, json_t *json, tenon_site_t *site)
 
 static bool parse_all(parsed_t *parsed)
 {
-    tenon_schema_t *schema = &parsed->schema;
+    tenon_description_t *description = &parsed->description;
     json_t *kinds;
     json_t *types;
     json_t *sites;
-    if (json_unpack(parsed->json, "{s:s, s:o, s:o, s:o}", "family", &schema->family, "kinds",
+    if (json_unpack(parsed->json, "{s:s, s:o, s:o, s:o}", "family", &description->family, "kinds",
                     &kinds, "types", &types, "sites", &sites) != 0)
         return false;
 
     tenon_kind_t *kind = array_for(parsed, kinds, sizeof *kind);
-    for (schema->kinds = kind; schema->kind_count < json_array_size(kinds); kind++) {
+    for (description->kinds = kind; description->kind_count < json_array_size(kinds); kind++) {
         int is_request;
-        if (json_unpack(json_array_get(kinds, schema->kind_count++), "{s:s, s:b}", "name",
+        if (json_unpack(json_array_get(kinds, description->kind_count++), "{s:s, s:b}", "name",
                         &kind->name, "request", &is_request) != 0 ||
             !is_name(kind->name))
             return false;
@@ -129,13 +130,13 @@ static bool parse_all(parsed_t *parsed)
             return false;
 
     tenon_site_t *site = array_for(parsed, sites, sizeof *site);
-    for (schema->sites = site; schema->site_count < json_array_size(sites); site++)
-        if (!parse_site(parsed, json_array_get(sites, schema->site_count++), site))
+    for (description->sites = site; description->site_count < json_array_size(sites); site++)
+        if (!parse_site(parsed, json_array_get(sites, description->site_count++), site))
             return false;
-    return is_name(schema->family) && schema->site_count < TENON_NO_SITE;
+    return is_name(description->family) && description->site_count < TENON_NO_SITE;
 }
 
-const tenon_schema_t *schema_parse(const char *text, size_t size)
+const tenon_description_t *description_parse(const char *text, size_t size)
 {
     parsed_t *parsed = known;
     while (parsed && (parsed->size != size || memcmp(parsed->text, text, size) != 0))
@@ -149,10 +150,10 @@ const tenon_schema_t *schema_parse(const char *text, size_t size)
         parsed->next = known;
         known = parsed;
     }
-    return parsed->is_sound ? &parsed->schema : NULL;
+    return parsed->is_sound ? &parsed->description : NULL;
 }
 
-void schemas_free(void)
+void descriptions_free(void)
 {
     for (parsed_t *next; known; known = next) {
         next = known->next;

@@ -100,7 +100,7 @@ static void write_request(exporter_t *exporter, track_t track, const tenon_recor
 {
     const trace_t *trace = track.trace;
     track.category = "request";
-    track.name = trace->schema->sites[poll->posted_by].name;
+    track.name = trace->description->sites[poll->posted_by].name;
     json_t *args = record_json(trace, poll);
     json_object_set_new(args, "bytes",
                         json_integer((json_int_t)bytes_of(record_args(trace, poll))));
@@ -110,7 +110,7 @@ static void write_request(exporter_t *exporter, track_t track, const tenon_recor
 
 static bool finishes_request(const trace_t *trace, const tenon_record_t *record)
 {
-    const tenon_site_t *site = &trace->schema->sites[record->site];
+    const tenon_site_t *site = &trace->description->sites[record->site];
     for (unsigned i = 0; i < site->param_count; i++)
         if (site->params[i].roles & TENON_CLOSES)
             return record->posted && record->status == TENON_RETURNED;
@@ -120,7 +120,7 @@ static bool finishes_request(const trace_t *trace, const tenon_record_t *record)
 static void write_record(exporter_t *exporter, const trace_t *trace, uint32_t thread,
                          const tenon_record_t *record)
 {
-    track_t track = {trace, thread, trace->schema->family, slot_of(trace, record)};
+    track_t track = {trace, thread, trace->description->family, slot_of(trace, record)};
     int64_t start = trace_time(trace, record->start);
     if (is_note(record)) {
         track.name = status_name(record);

@@ -31,7 +31,7 @@ static bool is_poll_for_completion(const tenon_site_t *site)
 /* A poll of a handle, such as "is this event done?", that the host has not given up. */
 static bool is_asking(const trace_t *trace, const tenon_record_t *record, int64_t last_call)
 {
-    return is_poll_for_completion(&trace->schema->sites[record->site]) && !record->posted &&
+    return is_poll_for_completion(&trace->description->sites[record->site]) && !record->posted &&
            record->count > 1 && last_call - trace_time(trace, record->last) < OVERDUE;
 }
 
@@ -41,7 +41,7 @@ static void note_long_wait(process_t *process, const trace_t *trace, const tenon
     int64_t length = trace_duration(trace, record->start, record->last);
     if (record->count < 2 || length < QUIET || length <= process->held_up_for || is_note(record))
         return;
-    const tenon_site_t *site = &trace->schema->sites[record->site];
+    const tenon_site_t *site = &trace->description->sites[record->site];
     bool has_failed = is_bad(trace, record);
     bool has_lasted = record->status != TENON_RETURNED &&
                       process->last_call - trace_time(trace, record->last) < QUIET;
@@ -60,7 +60,7 @@ static void note_failure(process_t *process, const trace_t *trace, const tenon_r
     int64_t time = trace_time(trace, record->last);
     if (process->last_call - time < QUIET &&
         (!process->last_failure || time < process->last_failed_at)) {
-        process->last_failure = &trace->schema->sites[record->site];
+        process->last_failure = &trace->description->sites[record->site];
         process->last_failed_at = time;
     }
 }

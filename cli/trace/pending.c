@@ -319,8 +319,8 @@ static void print_report(const job_t *job, const options_t *options)
 static json_t *wait_json(const job_t *job, const wait_t *wait)
 {
     json_t *json = json_pack("{s:s, s:s, s:s, s:O, s:I, s:I, s:I, s:s}", "type",
-                             type_names[wait->type], "family", wait->trace->schema->family, "slot",
-                             wait->site->name, "inputs", wait->inputs, "age_ns",
+                             type_names[wait->type], "family", wait->trace->description->family,
+                             "slot", wait->site->name, "inputs", wait->inputs, "age_ns",
                              (json_int_t)(job->now > wait->since ? job->now - wait->since : 0),
                              "polls", (json_int_t)wait->polls, "bytes", (json_int_t)wait->bytes,
                              "relation", relation_names[wait->relation]);

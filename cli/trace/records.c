@@ -42,16 +42,18 @@ static void slide(cursor_t *cursor)
         cursor->filled = 0;
 }
 
-static bool is_sound(const tenon_schema_t *schema, const tenon_record_t *record, size_t room)
+static bool is_sound(const tenon_description_t *description, const tenon_record_t *record,
+                     size_t room)
 {
     if (record->mark != TENON_RECORD_MARK || record->size % 8 || record->size > room ||
         record->size > TENON_MAX_RECORD || record->size <= sizeof *record ||
         record->status < TENON_RUNNING || record->status > TENON_REFUSAL)
         return false;
-    if (record->site >= schema->site_count)
+    if (record->site >= description->site_count)
         return is_note(record) && record->site == TENON_NO_SITE;
-    size_t words = is_note(record) ? 1 : schema->sites[record->site].param_count;
-    return record->size >= sizeof *record + words * 8 && record->posted_by < schema->site_count;
+    size_t words = is_note(record) ? 1 : description->sites[record->site].param_count;
+    return record->size >= sizeof *record + words * 8 &&
+           record->posted_by < description->site_count;
 }
 
 const tenon_record_t *cursor_next(cursor_t *cursor)
@@ -71,7 +73,7 @@ const tenon_record_t *cursor_next(cursor_t *cursor)
             continue;
         }
         const tenon_record_t *record = (const void *)((const char *)cursor->window + cursor->at);
-        if (is_sound(cursor->trace->schema, record, room)) {
+        if (is_sound(cursor->trace->description, record, room)) {
             cursor->at += record->size;
             return record;
         }
@@ -81,10 +83,10 @@ const tenon_record_t *cursor_next(cursor_t *cursor)
     return NULL;
 }
 
-static bool is_sound_object(const tenon_schema_t *schema, const tenon_object_t *object)
+static bool is_sound_object(const tenon_description_t *description, const tenon_object_t *object)
 {
-    return (object->kind < schema->kind_count || object->kind == TENON_ATTEMPT) &&
-           object->site < schema->site_count && object->size <= sizeof object->words &&
+    return (object->kind < description->kind_count || object->kind == TENON_ATTEMPT) &&
+           object->site < description->site_count && object->size <= sizeof object->words &&
            object->side <= TENON_JOINED;
 }
 
@@ -100,7 +102,7 @@ void trace_visit_objects(trace_t *trace, object_visitor_t *visit, void *context)
             memcpy(copy, objects + at, sizeof *copy);
             if ((copy->state & TENON_STATE_MASK) < TENON_OPEN)
                 continue;
-            if (is_sound_object(trace->schema, copy))
+            if (is_sound_object(trace->description, copy))
                 visit(trace, copy, context);
             else
                 trace_warn_damaged(trace, "damaged");

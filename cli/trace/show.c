@@ -66,7 +66,7 @@ static void print_line(const stream_t *stream, int64_t origin, bool names_family
     tenon_print(&line, "%4" PRId64 ".%06" PRId64 "  %s  thread %u  ", ns / 1000000000,
                 ns % 1000000000 / 1000, trace->label, stream->cursor->block->header.thread);
     if (names_family)
-        tenon_print(&line, "%s: ", trace->schema->family);
+        tenon_print(&line, "%s: ", trace->description->family);
     if (is_note(stream->record)) {
         tenon_print(&line, "%s: ", status_name(stream->record));
         append_note(&line, stream->record);
@@ -115,7 +115,8 @@ void show_view(trace_set_t *set, const options_t *options)
 {
     bool names_family = false;
     for (size_t i = 1; i < set->count; i++)
-        names_family |= strcmp(set->traces[i].schema->family, set->traces[0].schema->family) != 0;
+        names_family |=
+            strcmp(set->traces[i].description->family, set->traces[0].description->family) != 0;
 
     size_t count = 0;
     stream_t *heap = open_streams(set, options, &count);

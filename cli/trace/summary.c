@@ -107,7 +107,7 @@ static void add_call(row_t *row, const trace_t *trace, const tenon_record_t *rec
 
 static void add_trace(summary_t *summary, trace_t *trace, const options_t *options)
 {
-    row_t **rows = allocate(trace->schema->site_count, sizeof(row_t *));
+    row_t **rows = allocate(trace->description->site_count, sizeof(row_t *));
     cursor_t cursor;
     cursor_start(&cursor, trace, 0, trace->record_blocks);
     for (const tenon_record_t *record; (record = cursor_next(&cursor));) {
@@ -119,7 +119,8 @@ static void add_trace(summary_t *summary, trace_t *trace, const options_t *optio
         if (is_note(record))
             continue;
         if (!rows[record->site])
-            rows[record->site] = row_for(summary, trace->schema->family, slot_of(trace, record));
+            rows[record->site] =
+                row_for(summary, trace->description->family, slot_of(trace, record));
         add_call(rows[record->site], trace, record);
     }
     summary->has_lost_records |= trace->has_lost_records;

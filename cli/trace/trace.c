@@ -12,7 +12,7 @@
 
 #include "cli/command.h"
 
-#define MAX_SCHEMA (16u << 20)
+#define MAX_DESCRIPTION (16u << 20)
 #define MIN_BLOCK 4096u
 #define MAX_BLOCK (1u << 20)
 #define MAX_TIME (INT64_C(1) << 62)
@@ -91,16 +91,17 @@ static bool read_header(trace_t *trace)
                     TENON_TRACE_FORMAT);
         return skip(trace, why.start);
     }
-    if (header->schema_size > MAX_SCHEMA || header->block_size < MIN_BLOCK ||
+    if (header->description_size > MAX_DESCRIPTION || header->block_size < MIN_BLOCK ||
         header->block_size > MAX_BLOCK || header->block_size % MIN_BLOCK ||
         header->origin_ns >= MAX_TIME || !(header->ns_per_tick > 0 && header->ns_per_tick < 1e6))
         return skip(trace, "its header is damaged");
 
-    char *text = allocate(header->schema_size, 1);
-    if (pread(trace->descriptor, text, header->schema_size, sizeof *header) == header->schema_size)
-        trace->schema = schema_parse(text, header->schema_size);
+    char *text = allocate(header->description_size, 1);
+    if (pread(trace->descriptor, text, header->description_size, sizeof *header) ==
+        header->description_size)
+        trace->description = description_parse(text, header->description_size);
     free(text);
-    return trace->schema || skip(trace, "its description of the slots is damaged");
+    return trace->description || skip(trace, "its description of the slots is damaged");
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -256,5 +257,5 @@ void traces_close(trace_set_t *set)
         free(set->traces[i].path);
     }
     free(set->traces);
-    schemas_free();
+    descriptions_free();
 }

@@ -16,7 +16,7 @@ typedef struct {
     char *path;
     int descriptor;
     tenon_header_t header;
-    const tenon_schema_t *schema;
+    const tenon_description_t *description;
     bool is_live;
     bool is_damaged;
     dev_t device;
@@ -77,7 +77,7 @@ static inline bool is_note(const tenon_record_t *record)
 
 static inline tenon_args_t record_args(const trace_t *trace, const tenon_record_t *record)
 {
-    return (tenon_args_t){&trace->schema->sites[record->site], record->words,
+    return (tenon_args_t){&trace->description->sites[record->site], record->words,
                           record->size - sizeof *record};
 }
 
@@ -98,17 +98,18 @@ static inline bool is_open(const tenon_object_t *object)
 
 static inline bool is_request(const trace_t *trace, const tenon_object_t *object)
 {
-    return object->kind != TENON_ATTEMPT && trace->schema->kinds[object->kind].is_request;
+    return object->kind != TENON_ATTEMPT && trace->description->kinds[object->kind].is_request;
 }
 
 static inline tenon_args_t object_args(const trace_t *trace, const tenon_object_t *object)
 {
-    return (tenon_args_t){&trace->schema->sites[object->site], object->words, object->size};
+    return (tenon_args_t){&trace->description->sites[object->site], object->words, object->size};
 }
 
-/* schema.c: NULL if the text is no sound schema. Equal texts share one, until schemas_free. */
-const tenon_schema_t *schema_parse(const char *text, size_t size);
-void schemas_free(void);
+/* description.c: NULL if the text is no sound description. Equal texts share one, until
+ * descriptions_free. */
+const tenon_description_t *description_parse(const char *text, size_t size);
+void descriptions_free(void);
 
 /* Zeroed memory. These end the program if there is none. */
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);

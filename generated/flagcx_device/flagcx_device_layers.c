@@ -71,498 +71,62 @@
 
 #endif
 
-/* For each ladder, the functions behind the wrappers. */
-static struct tenon_layer_state {
-    tenon_tracer_t *tracer;
-    tenon_flagcx_device_v1_t v1;
-    tenon_flagcx_device_v2_t v2;
-    tenon_flagcx_device_v3_t v3;
-    tenon_flagcx_device_v4_t v4;
-} tenon_layers[TENON_LADDERS];
-
-/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
-#define TENON_NEXT(part, slot)                                                                     \
-    &tenon_layers[TENON_INDEX],                                                                    \
-        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
-
-/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
-#define TENON_WRAP(part, slot)                                                                     \
-    if (table->slot) {                                                                             \
-        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
-        table->slot = part##_##slot##_thunks[ladder];                                              \
-    }
-
-static const tenon_item_t flagcxResult_t_form_items[] = {
-    {.name = "flagcxSuccess", .value = 0},
-    {.name = "flagcxUnhandledDeviceError", .value = 1},
-    {.name = "flagcxSystemError", .value = 2},
-    {.name = "flagcxInternalError", .value = 3},
-    {.name = "flagcxInvalidArgument", .value = 4},
-    {.name = "flagcxInvalidUsage", .value = 5},
-    {.name = "flagcxRemoteError", .value = 6},
-    {.name = "flagcxInProgress", .value = 7},
-    {.name = "flagcxUnhandledCCLError", .value = 8},
-    {.name = "flagcxNotSupported", .value = 9},
-    {.name = "flagcxNumResults", .value = 10},
-};
-static const tenon_type_t flagcxResult_t_form = {TENON_ENUM, 4, flagcxResult_t_form_items, 11};
-
-static const tenon_param_t v1_deviceSynchronize_params[] = {
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_type_t pointer_form = {TENON_POINTER, 8, NULL, 0};
-static const tenon_type_t uint64_form = {TENON_UNSIGNED, 8, NULL, 0};
-static const tenon_item_t flagcxMemcpyType_t_form_items[] = {
-    {.name = "flagcxMemcpyHostToDevice", .value = 0},
-    {.name = "flagcxMemcpyDeviceToHost", .value = 1},
-    {.name = "flagcxMemcpyDeviceToDevice", .value = 2},
-};
-static const tenon_type_t flagcxMemcpyType_t_form = {TENON_ENUM, 4,
-                                                     flagcxMemcpyType_t_form_items, 3};
-
-static const tenon_param_t v1_deviceMemcpy_params[] = {
-    {.name = "dst", .type = &pointer_form},
-    {.name = "src", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "type", .type = &flagcxMemcpyType_t_form},
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "args", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_type_t int32_form = {TENON_SIGNED, 4, NULL, 0};
-static const tenon_item_t flagcxMemType_t_form_items[] = {
-    {.name = "flagcxMemHost", .value = 0},
-    {.name = "flagcxMemDevice", .value = 1},
-    {.name = "flagcxMemManaged", .value = 2},
-};
-static const tenon_type_t flagcxMemType_t_form = {TENON_ENUM, 4, flagcxMemType_t_form_items, 3};
-
-static const tenon_param_t v1_deviceMemset_params[] = {
-    {.name = "ptr", .type = &pointer_form},
-    {.name = "value", .type = &int32_form},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "type", .type = &flagcxMemType_t_form},
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_deviceMalloc_params[] = {
-    {.name = "ptr", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "size", .type = &uint64_form},
-    {.name = "type", .type = &flagcxMemType_t_form},
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_deviceFree_params[] = {
-    {.name = "ptr", .type = &pointer_form},
-    {.name = "type", .type = &flagcxMemType_t_form},
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_setDevice_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_getDevice_params[] = {
-    {.name = "dev", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_getDeviceCount_params[] = {
-    {.name = "count", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_type_t char_form = {TENON_CHAR, 1, NULL, 0};
-
-static const tenon_param_t v1_getVendor_params[] = {
-    {.name = "vendor", .type = &pointer_form, .target = &char_form,
-     .roles = TENON_WRITTEN | TENON_GUESSED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_hostGetDevicePointer_params[] = {
-    {.name = "pDevice", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "pHost", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_memHandleInit_params[] = {
-    {.name = "dev_id", .type = &int32_form},
-    {.name = "memHandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_memHandleDestroy_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "memHandle", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_gdrMemAlloc_params[] = {
-    {.name = "ptr", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "size", .type = &uint64_form},
-    {.name = "memHandle", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_gdrMemFree_params[] = {
-    {.name = "ptr", .type = &pointer_form},
-    {.name = "memHandle", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_hostShareMemAlloc_params[] = {
-    {.name = "ptr", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "size", .type = &uint64_form},
-    {.name = "memHandle", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_hostShareMemFree_params[] = {
-    {.name = "ptr", .type = &pointer_form},
-    {.name = "memHandle", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_gdrPtrMmap_params[] = {
-    {.name = "pcpuptr", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "devptr", .type = &pointer_form},
-    {.name = "sz", .type = &uint64_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_gdrPtrMunmap_params[] = {
-    {.name = "cpuptr", .type = &pointer_form},
-    {.name = "sz", .type = &uint64_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamCreate_params[] = {
-    {.name = "stream", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamDestroy_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamCopy_params[] = {
-    {.name = "newStream", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x1},
-    {.name = "oldStream", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamFree_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamSynchronize_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamQuery_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamWaitEvent_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "event", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamWaitValue64_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "addr", .type = &pointer_form},
-    {.name = "value", .type = &uint64_form},
-    {.name = "flags", .type = &int32_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_streamWriteValue64_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "addr", .type = &pointer_form},
-    {.name = "value", .type = &uint64_form},
-    {.name = "flags", .type = &int32_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_item_t flagcxEventType_t_form_items[] = {
-    {.name = "flagcxEventDefault", .value = 0},
-    {.name = "flagcxEventDisableTiming", .value = 1},
-};
-static const tenon_type_t flagcxEventType_t_form = {TENON_ENUM, 4, flagcxEventType_t_form_items, 2};
-
-static const tenon_param_t v1_eventCreate_params[] = {
-    {.name = "event", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
-    {.name = "eventType", .type = &flagcxEventType_t_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_eventDestroy_params[] = {
-    {.name = "event", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_eventRecord_params[] = {
-    {.name = "event", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_eventSynchronize_params[] = {
-    {.name = "event", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_eventQuery_params[] = {
-    {.name = "event", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_type_t float_form = {TENON_FLOAT, 4, NULL, 0};
-
-static const tenon_param_t v1_eventElapsedTime_params[] = {
-    {.name = "ms", .type = &pointer_form, .target = &float_form, .roles = TENON_WRITTEN},
-    {.name = "start", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "end", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_ipcMemHandleCreate_params[] = {
-    {.name = "handle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
-    {.name = "size", .type = &pointer_form, .target = &uint64_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_ipcMemHandleGet_params[] = {
-    {.name = "handle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "devPtr", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_ipcMemHandleOpen_params[] = {
-    {.name = "handle", .type = &pointer_form},
-    {.name = "devPtr", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_WRITTEN},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_ipcMemHandleClose_params[] = {
-    {.name = "devPtr", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_ipcMemHandleFree_params[] = {
-    {.name = "handle", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x4},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_type_t uint32_form = {TENON_UNSIGNED, 4, NULL, 0};
-
-static const tenon_param_t v1_launchKernel_params[] = {
-    {.name = "func", .type = &pointer_form},
-    {.name = "block_x", .type = &uint32_form},
-    {.name = "block_y", .type = &uint32_form},
-    {.name = "block_z", .type = &uint32_form},
-    {.name = "grid_x", .type = &uint32_form},
-    {.name = "grid_y", .type = &uint32_form},
-    {.name = "grid_z", .type = &uint32_form},
-    {.name = "args", .type = &pointer_form},
-    {.name = "share_mem", .type = &uint64_form},
-    {.name = "stream", .type = &pointer_form},
-    {.name = "memHandle", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_copyArgsInit_params[] = {
-    {.name = "args", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_copyArgsFree_params[] = {
-    {.name = "args", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_launchDeviceFunc_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "fn", .type = &pointer_form},
-    {.name = "args", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_item_t struct_flagcxDevProps_form_items[] = {
-    {"name", 0, &char_form, 256},
-    {"pciBusId", 256, &int32_form, 4},
-    {"pciDeviceId", 260, &int32_form, 4},
-    {"pciDomainId", 264, &int32_form, 4},
-};
-static const tenon_type_t struct_flagcxDevProps_form = {TENON_STRUCT, 268,
-                                                        struct_flagcxDevProps_form_items, 4};
-
-static const tenon_param_t v1_getDeviceProperties_params[] = {
-    {.name = "props", .type = &pointer_form, .target = &struct_flagcxDevProps_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "dev", .type = &int32_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_getDevicePciBusId_params[] = {
-    {.name = "pciBusId", .type = &pointer_form, .target = &char_form,
-     .roles = TENON_WRITTEN | TENON_GUESSED},
-    {.name = "len", .type = &int32_form},
-    {.name = "dev", .type = &int32_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_getDeviceByPciBusId_params[] = {
-    {.name = "dev", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "pciBusId", .type = &pointer_form, .target = &char_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_launchHostFunc_params[] = {
-    {.name = "stream", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "fn", .type = &pointer_form},
-    {.name = "args", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_type_t bool_form = {TENON_BOOL, 1, NULL, 0};
-
-static const tenon_param_t v1_dmaSupport_params[] = {
-    {.name = "dmaBufferSupport", .type = &pointer_form, .target = &bool_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v1_getHandleForAddressRange_params[] = {
-    {.name = "handleOut", .type = &pointer_form},
-    {.name = "buffer", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form},
-    {.name = "flags", .type = &uint64_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v2_hostRegister_params[] = {
-    {.name = "ptr", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v2_hostUnregister_params[] = {
-    {.name = "ptr", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symPhysAlloc_params[] = {
-    {.name = "ptr", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form},
-    {.name = "physHandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "shareableHandle", .type = &pointer_form},
-    {.name = "handleSize", .type = &pointer_form, .target = &uint64_form,
-     .roles = TENON_READ | TENON_WRITTEN},
-    {.name = "allocSize", .type = &pointer_form, .target = &uint64_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symPhysFree_params[] = {
-    {.name = "physHandle", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symFlatMap_params[] = {
-    {.name = "peerHandles", .type = &pointer_form, .target = &pointer_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "nPeers", .type = &int32_form},
-    {.name = "selfIndex", .type = &int32_form},
-    {.name = "selfPhysHandle", .type = &pointer_form},
-    {.name = "allocSize", .type = &uint64_form},
-    {.name = "flatBase", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symFlatUnmap_params[] = {
-    {.name = "flatBase", .type = &pointer_form},
-    {.name = "allocSize", .type = &uint64_form},
-    {.name = "nPeers", .type = &int32_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symMulticastSupported_params[] = {
-    {.name = "supported", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symMulticastCreate_params[] = {
-    {.name = "allocSize", .type = &uint64_form},
-    {.name = "nLocalDevices", .type = &int32_form},
-    {.name = "localDeviceOrdinals", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_READ, .length_in = 2},
-    {.name = "mcHandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "shareableFd", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symMulticastBind_params[] = {
-    {.name = "mcHandle", .type = &pointer_form},
-    {.name = "importFd", .type = &int32_form},
-    {.name = "physHandle", .type = &pointer_form},
-    {.name = "allocSize", .type = &uint64_form},
-    {.name = "localRank", .type = &int32_form},
-    {.name = "nLocalDevices", .type = &int32_form},
-    {.name = "mcBase", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "mcMapSize", .type = &pointer_form, .target = &uint64_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symMulticastTeardown_params[] = {
-    {.name = "mcBase", .type = &pointer_form},
-    {.name = "mcMapSize", .type = &uint64_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v3_symMulticastFree_params[] = {
-    {.name = "mcHandle", .type = &pointer_form},
-    {.name = "return", .type = &flagcxResult_t_form},
-};
-
-static const tenon_param_t v4_getLastError_params[] = {
-    {.name = "return", .type = &flagcxResult_t_form},
+enum {
+    type_0_flagcxResult_t,
+    type_1_pointer,
+    type_2_uint64,
+    type_3_flagcxMemcpyType_t,
+    type_4_int32,
+    type_5_flagcxMemType_t,
+    type_6_char,
+    type_7_flagcxEventType_t,
+    type_8_float,
+    type_9_uint32,
+    type_10_struct_flagcxDevProps,
+    type_11_bool,
+};
+
+static const tenon_type_t tenon_types[12] = {
+    [type_0_flagcxResult_t] = {TENON_ENUM, 4, .item_count = 11, .items = (const tenon_item_t[]){
+        {"flagcxSuccess", .value = 0},
+        {"flagcxUnhandledDeviceError", .value = 1},
+        {"flagcxSystemError", .value = 2},
+        {"flagcxInternalError", .value = 3},
+        {"flagcxInvalidArgument", .value = 4},
+        {"flagcxInvalidUsage", .value = 5},
+        {"flagcxRemoteError", .value = 6},
+        {"flagcxInProgress", .value = 7},
+        {"flagcxUnhandledCCLError", .value = 8},
+        {"flagcxNotSupported", .value = 9},
+        {"flagcxNumResults", .value = 10},
+    }},
+    [type_1_pointer] = {TENON_POINTER, 8, .item_count = 0},
+    [type_2_uint64] = {TENON_UNSIGNED, 8, .item_count = 0},
+    [type_3_flagcxMemcpyType_t] = {TENON_ENUM, 4, .item_count = 3, .items = (const tenon_item_t[]){
+        {"flagcxMemcpyHostToDevice", .value = 0},
+        {"flagcxMemcpyDeviceToHost", .value = 1},
+        {"flagcxMemcpyDeviceToDevice", .value = 2},
+    }},
+    [type_4_int32] = {TENON_SIGNED, 4, .item_count = 0},
+    [type_5_flagcxMemType_t] = {TENON_ENUM, 4, .item_count = 3, .items = (const tenon_item_t[]){
+        {"flagcxMemHost", .value = 0},
+        {"flagcxMemDevice", .value = 1},
+        {"flagcxMemManaged", .value = 2},
+    }},
+    [type_6_char] = {TENON_CHAR, 1, .item_count = 0},
+    [type_7_flagcxEventType_t] = {TENON_ENUM, 4, .item_count = 2, .items = (const tenon_item_t[]){
+        {"flagcxEventDefault", .value = 0},
+        {"flagcxEventDisableTiming", .value = 1},
+    }},
+    [type_8_float] = {TENON_FLOAT, 4, .item_count = 0},
+    [type_9_uint32] = {TENON_UNSIGNED, 4, .item_count = 0},
+    [type_10_struct_flagcxDevProps] = {TENON_STRUCT, 268, .item_count = 4, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_6_char], .size = 256},
+        {"pciBusId", .value = 256, .type = &tenon_types[type_4_int32], .size = 4},
+        {"pciDeviceId", .value = 260, .type = &tenon_types[type_4_int32], .size = 4},
+        {"pciDomainId", .value = 264, .type = &tenon_types[type_4_int32], .size = 4},
+    }},
+    [type_11_bool] = {TENON_BOOL, 1, .item_count = 0},
 };
 
 enum {
@@ -629,120 +193,775 @@ enum {
 };
 
 static const tenon_site_t tenon_sites[] = {
-    [site_v1_deviceSynchronize] = {"deviceSynchronize", v1_deviceSynchronize_params, 1,
-                                   TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_deviceMemcpy] = {"deviceMemcpy", v1_deviceMemcpy_params, 7, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_deviceMemset] = {"deviceMemset", v1_deviceMemset_params, 6, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_deviceMalloc] = {"deviceMalloc", v1_deviceMalloc_params, 5, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_deviceFree] = {"deviceFree", v1_deviceFree_params, 4, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_setDevice] = {"setDevice", v1_setDevice_params, 2, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_getDevice] = {"getDevice", v1_getDevice_params, 2, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_getDeviceCount] = {"getDeviceCount", v1_getDeviceCount_params, 2, TENON_HAS_OK,
-                                flagcxSuccess, 0},
-    [site_v1_getVendor] = {"getVendor", v1_getVendor_params, 2, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_hostGetDevicePointer] = {"hostGetDevicePointer", v1_hostGetDevicePointer_params, 3,
-                                      TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_memHandleInit] = {"memHandleInit", v1_memHandleInit_params, 3, TENON_HAS_OK,
-                               flagcxSuccess, 0},
-    [site_v1_memHandleDestroy] = {"memHandleDestroy", v1_memHandleDestroy_params, 3, TENON_HAS_OK,
-                                  flagcxSuccess, 0},
-    [site_v1_gdrMemAlloc] = {"gdrMemAlloc", v1_gdrMemAlloc_params, 4, TENON_HAS_OK, flagcxSuccess,
-                             0},
-    [site_v1_gdrMemFree] = {"gdrMemFree", v1_gdrMemFree_params, 3, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_hostShareMemAlloc] = {"hostShareMemAlloc", v1_hostShareMemAlloc_params, 4,
-                                   TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_hostShareMemFree] = {"hostShareMemFree", v1_hostShareMemFree_params, 3, TENON_HAS_OK,
-                                  flagcxSuccess, 0},
-    [site_v1_gdrPtrMmap] = {"gdrPtrMmap", v1_gdrPtrMmap_params, 4, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_gdrPtrMunmap] = {"gdrPtrMunmap", v1_gdrPtrMunmap_params, 3, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_streamCreate] = {"streamCreate", v1_streamCreate_params, 2, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_streamDestroy] = {"streamDestroy", v1_streamDestroy_params, 2, TENON_HAS_OK,
-                               flagcxSuccess, 0},
-    [site_v1_streamCopy] = {"streamCopy", v1_streamCopy_params, 3, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_streamFree] = {"streamFree", v1_streamFree_params, 2, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_streamSynchronize] = {"streamSynchronize", v1_streamSynchronize_params, 2,
-                                   TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_streamQuery] = {"streamQuery", v1_streamQuery_params, 2,
-                             TENON_HAS_OK | TENON_HAS_BUSY | TENON_POLL, flagcxSuccess,
-                             flagcxInProgress},
-    [site_v1_streamWaitEvent] = {"streamWaitEvent", v1_streamWaitEvent_params, 3, TENON_HAS_OK,
-                                 flagcxSuccess, 0},
-    [site_v1_streamWaitValue64] = {"streamWaitValue64", v1_streamWaitValue64_params, 5,
-                                   TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_streamWriteValue64] = {"streamWriteValue64", v1_streamWriteValue64_params, 5,
-                                    TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_eventCreate] = {"eventCreate", v1_eventCreate_params, 3, TENON_HAS_OK, flagcxSuccess,
-                             0},
-    [site_v1_eventDestroy] = {"eventDestroy", v1_eventDestroy_params, 2, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_eventRecord] = {"eventRecord", v1_eventRecord_params, 3, TENON_HAS_OK, flagcxSuccess,
-                             0},
-    [site_v1_eventSynchronize] = {"eventSynchronize", v1_eventSynchronize_params, 2, TENON_HAS_OK,
-                                  flagcxSuccess, 0},
-    [site_v1_eventQuery] = {"eventQuery", v1_eventQuery_params, 2,
-                            TENON_HAS_OK | TENON_HAS_BUSY | TENON_POLL, flagcxSuccess,
-                            flagcxInProgress},
-    [site_v1_eventElapsedTime] = {"eventElapsedTime", v1_eventElapsedTime_params, 4,
-                                  TENON_HAS_OK | TENON_HAS_BUSY | TENON_POLL, flagcxSuccess,
-                                  flagcxInProgress},
-    [site_v1_ipcMemHandleCreate] = {"ipcMemHandleCreate", v1_ipcMemHandleCreate_params, 3,
-                                    TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_ipcMemHandleGet] = {"ipcMemHandleGet", v1_ipcMemHandleGet_params, 3, TENON_HAS_OK,
-                                 flagcxSuccess, 0},
-    [site_v1_ipcMemHandleOpen] = {"ipcMemHandleOpen", v1_ipcMemHandleOpen_params, 3, TENON_HAS_OK,
-                                  flagcxSuccess, 0},
-    [site_v1_ipcMemHandleClose] = {"ipcMemHandleClose", v1_ipcMemHandleClose_params, 2,
-                                   TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_ipcMemHandleFree] = {"ipcMemHandleFree", v1_ipcMemHandleFree_params, 2, TENON_HAS_OK,
-                                  flagcxSuccess, 0},
-    [site_v1_launchKernel] = {"launchKernel", v1_launchKernel_params, 12, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_copyArgsInit] = {"copyArgsInit", v1_copyArgsInit_params, 2, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_copyArgsFree] = {"copyArgsFree", v1_copyArgsFree_params, 2, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v1_launchDeviceFunc] = {"launchDeviceFunc", v1_launchDeviceFunc_params, 4, TENON_HAS_OK,
-                                  flagcxSuccess, 0},
-    [site_v1_getDeviceProperties] = {"getDeviceProperties", v1_getDeviceProperties_params, 3,
-                                     TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_getDevicePciBusId] = {"getDevicePciBusId", v1_getDevicePciBusId_params, 4,
-                                   TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_getDeviceByPciBusId] = {"getDeviceByPciBusId", v1_getDeviceByPciBusId_params, 3,
-                                     TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_launchHostFunc] = {"launchHostFunc", v1_launchHostFunc_params, 4, TENON_HAS_OK,
-                                flagcxSuccess, 0},
-    [site_v1_dmaSupport] = {"dmaSupport", v1_dmaSupport_params, 2, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v1_getHandleForAddressRange] = {"getHandleForAddressRange",
-                                          v1_getHandleForAddressRange_params, 5, TENON_HAS_OK,
-                                          flagcxSuccess, 0},
-    [site_v2_hostRegister] = {"hostRegister", v2_hostRegister_params, 3, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v2_hostUnregister] = {"hostUnregister", v2_hostUnregister_params, 2, TENON_HAS_OK,
-                                flagcxSuccess, 0},
-    [site_v3_symPhysAlloc] = {"symPhysAlloc", v3_symPhysAlloc_params, 7, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v3_symPhysFree] = {"symPhysFree", v3_symPhysFree_params, 2, TENON_HAS_OK, flagcxSuccess,
-                             0},
-    [site_v3_symFlatMap] = {"symFlatMap", v3_symFlatMap_params, 7, TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v3_symFlatUnmap] = {"symFlatUnmap", v3_symFlatUnmap_params, 4, TENON_HAS_OK,
-                              flagcxSuccess, 0},
-    [site_v3_symMulticastSupported] = {"symMulticastSupported", v3_symMulticastSupported_params, 2,
-                                       TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v3_symMulticastCreate] = {"symMulticastCreate", v3_symMulticastCreate_params, 6,
-                                    TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v3_symMulticastBind] = {"symMulticastBind", v3_symMulticastBind_params, 9, TENON_HAS_OK,
-                                  flagcxSuccess, 0},
-    [site_v3_symMulticastTeardown] = {"symMulticastTeardown", v3_symMulticastTeardown_params, 3,
-                                      TENON_HAS_OK, flagcxSuccess, 0},
-    [site_v3_symMulticastFree] = {"symMulticastFree", v3_symMulticastFree_params, 2, TENON_HAS_OK,
-                                  flagcxSuccess, 0},
-    [site_v4_getLastError] = {"getLastError", v4_getLastError_params, 1, TENON_HAS_OK,
-                              flagcxSuccess, 0},
+    {
+        .name = "deviceSynchronize", .number = site_v1_deviceSynchronize, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 1, .params = (const tenon_param_t[]){
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "deviceMemcpy", .number = site_v1_deviceMemcpy, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"dst", .type = &tenon_types[type_1_pointer]},
+            {"src", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"type", .type = &tenon_types[type_3_flagcxMemcpyType_t]},
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"args", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x10, .used = 0x10, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "deviceMemset", .number = site_v1_deviceMemset, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer]},
+            {"value", .type = &tenon_types[type_4_int32]},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"type", .type = &tenon_types[type_5_flagcxMemType_t]},
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x10, .used = 0x10, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "deviceMalloc", .number = site_v1_deviceMalloc, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"size", .type = &tenon_types[type_2_uint64]},
+            {"type", .type = &tenon_types[type_5_flagcxMemType_t]},
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x8, .used = 0x8, .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "deviceFree", .number = site_v1_deviceFree, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer]},
+            {"type", .type = &tenon_types[type_5_flagcxMemType_t]},
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x4, .used = 0x4, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "setDevice", .number = site_v1_setDevice, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_4_int32]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "getDevice", .number = site_v1_getDevice, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_4_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 4)},
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
+    {
+        .name = "getDeviceCount", .number = site_v1_getDeviceCount, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"count", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_4_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 4)},
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
+    {
+        .name = "getVendor", .number = site_v1_getVendor, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"vendor", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_6_char],
+             .roles = TENON_WRITTEN | TENON_GUESSED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+    },
+    {
+        .name = "hostGetDevicePointer", .number = site_v1_hostGetDevicePointer,
+        .traits = TENON_HAS_OK, .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"pDevice", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"pHost", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x2, .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "memHandleInit", .number = site_v1_memHandleInit, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev_id", .type = &tenon_types[type_4_int32]},
+            {"memHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(1, 8)},
+        .bait_count = 1, .baits = {{1, 8, true, 0, 0}},
+    },
+    {
+        .name = "memHandleDestroy", .number = site_v1_memHandleDestroy, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_4_int32]},
+            {"memHandle", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gdrMemAlloc", .number = site_v1_gdrMemAlloc, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"size", .type = &tenon_types[type_2_uint64]},
+            {"memHandle", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x4, .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "gdrMemFree", .number = site_v1_gdrMemFree, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer]},
+            {"memHandle", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "hostShareMemAlloc", .number = site_v1_hostShareMemAlloc, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"size", .type = &tenon_types[type_2_uint64]},
+            {"memHandle", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x4, .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "hostShareMemFree", .number = site_v1_hostShareMemFree, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer]},
+            {"memHandle", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gdrPtrMmap", .number = site_v1_gdrPtrMmap, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"pcpuptr", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"devptr", .type = &tenon_types[type_1_pointer]},
+            {"sz", .type = &tenon_types[type_2_uint64]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x2, .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "gdrPtrMunmap", .number = site_v1_gdrPtrMunmap, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"cpuptr", .type = &tenon_types[type_1_pointer]},
+            {"sz", .type = &tenon_types[type_2_uint64]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "streamCreate", .number = site_v1_streamCreate, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .created = 0x1, .written = 0x1,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "streamDestroy", .number = site_v1_streamDestroy, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "streamCopy", .number = site_v1_streamCopy, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"newStream", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x1},
+            {"oldStream", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x2, .created = 0x1, .written = 0x1,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "streamFree", .number = site_v1_streamFree, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "streamSynchronize", .number = site_v1_streamSynchronize, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "streamQuery", .number = site_v1_streamQuery,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY | TENON_POLL, .ok = flagcxSuccess,
+        .busy = flagcxInProgress,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "streamWaitEvent", .number = site_v1_streamWaitEvent, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"event", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x3, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "streamWaitValue64", .number = site_v1_streamWaitValue64, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"addr", .type = &tenon_types[type_1_pointer]},
+            {"value", .type = &tenon_types[type_2_uint64]},
+            {"flags", .type = &tenon_types[type_4_int32]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "streamWriteValue64", .number = site_v1_streamWriteValue64, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"addr", .type = &tenon_types[type_1_pointer]},
+            {"value", .type = &tenon_types[type_2_uint64]},
+            {"flags", .type = &tenon_types[type_4_int32]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "eventCreate", .number = site_v1_eventCreate, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"event", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"eventType", .type = &tenon_types[type_7_flagcxEventType_t]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .created = 0x1, .written = 0x1,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "eventDestroy", .number = site_v1_eventDestroy, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"event", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "eventRecord", .number = site_v1_eventRecord, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"event", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x3, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "eventSynchronize", .number = site_v1_eventSynchronize, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"event", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "eventQuery", .number = site_v1_eventQuery,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY | TENON_POLL, .ok = flagcxSuccess,
+        .busy = flagcxInProgress,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"event", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "eventElapsedTime", .number = site_v1_eventElapsedTime,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY | TENON_POLL, .ok = flagcxSuccess,
+        .busy = flagcxInProgress,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"ms", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_8_float],
+             .roles = TENON_WRITTEN},
+            {"start", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"end", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x2, .used = 0x6, .written = 0x1,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 4)},
+    },
+    {
+        .name = "ipcMemHandleCreate", .number = site_v1_ipcMemHandleCreate, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"handle", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
+            {"size", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_uint64],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .created = 0x1, .written = 0x3,
+        .short_record = {true, .count = 2, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(1, 8)},
+        .bait_count = 2, .baits = {{0, 8, true, 0, 0}, {1, 8, false, 0, 0}},
+    },
+    {
+        .name = "ipcMemHandleGet", .number = site_v1_ipcMemHandleGet, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"handle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"devPtr", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "ipcMemHandleOpen", .number = site_v1_ipcMemHandleOpen, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"handle", .type = &tenon_types[type_1_pointer]},
+            {"devPtr", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_READ | TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .read = 0x2, .written = 0x2, .is_plain = true,
+        .short_record = {true, .count = 2, .input_count = 1, .captures[0] = TENON_SHORT_INPUT(1, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(1, 8)},
+    },
+    {
+        .name = "ipcMemHandleClose", .number = site_v1_ipcMemHandleClose, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"devPtr", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "ipcMemHandleFree", .number = site_v1_ipcMemHandleFree, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"handle", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x4},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "launchKernel", .number = site_v1_launchKernel, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 12, .params = (const tenon_param_t[]){
+            {"func", .type = &tenon_types[type_1_pointer]},
+            {"block_x", .type = &tenon_types[type_9_uint32]},
+            {"block_y", .type = &tenon_types[type_9_uint32]},
+            {"block_z", .type = &tenon_types[type_9_uint32]},
+            {"grid_x", .type = &tenon_types[type_9_uint32]},
+            {"grid_y", .type = &tenon_types[type_9_uint32]},
+            {"grid_z", .type = &tenon_types[type_9_uint32]},
+            {"args", .type = &tenon_types[type_1_pointer]},
+            {"share_mem", .type = &tenon_types[type_2_uint64]},
+            {"stream", .type = &tenon_types[type_1_pointer]},
+            {"memHandle", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "copyArgsInit", .number = site_v1_copyArgsInit, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"args", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "copyArgsFree", .number = site_v1_copyArgsFree, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"args", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "launchDeviceFunc", .number = site_v1_launchDeviceFunc, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"fn", .type = &tenon_types[type_1_pointer]},
+            {"args", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "getDeviceProperties", .number = site_v1_getDeviceProperties,
+        .traits = TENON_HAS_OK, .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_10_struct_flagcxDevProps],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"dev", .type = &tenon_types[type_4_int32]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+    },
+    {
+        .name = "getDevicePciBusId", .number = site_v1_getDevicePciBusId, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"pciBusId", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_6_char],
+             .roles = TENON_WRITTEN | TENON_GUESSED},
+            {"len", .type = &tenon_types[type_4_int32]},
+            {"dev", .type = &tenon_types[type_4_int32]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+    },
+    {
+        .name = "getDeviceByPciBusId", .number = site_v1_getDeviceByPciBusId,
+        .traits = TENON_HAS_OK, .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_4_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"pciBusId", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_6_char],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x2, .read = 0x2, .written = 0x1, .is_plain = true,
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
+    {
+        .name = "launchHostFunc", .number = site_v1_launchHostFunc, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"fn", .type = &tenon_types[type_1_pointer]},
+            {"args", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "dmaSupport", .number = site_v1_dmaSupport, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"dmaBufferSupport", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_11_bool], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .bait_count = 1, .baits = {{0, 1, false, 0, 0}},
+    },
+    {
+        .name = "getHandleForAddressRange", .number = site_v1_getHandleForAddressRange,
+        .traits = TENON_HAS_OK, .ok = flagcxSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"handleOut", .type = &tenon_types[type_1_pointer]},
+            {"buffer", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_uint64]},
+            {"flags", .type = &tenon_types[type_2_uint64]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "hostRegister", .number = site_v2_hostRegister, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_uint64]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "hostUnregister", .number = site_v2_hostUnregister, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "symPhysAlloc", .number = site_v3_symPhysAlloc, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_uint64]},
+            {"physHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"shareableHandle", .type = &tenon_types[type_1_pointer]},
+            {"handleSize", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_2_uint64], .roles = TENON_READ | TENON_WRITTEN},
+            {"allocSize", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_2_uint64], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x19, .read = 0x10, .written = 0x34, .is_plain = true,
+        .short_record = {true, .count = 4, .input_count = 1, .captures[0] = TENON_SHORT_INPUT(4, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(2, 8),
+                         .captures[2] = TENON_SHORT_OUTPUT(4, 8),
+                         .captures[3] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 2, .baits = {{2, 8, true, 0, 0}, {5, 8, false, 0, 0}},
+    },
+    {
+        .name = "symPhysFree", .number = site_v3_symPhysFree, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"physHandle", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "symFlatMap", .number = site_v3_symFlatMap, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"peerHandles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ, .length_in = 2},
+            {"nPeers", .type = &tenon_types[type_4_int32]},
+            {"selfIndex", .type = &tenon_types[type_4_int32]},
+            {"selfPhysHandle", .type = &tenon_types[type_1_pointer]},
+            {"allocSize", .type = &tenon_types[type_2_uint64]},
+            {"flatBase", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x9, .read = 0x1, .written = 0x20, .is_plain = true,
+        .short_record = {true, .count = 2, .input_count = 1, .length_in = 2,
+                         .captures[0] = TENON_SHORT_INPUT(0, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 1, .baits = {{5, 8, true, 0, 0}},
+    },
+    {
+        .name = "symFlatUnmap", .number = site_v3_symFlatUnmap, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"flatBase", .type = &tenon_types[type_1_pointer]},
+            {"allocSize", .type = &tenon_types[type_2_uint64]},
+            {"nPeers", .type = &tenon_types[type_4_int32]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "symMulticastSupported", .number = site_v3_symMulticastSupported,
+        .traits = TENON_HAS_OK, .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"supported", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_4_int32], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 4)},
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
+    {
+        .name = "symMulticastCreate", .number = site_v3_symMulticastCreate, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"allocSize", .type = &tenon_types[type_2_uint64]},
+            {"nLocalDevices", .type = &tenon_types[type_4_int32]},
+            {"localDeviceOrdinals", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_4_int32], .roles = TENON_READ, .length_in = 2},
+            {"mcHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"shareableFd", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_4_int32], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x4, .read = 0x4, .written = 0x18, .is_plain = true,
+        .short_record = {true, .count = 3, .input_count = 1, .length_in = 2,
+                         .captures[0] = TENON_SHORT_INPUT(2, 4),
+                         .captures[1] = TENON_SHORT_OUTPUT(3, 8),
+                         .captures[2] = TENON_SHORT_OUTPUT(4, 4)},
+        .bait_count = 2, .baits = {{3, 8, true, 0, 0}, {4, 4, false, 0, 0}},
+    },
+    {
+        .name = "symMulticastBind", .number = site_v3_symMulticastBind, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"mcHandle", .type = &tenon_types[type_1_pointer]},
+            {"importFd", .type = &tenon_types[type_4_int32]},
+            {"physHandle", .type = &tenon_types[type_1_pointer]},
+            {"allocSize", .type = &tenon_types[type_2_uint64]},
+            {"localRank", .type = &tenon_types[type_4_int32]},
+            {"nLocalDevices", .type = &tenon_types[type_4_int32]},
+            {"mcBase", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"mcMapSize", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_2_uint64], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .aliases = 0x5, .written = 0xc0, .is_plain = true,
+        .short_record = {true, .count = 2, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(6, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(7, 8)},
+        .bait_count = 2, .baits = {{6, 8, true, 0, 0}, {7, 8, false, 0, 0}},
+    },
+    {
+        .name = "symMulticastTeardown", .number = site_v3_symMulticastTeardown,
+        .traits = TENON_HAS_OK, .ok = flagcxSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"mcBase", .type = &tenon_types[type_1_pointer]},
+            {"mcMapSize", .type = &tenon_types[type_2_uint64]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "symMulticastFree", .number = site_v3_symMulticastFree, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"mcHandle", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "getLastError", .number = site_v4_getLastError, .traits = TENON_HAS_OK,
+        .ok = flagcxSuccess,
+        .param_count = 1, .params = (const tenon_param_t[]){
+            {"return", .type = &tenon_types[type_0_flagcxResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
 };
 
 static const tenon_kind_t tenon_kinds[] = {
@@ -751,15 +970,211 @@ static const tenon_kind_t tenon_kinds[] = {
     {.name = "IPC handle"},
 };
 
-static tenon_schema_t tenon_schema = {.family = "flagcx_device", .sites = tenon_sites,
-                                      .site_count = 60, .kinds = tenon_kinds, .kind_count = 3};
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+static const char tenon_description_text[] =
+    "{\"family\":\"flagcx_device\",\"versions\":["
+    "{\"number\":1,\"symbol\":\"flagcxDeviceAdaptorPlugin_v1\",\"first_host\":\"0.11.0\",\"last_host\":null},"
+    "{\"number\":2,\"symbol\":\"tenon_flagcx_device_plugin_v2\",\"first_host\":null,\"last_host\":null},"
+    "{\"number\":3,\"symbol\":\"tenon_flagcx_device_plugin_v3\",\"first_host\":null,\"last_host\":null},"
+    "{\"number\":4,\"symbol\":\"tenon_flagcx_device_plugin_v4\",\"first_host\":null,\"last_host\":null}],\"kinds\":["
+    "{\"name\":\"stream\",\"request\":false},{\"name\":\"event\",\"request\":false},"
+    "{\"name\":\"IPC handle\",\"request\":false}],\"types\":[{\"form\":7,\"size\":4,\"items\":["
+    "[\"flagcxSuccess\",0,-1,0],[\"flagcxUnhandledDeviceError\",1,-1,0],"
+    "[\"flagcxSystemError\",2,-1,0],[\"flagcxInternalError\",3,-1,0],"
+    "[\"flagcxInvalidArgument\",4,-1,0],[\"flagcxInvalidUsage\",5,-1,0],"
+    "[\"flagcxRemoteError\",6,-1,0],[\"flagcxInProgress\",7,-1,0],"
+    "[\"flagcxUnhandledCCLError\",8,-1,0],[\"flagcxNotSupported\",9,-1,0],"
+    "[\"flagcxNumResults\",10,-1,0]]},{\"form\":6,\"size\":8,\"items\":[]},"
+    "{\"form\":2,\"size\":8,\"items\":[]},{\"form\":7,\"size\":4,\"items\":["
+    "[\"flagcxMemcpyHostToDevice\",0,-1,0],[\"flagcxMemcpyDeviceToHost\",1,-1,0],"
+    "[\"flagcxMemcpyDeviceToDevice\",2,-1,0]]},{\"form\":1,\"size\":4,\"items\":[]},"
+    "{\"form\":7,\"size\":4,\"items\":[[\"flagcxMemHost\",0,-1,0],[\"flagcxMemDevice\",1,-1,0],"
+    "[\"flagcxMemManaged\",2,-1,0]]},{\"form\":4,\"size\":1,\"items\":[]},"
+    "{\"form\":7,\"size\":4,\"items\":[[\"flagcxEventDefault\",0,-1,0],"
+    "[\"flagcxEventDisableTiming\",1,-1,0]]},{\"form\":5,\"size\":4,\"items\":[]},"
+    "{\"form\":2,\"size\":4,\"items\":[]},{\"form\":8,\"size\":268,\"items\":[[\"name\",0,6,256],"
+    "[\"pciBusId\",256,4,4],[\"pciDeviceId\",260,4,4],[\"pciDomainId\",264,4,4]]},"
+    "{\"form\":3,\"size\":1,\"items\":[]}],\"sites\":["
+    "{\"name\":\"deviceSynchronize\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"deviceMemcpy\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dst\",1,-1,0,0,0,0],[\"src\",1,-1,0,0,0,0],[\"size\",2,-1,1024,0,0,0],"
+    "[\"type\",3,-1,0,0,0,0],[\"stream\",1,-1,16,1,0,0],[\"args\",1,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"deviceMemset\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,-1,0,0,0,0],[\"value\",4,-1,0,0,0,0],[\"size\",2,-1,1024,0,0,0],"
+    "[\"type\",5,-1,0,0,0,0],[\"stream\",1,-1,16,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"deviceMalloc\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,1,10,0,0,0],[\"size\",2,-1,0,0,0,0],[\"type\",5,-1,0,0,0,0],"
+    "[\"stream\",1,-1,16,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"deviceFree\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,-1,0,0,0,0],[\"type\",5,-1,0,0,0,0],[\"stream\",1,-1,16,1,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"setDevice\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",4,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getDevice\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",1,4,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getDeviceCount\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"count\",1,4,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getVendor\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"vendor\",1,6,6,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"hostGetDevicePointer\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"pDevice\",1,1,10,0,0,0],[\"pHost\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"memHandleInit\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev_id\",4,-1,0,0,0,0],[\"memHandle\",1,1,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"memHandleDestroy\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",4,-1,0,0,0,0],[\"memHandle\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gdrMemAlloc\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,1,10,0,0,0],[\"size\",2,-1,0,0,0,0],[\"memHandle\",1,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gdrMemFree\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,-1,0,0,0,0],[\"memHandle\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"hostShareMemAlloc\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,1,10,0,0,0],[\"size\",2,-1,0,0,0,0],[\"memHandle\",1,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"hostShareMemFree\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,-1,0,0,0,0],[\"memHandle\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gdrPtrMmap\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"pcpuptr\",1,1,10,0,0,0],[\"devptr\",1,-1,0,0,0,0],[\"sz\",2,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gdrPtrMunmap\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"cpuptr\",1,-1,0,0,0,0],[\"sz\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamCreate\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,1,42,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamDestroy\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,80,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamCopy\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"newStream\",1,1,42,1,0,0],[\"oldStream\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamFree\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,80,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamSynchronize\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,16,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamQuery\",\"traits\":7,\"ok\":%1$lld,\"busy\":7,\"params\":["
+    "[\"stream\",1,-1,16,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamWaitEvent\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,16,1,0,0],[\"event\",1,-1,16,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamWaitValue64\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,16,1,0,0],[\"addr\",1,-1,0,0,0,0],[\"value\",2,-1,0,0,0,0],"
+    "[\"flags\",4,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"streamWriteValue64\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,16,1,0,0],[\"addr\",1,-1,0,0,0,0],[\"value\",2,-1,0,0,0,0],"
+    "[\"flags\",4,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"eventCreate\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"event\",1,1,42,2,0,0],[\"eventType\",7,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"eventDestroy\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"event\",1,-1,80,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"eventRecord\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"event\",1,-1,16,2,0,0],[\"stream\",1,-1,16,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"eventSynchronize\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"event\",1,-1,16,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"eventQuery\",\"traits\":7,\"ok\":%1$lld,\"busy\":7,\"params\":["
+    "[\"event\",1,-1,16,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"eventElapsedTime\",\"traits\":7,\"ok\":%1$lld,\"busy\":7,\"params\":["
+    "[\"ms\",1,8,2,0,0,0],[\"start\",1,-1,16,2,0,0],[\"end\",1,-1,16,2,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"ipcMemHandleCreate\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"handle\",1,1,42,4,0,0],[\"size\",1,2,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"ipcMemHandleGet\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"handle\",1,-1,16,4,0,0],[\"devPtr\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"ipcMemHandleOpen\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"handle\",1,-1,0,0,0,0],[\"devPtr\",1,1,3,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"ipcMemHandleClose\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"devPtr\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"ipcMemHandleFree\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"handle\",1,-1,80,4,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"launchKernel\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"func\",1,-1,0,0,0,0],[\"block_x\",9,-1,0,0,0,0],[\"block_y\",9,-1,0,0,0,0],"
+    "[\"block_z\",9,-1,0,0,0,0],[\"grid_x\",9,-1,0,0,0,0],[\"grid_y\",9,-1,0,0,0,0],"
+    "[\"grid_z\",9,-1,0,0,0,0],[\"args\",1,-1,0,0,0,0],[\"share_mem\",2,-1,0,0,0,0],"
+    "[\"stream\",1,-1,0,0,0,0],[\"memHandle\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"copyArgsInit\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"args\",1,1,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"copyArgsFree\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"args\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"launchDeviceFunc\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,16,1,0,0],[\"fn\",1,-1,0,0,0,0],[\"args\",1,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getDeviceProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"props\",1,10,10,0,0,0],[\"dev\",4,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getDevicePciBusId\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"pciBusId\",1,6,6,0,0,0],[\"len\",4,-1,0,0,0,0],[\"dev\",4,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getDeviceByPciBusId\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",1,4,10,0,0,0],[\"pciBusId\",1,6,5,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"launchHostFunc\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,16,1,0,0],[\"fn\",1,-1,0,0,0,0],[\"args\",1,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"dmaSupport\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dmaBufferSupport\",1,11,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getHandleForAddressRange\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"handleOut\",1,-1,0,0,0,0],[\"buffer\",1,-1,0,0,0,0],[\"size\",2,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"hostRegister\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,-1,0,0,0,0],[\"size\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"hostUnregister\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symPhysAlloc\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ptr\",1,-1,0,0,0,0],[\"size\",2,-1,0,0,0,0],[\"physHandle\",1,1,10,0,0,0],"
+    "[\"shareableHandle\",1,-1,0,0,0,0],[\"handleSize\",1,2,3,0,0,0],"
+    "[\"allocSize\",1,2,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symPhysFree\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"physHandle\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symFlatMap\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"peerHandles\",1,1,1,0,0,2],[\"nPeers\",4,-1,0,0,0,0],[\"selfIndex\",4,-1,0,0,0,0],"
+    "[\"selfPhysHandle\",1,-1,0,0,0,0],[\"allocSize\",2,-1,0,0,0,0],[\"flatBase\",1,1,10,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symFlatUnmap\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"flatBase\",1,-1,0,0,0,0],[\"allocSize\",2,-1,0,0,0,0],[\"nPeers\",4,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symMulticastSupported\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"supported\",1,4,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symMulticastCreate\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"allocSize\",2,-1,0,0,0,0],[\"nLocalDevices\",4,-1,0,0,0,0],"
+    "[\"localDeviceOrdinals\",1,4,1,0,0,2],[\"mcHandle\",1,1,10,0,0,0],"
+    "[\"shareableFd\",1,4,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symMulticastBind\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"mcHandle\",1,-1,0,0,0,0],[\"importFd\",4,-1,0,0,0,0],[\"physHandle\",1,-1,0,0,0,0],"
+    "[\"allocSize\",2,-1,0,0,0,0],[\"localRank\",4,-1,0,0,0,0],[\"nLocalDevices\",4,-1,0,0,0,0],"
+    "[\"mcBase\",1,1,10,0,0,0],[\"mcMapSize\",1,2,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symMulticastTeardown\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"mcBase\",1,-1,0,0,0,0],[\"mcMapSize\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"symMulticastFree\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"mcHandle\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getLastError\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"return\",0,-1,0,0,0,0]]}]}";
+
+static const tenon_description_t tenon_description = {
+    .family = "flagcx_device", .text = tenon_description_text, .types = tenon_types,
+    .type_count = 12, .sites = tenon_sites, .site_count = 60, .kinds = tenon_kinds, .kind_count = 3,
+    .result = &tenon_types[type_0_flagcxResult_t], .ok = flagcxSuccess};
+
+/* For each ladder, the functions behind the wrappers. */
+static struct tenon_layer_state {
+    tenon_tracer_t *tracer;
+    tenon_flagcx_device_v1_t v1;
+    tenon_flagcx_device_v2_t v2;
+    tenon_flagcx_device_v3_t v3;
+    tenon_flagcx_device_v4_t v4;
+} tenon_layers[TENON_LADDERS];
+
+/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
+#define TENON_NEXT(part, slot)                                                                     \
+    &tenon_layers[TENON_INDEX],                                                                    \
+        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
+
+/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
+#define TENON_WRAP(part, slot)                                                                     \
+    if (table->slot) {                                                                             \
+        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
+        table->slot = part##_##slot##_thunks[ladder];                                              \
+    }
 
 static flagcxResult_t traced_v1_deviceSynchronize(struct tenon_layer_state *layer,
                                                   __typeof__(layer->v1.deviceSynchronize) next)
 {
     uint64_t words[] = {0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_deviceSynchronize, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_deviceSynchronize], words))
         words[0] = (int32_t)next();
     tenon_leave(&call);
     return (flagcxResult_t)words[0];
@@ -777,7 +1192,7 @@ static flagcxResult_t traced_v1_deviceMemcpy(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)dst, (uintptr_t)src, size, (int32_t)type, (uintptr_t)stream,
                         (uintptr_t)args, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_deviceMemcpy, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_deviceMemcpy], words))
         words[6] = (int32_t)next(dst, src, size, type, stream, args);
     tenon_leave(&call);
     return (flagcxResult_t)words[6];
@@ -794,7 +1209,7 @@ static flagcxResult_t traced_v1_deviceMemset(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ptr, value, size, (int32_t)type, (uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_deviceMemset, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_deviceMemset], words))
         words[5] = (int32_t)next(ptr, value, size, type, stream);
     tenon_leave(&call);
     return (flagcxResult_t)words[5];
@@ -811,7 +1226,7 @@ static flagcxResult_t traced_v1_deviceMalloc(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ptr, size, (int32_t)type, (uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_deviceMalloc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_deviceMalloc], words))
         words[4] = (int32_t)next(ptr, size, type, stream);
     tenon_leave(&call);
     return (flagcxResult_t)words[4];
@@ -827,7 +1242,7 @@ static flagcxResult_t traced_v1_deviceFree(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ptr, (int32_t)type, (uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_deviceFree, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_deviceFree], words))
         words[3] = (int32_t)next(ptr, type, stream);
     tenon_leave(&call);
     return (flagcxResult_t)words[3];
@@ -842,7 +1257,7 @@ static flagcxResult_t traced_v1_setDevice(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_setDevice, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_setDevice], words))
         words[1] = (int32_t)next(dev);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -857,7 +1272,7 @@ static flagcxResult_t traced_v1_getDevice(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)dev, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_getDevice, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_getDevice], words))
         words[1] = (int32_t)next(dev);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -873,7 +1288,7 @@ static flagcxResult_t traced_v1_getDeviceCount(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)count, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_getDeviceCount, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_getDeviceCount], words))
         words[1] = (int32_t)next(count);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -888,7 +1303,7 @@ static flagcxResult_t traced_v1_getVendor(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)vendor, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_getVendor, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_getVendor], words))
         words[1] = (int32_t)next(vendor);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -904,7 +1319,7 @@ static flagcxResult_t traced_v1_hostGetDevicePointer(
 {
     uint64_t words[] = {(uintptr_t)pDevice, (uintptr_t)pHost, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_hostGetDevicePointer, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_hostGetDevicePointer], words))
         words[2] = (int32_t)next(pDevice, pHost);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -920,7 +1335,7 @@ static flagcxResult_t traced_v1_memHandleInit(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev_id, (uintptr_t)memHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_memHandleInit, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_memHandleInit], words))
         words[2] = (int32_t)next(dev_id, memHandle);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -936,7 +1351,7 @@ static flagcxResult_t traced_v1_memHandleDestroy(struct tenon_layer_state *layer
 {
     uint64_t words[] = {dev, (uintptr_t)memHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_memHandleDestroy, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_memHandleDestroy], words))
         words[2] = (int32_t)next(dev, memHandle);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -952,7 +1367,7 @@ static flagcxResult_t traced_v1_gdrMemAlloc(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ptr, size, (uintptr_t)memHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gdrMemAlloc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gdrMemAlloc], words))
         words[3] = (int32_t)next(ptr, size, memHandle);
     tenon_leave(&call);
     return (flagcxResult_t)words[3];
@@ -968,7 +1383,7 @@ static flagcxResult_t traced_v1_gdrMemFree(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ptr, (uintptr_t)memHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gdrMemFree, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gdrMemFree], words))
         words[2] = (int32_t)next(ptr, memHandle);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -984,7 +1399,7 @@ static flagcxResult_t traced_v1_hostShareMemAlloc(struct tenon_layer_state *laye
 {
     uint64_t words[] = {(uintptr_t)ptr, size, (uintptr_t)memHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_hostShareMemAlloc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_hostShareMemAlloc], words))
         words[3] = (int32_t)next(ptr, size, memHandle);
     tenon_leave(&call);
     return (flagcxResult_t)words[3];
@@ -1000,7 +1415,7 @@ static flagcxResult_t traced_v1_hostShareMemFree(struct tenon_layer_state *layer
 {
     uint64_t words[] = {(uintptr_t)ptr, (uintptr_t)memHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_hostShareMemFree, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_hostShareMemFree], words))
         words[2] = (int32_t)next(ptr, memHandle);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1016,7 +1431,7 @@ static flagcxResult_t traced_v1_gdrPtrMmap(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)pcpuptr, (uintptr_t)devptr, sz, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gdrPtrMmap, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gdrPtrMmap], words))
         words[3] = (int32_t)next(pcpuptr, devptr, sz);
     tenon_leave(&call);
     return (flagcxResult_t)words[3];
@@ -1032,7 +1447,7 @@ static flagcxResult_t traced_v1_gdrPtrMunmap(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)cpuptr, sz, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gdrPtrMunmap, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gdrPtrMunmap], words))
         words[2] = (int32_t)next(cpuptr, sz);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1048,7 +1463,7 @@ static flagcxResult_t traced_v1_streamCreate(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_streamCreate, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_streamCreate], words))
         words[1] = (int32_t)next(stream);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1064,7 +1479,7 @@ static flagcxResult_t traced_v1_streamDestroy(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_streamDestroy, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_streamDestroy], words))
         words[1] = (int32_t)next(stream);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1080,7 +1495,7 @@ static flagcxResult_t traced_v1_streamCopy(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)newStream, (uintptr_t)oldStream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_streamCopy, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_streamCopy], words))
         words[2] = (int32_t)next(newStream, oldStream);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1096,7 +1511,7 @@ static flagcxResult_t traced_v1_streamFree(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_streamFree, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_streamFree], words))
         words[1] = (int32_t)next(stream);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1112,7 +1527,7 @@ static flagcxResult_t traced_v1_streamSynchronize(struct tenon_layer_state *laye
 {
     uint64_t words[] = {(uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_streamSynchronize, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_streamSynchronize], words))
         words[1] = (int32_t)next(stream);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1128,7 +1543,7 @@ static flagcxResult_t traced_v1_streamQuery(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v1_streamQuery, words, words[0]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v1_streamQuery], words, words[0]))
         words[1] = (int32_t)next(stream);
     tenon_leave_poll(&call, words[1] == (uint64_t)tenon_sites[site_v1_streamQuery].busy);
     return (flagcxResult_t)words[1];
@@ -1144,7 +1559,7 @@ static flagcxResult_t traced_v1_streamWaitEvent(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)stream, (uintptr_t)event, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_streamWaitEvent, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_streamWaitEvent], words))
         words[2] = (int32_t)next(stream, event);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1161,7 +1576,7 @@ static flagcxResult_t traced_v1_streamWaitValue64(struct tenon_layer_state *laye
 {
     uint64_t words[] = {(uintptr_t)stream, (uintptr_t)addr, value, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_streamWaitValue64, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_streamWaitValue64], words))
         words[4] = (int32_t)next(stream, addr, value, flags);
     tenon_leave(&call);
     return (flagcxResult_t)words[4];
@@ -1178,7 +1593,7 @@ static flagcxResult_t traced_v1_streamWriteValue64(struct tenon_layer_state *lay
 {
     uint64_t words[] = {(uintptr_t)stream, (uintptr_t)addr, value, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_streamWriteValue64, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_streamWriteValue64], words))
         words[4] = (int32_t)next(stream, addr, value, flags);
     tenon_leave(&call);
     return (flagcxResult_t)words[4];
@@ -1194,7 +1609,7 @@ static flagcxResult_t traced_v1_eventCreate(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)event, (int32_t)eventType, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_eventCreate, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_eventCreate], words))
         words[2] = (int32_t)next(event, eventType);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1210,7 +1625,7 @@ static flagcxResult_t traced_v1_eventDestroy(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)event, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_eventDestroy, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_eventDestroy], words))
         words[1] = (int32_t)next(event);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1226,7 +1641,7 @@ static flagcxResult_t traced_v1_eventRecord(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)event, (uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_eventRecord, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_eventRecord], words))
         words[2] = (int32_t)next(event, stream);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1242,7 +1657,7 @@ static flagcxResult_t traced_v1_eventSynchronize(struct tenon_layer_state *layer
 {
     uint64_t words[] = {(uintptr_t)event, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_eventSynchronize, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_eventSynchronize], words))
         words[1] = (int32_t)next(event);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1258,7 +1673,7 @@ static flagcxResult_t traced_v1_eventQuery(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)event, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v1_eventQuery, words, words[0]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v1_eventQuery], words, words[0]))
         words[1] = (int32_t)next(event);
     tenon_leave_poll(&call, words[1] == (uint64_t)tenon_sites[site_v1_eventQuery].busy);
     return (flagcxResult_t)words[1];
@@ -1274,7 +1689,8 @@ static flagcxResult_t traced_v1_eventElapsedTime(struct tenon_layer_state *layer
 {
     uint64_t words[] = {(uintptr_t)ms, (uintptr_t)start, (uintptr_t)end, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v1_eventElapsedTime, words, words[1]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v1_eventElapsedTime], words,
+                         words[1]))
         words[3] = (int32_t)next(ms, start, end);
     tenon_leave_poll(&call, words[3] == (uint64_t)tenon_sites[site_v1_eventElapsedTime].busy);
     return (flagcxResult_t)words[3];
@@ -1290,7 +1706,7 @@ static flagcxResult_t traced_v1_ipcMemHandleCreate(struct tenon_layer_state *lay
 {
     uint64_t words[] = {(uintptr_t)handle, (uintptr_t)size, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_ipcMemHandleCreate, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_ipcMemHandleCreate], words))
         words[2] = (int32_t)next(handle, size);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1306,7 +1722,7 @@ static flagcxResult_t traced_v1_ipcMemHandleGet(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)handle, (uintptr_t)devPtr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_ipcMemHandleGet, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_ipcMemHandleGet], words))
         words[2] = (int32_t)next(handle, devPtr);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1322,7 +1738,7 @@ static flagcxResult_t traced_v1_ipcMemHandleOpen(struct tenon_layer_state *layer
 {
     uint64_t words[] = {(uintptr_t)handle, (uintptr_t)devPtr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_ipcMemHandleOpen, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_ipcMemHandleOpen], words))
         words[2] = (int32_t)next(handle, devPtr);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1338,7 +1754,7 @@ static flagcxResult_t traced_v1_ipcMemHandleClose(struct tenon_layer_state *laye
 {
     uint64_t words[] = {(uintptr_t)devPtr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_ipcMemHandleClose, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_ipcMemHandleClose], words))
         words[1] = (int32_t)next(devPtr);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1354,7 +1770,7 @@ static flagcxResult_t traced_v1_ipcMemHandleFree(struct tenon_layer_state *layer
 {
     uint64_t words[] = {(uintptr_t)handle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_ipcMemHandleFree, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_ipcMemHandleFree], words))
         words[1] = (int32_t)next(handle);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1374,7 +1790,7 @@ static flagcxResult_t traced_v1_launchKernel(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)func, block_x, block_y, block_z, grid_x, grid_y, grid_z,
                         (uintptr_t)args, share_mem, (uintptr_t)stream, (uintptr_t)memHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_launchKernel, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_launchKernel], words))
         words[11] = (int32_t)next(func, block_x, block_y, block_z, grid_x, grid_y, grid_z, args,
                                   share_mem, stream, memHandle);
     tenon_leave(&call);
@@ -1393,7 +1809,7 @@ static flagcxResult_t traced_v1_copyArgsInit(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)args, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_copyArgsInit, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_copyArgsInit], words))
         words[1] = (int32_t)next(args);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1408,7 +1824,7 @@ static flagcxResult_t traced_v1_copyArgsFree(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)args, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_copyArgsFree, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_copyArgsFree], words))
         words[1] = (int32_t)next(args);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1425,7 +1841,7 @@ static flagcxResult_t traced_v1_launchDeviceFunc(struct tenon_layer_state *layer
 {
     uint64_t words[] = {(uintptr_t)stream, (uintptr_t)fn, (uintptr_t)args, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_launchDeviceFunc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_launchDeviceFunc], words))
         words[3] = (int32_t)next(stream, fn, args);
     tenon_leave(&call);
     return (flagcxResult_t)words[3];
@@ -1441,7 +1857,7 @@ static flagcxResult_t traced_v1_getDeviceProperties(struct tenon_layer_state *la
 {
     uint64_t words[] = {(uintptr_t)props, dev, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_getDeviceProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_getDeviceProperties], words))
         words[2] = (int32_t)next(props, dev);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1457,7 +1873,7 @@ static flagcxResult_t traced_v1_getDevicePciBusId(struct tenon_layer_state *laye
 {
     uint64_t words[] = {(uintptr_t)pciBusId, len, dev, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_getDevicePciBusId, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_getDevicePciBusId], words))
         words[3] = (int32_t)next(pciBusId, len, dev);
     tenon_leave(&call);
     return (flagcxResult_t)words[3];
@@ -1473,7 +1889,7 @@ static flagcxResult_t traced_v1_getDeviceByPciBusId(struct tenon_layer_state *la
 {
     uint64_t words[] = {(uintptr_t)dev, (uintptr_t)pciBusId, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_getDeviceByPciBusId, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_getDeviceByPciBusId], words))
         words[2] = (int32_t)next(dev, pciBusId);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1490,7 +1906,7 @@ static flagcxResult_t traced_v1_launchHostFunc(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)stream, (uintptr_t)fn, (uintptr_t)args, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_launchHostFunc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_launchHostFunc], words))
         words[3] = (int32_t)next(stream, fn, args);
     tenon_leave(&call);
     return (flagcxResult_t)words[3];
@@ -1506,7 +1922,7 @@ static flagcxResult_t traced_v1_dmaSupport(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)dmaBufferSupport, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_dmaSupport, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_dmaSupport], words))
         words[1] = (int32_t)next(dmaBufferSupport);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -1522,7 +1938,7 @@ static flagcxResult_t traced_v1_getHandleForAddressRange(
 {
     uint64_t words[] = {(uintptr_t)handleOut, (uintptr_t)buffer, size, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_getHandleForAddressRange, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_getHandleForAddressRange], words))
         words[4] = (int32_t)next(handleOut, buffer, size, flags);
     tenon_leave(&call);
     return (flagcxResult_t)words[4];
@@ -1788,7 +2204,7 @@ static flagcxResult_t traced_v2_hostRegister(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ptr, size, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_hostRegister, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_hostRegister], words))
         words[2] = (int32_t)next(ptr, size);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -1803,7 +2219,7 @@ static flagcxResult_t traced_v2_hostUnregister(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ptr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_hostUnregister, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_hostUnregister], words))
         words[1] = (int32_t)next(ptr);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -2080,7 +2496,7 @@ static flagcxResult_t traced_v3_symPhysAlloc(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)ptr, size, (uintptr_t)physHandle, (uintptr_t)shareableHandle,
                         (uintptr_t)handleSize, (uintptr_t)allocSize, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symPhysAlloc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symPhysAlloc], words))
         words[6] = (int32_t)next(ptr, size, physHandle, shareableHandle, handleSize, allocSize);
     tenon_leave(&call);
     return (flagcxResult_t)words[6];
@@ -2098,7 +2514,7 @@ static flagcxResult_t traced_v3_symPhysFree(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)physHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symPhysFree, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symPhysFree], words))
         words[1] = (int32_t)next(physHandle);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -2116,7 +2532,7 @@ static flagcxResult_t traced_v3_symFlatMap(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)peerHandles, nPeers, selfIndex, (uintptr_t)selfPhysHandle,
                         allocSize, (uintptr_t)flatBase, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symFlatMap, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symFlatMap], words))
         words[6] = (int32_t)next(peerHandles, nPeers, selfIndex, selfPhysHandle, allocSize,
                                  flatBase);
     tenon_leave(&call);
@@ -2135,7 +2551,7 @@ static flagcxResult_t traced_v3_symFlatUnmap(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)flatBase, allocSize, nPeers, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symFlatUnmap, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symFlatUnmap], words))
         words[3] = (int32_t)next(flatBase, allocSize, nPeers);
     tenon_leave(&call);
     return (flagcxResult_t)words[3];
@@ -2151,7 +2567,7 @@ static flagcxResult_t traced_v3_symMulticastSupported(
 {
     uint64_t words[] = {(uintptr_t)supported, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symMulticastSupported, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symMulticastSupported], words))
         words[1] = (int32_t)next(supported);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -2170,7 +2586,7 @@ static flagcxResult_t traced_v3_symMulticastCreate(struct tenon_layer_state *lay
     uint64_t words[] = {allocSize, nLocalDevices, (uintptr_t)localDeviceOrdinals,
                         (uintptr_t)mcHandle, (uintptr_t)shareableFd, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symMulticastCreate, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symMulticastCreate], words))
         words[5] = (int32_t)next(allocSize, nLocalDevices, localDeviceOrdinals, mcHandle,
                                  shareableFd);
     tenon_leave(&call);
@@ -2192,7 +2608,7 @@ static flagcxResult_t traced_v3_symMulticastBind(struct tenon_layer_state *layer
     uint64_t words[] = {(uintptr_t)mcHandle, importFd, (uintptr_t)physHandle, allocSize, localRank,
                         nLocalDevices, (uintptr_t)mcBase, (uintptr_t)mcMapSize, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symMulticastBind, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symMulticastBind], words))
         words[8] = (int32_t)next(mcHandle, importFd, physHandle, allocSize, localRank,
                                  nLocalDevices, mcBase, mcMapSize);
     tenon_leave(&call);
@@ -2211,7 +2627,7 @@ static flagcxResult_t traced_v3_symMulticastTeardown(
 {
     uint64_t words[] = {(uintptr_t)mcBase, mcMapSize, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symMulticastTeardown, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symMulticastTeardown], words))
         words[2] = (int32_t)next(mcBase, mcMapSize);
     tenon_leave(&call);
     return (flagcxResult_t)words[2];
@@ -2227,7 +2643,7 @@ static flagcxResult_t traced_v3_symMulticastFree(struct tenon_layer_state *layer
 {
     uint64_t words[] = {(uintptr_t)mcHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_symMulticastFree, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_symMulticastFree], words))
         words[1] = (int32_t)next(mcHandle);
     tenon_leave(&call);
     return (flagcxResult_t)words[1];
@@ -2554,7 +2970,7 @@ static flagcxResult_t traced_v4_getLastError(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v4_getLastError, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v4_getLastError], words))
         words[0] = (int32_t)next();
     tenon_leave(&call);
     return (flagcxResult_t)words[0];
@@ -2643,15 +3059,15 @@ static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *
 }
 
 /* Ahead of the constructors that export plugins. */
-__attribute__((constructor(101))) static void tenon_declare_family(void)
+__attribute__((constructor(101))) static void tenon_layer_declare(void)
 {
-    tenon_declare(&tenon_schema);
+    tenon_declare_family(&tenon_description);
 }
 
 static tenon_layer_state_t tenon_layer_start(int ladder, tenon_error_t *error)
 {
     tenon_error_t why;
-    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_schema, why.text, sizeof why.text);
+    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_description, why.text, sizeof why.text);
     if (tracer) {
         tenon_layers[ladder] = (struct tenon_layer_state){.tracer = tracer};
         return TENON_LAYER_ON;

@@ -71,449 +71,126 @@
 
 #endif
 
-/* For each ladder, the functions behind the wrappers. */
-static struct tenon_layer_state {
-    tenon_tracer_t *tracer;
-    tenon_nccl_gin_v11_t v11;
-    tenon_nccl_gin_v12_t v12;
-    tenon_nccl_gin_v13_t v13;
-    tenon_nccl_gin_v14_t v14;
-} tenon_layers[TENON_LADDERS];
-
-/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
-#define TENON_NEXT(part, slot)                                                                     \
-    &tenon_layers[TENON_INDEX],                                                                    \
-        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
-
-/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
-#define TENON_WRAP(part, slot)                                                                     \
-    if (table->slot) {                                                                             \
-        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
-        table->slot = part##_##slot##_thunks[ladder];                                              \
-    }
-
-static const tenon_type_t pointer_form = {TENON_POINTER, 8, NULL, 0};
-static const tenon_type_t uint64_form = {TENON_UNSIGNED, 8, NULL, 0};
-static const tenon_item_t ncclResult_t_form_items[] = {
-    {.name = "ncclSuccess", .value = 0},
-    {.name = "ncclUnhandledCudaError", .value = 1},
-    {.name = "ncclSystemError", .value = 2},
-    {.name = "ncclInternalError", .value = 3},
-    {.name = "ncclInvalidArgument", .value = 4},
-    {.name = "ncclInvalidUsage", .value = 5},
-    {.name = "ncclRemoteError", .value = 6},
-    {.name = "ncclInProgress", .value = 7},
-    {.name = "ncclTimeout", .value = 8},
-};
-static const tenon_type_t ncclResult_t_form = {TENON_ENUM, 4, ncclResult_t_form_items, 9};
-
-static const tenon_param_t v11_init_params[] = {
-    {.name = "ctx", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "commId", .type = &uint64_form},
-    {.name = "logFunction", .type = &pointer_form},
-    {.name = "return", .type = &ncclResult_t_form},
+enum {
+    type_0_ncclResult_t,
+    type_1_pointer,
+    type_2_uint64,
+    type_3_int32,
+    type_4_float,
+    type_5_ncclNetDeviceType,
+    type_6_ncclNetVDeviceProps_v9_t,
+    type_7_ncclNetProperties_v11_t,
+    type_8_uint32,
+    type_9_bool,
+    type_10_ncclNetVDeviceProps_v12_t,
+    type_11_int16,
+    type_12_ncclNetProperties_v12_t,
+    type_13_ncclGinConfig_v13_t,
+    type_14_ncclGinProperties_v14_t,
+    type_15_ncclGinConfig_v14_t,
 };
 
-static const tenon_type_t int32_form = {TENON_SIGNED, 4, NULL, 0};
-
-static const tenon_param_t v11_devices_params[] = {
-    {.name = "ndev", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_type_t float_form = {TENON_FLOAT, 4, NULL, 0};
-static const tenon_item_t ncclNetDeviceType_form_items[] = {
-    {.name = "NCCL_NET_DEVICE_HOST", .value = 0},
-    {.name = "NCCL_NET_DEVICE_UNPACK", .value = 1},
-    {.name = "NCCL_NET_DEVICE_GIN_PROXY", .value = 2},
-    {.name = "NCCL_NET_DEVICE_GIN_GDAKI", .value = 3},
-    {.name = "NCCL_NET_DEVICE_GIN_GPI", .value = 4},
-};
-static const tenon_type_t ncclNetDeviceType_form = {TENON_ENUM, 4, ncclNetDeviceType_form_items, 5};
-static const tenon_item_t ncclNetVDeviceProps_v9_t_form_items[] = {
-    {"ndevs", 0, &int32_form, 4},
-    {"devs", 4, &int32_form, 16},
-};
-static const tenon_type_t ncclNetVDeviceProps_v9_t_form = {TENON_STRUCT, 20,
-                                                           ncclNetVDeviceProps_v9_t_form_items, 2};
-static const tenon_item_t ncclNetProperties_v11_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"regIsGlobal", 28, &int32_form, 4},
-    {"forceFlush", 32, &int32_form, 4},
-    {"speed", 36, &int32_form, 4},
-    {"port", 40, &int32_form, 4},
-    {"latency", 44, &float_form, 4},
-    {"maxComms", 48, &int32_form, 4},
-    {"maxRecvs", 52, &int32_form, 4},
-    {"netDeviceType", 56, &ncclNetDeviceType_form, 4},
-    {"netDeviceVersion", 60, &int32_form, 4},
-    {"vProps", 64, &ncclNetVDeviceProps_v9_t_form, 20},
-    {"maxP2pBytes", 88, &uint64_form, 8},
-    {"maxCollBytes", 96, &uint64_form, 8},
-    {"maxMultiRequestSize", 104, &int32_form, 4},
-};
-static const tenon_type_t ncclNetProperties_v11_t_form = {TENON_STRUCT, 112,
-                                                          ncclNetProperties_v11_t_form_items, 17};
-
-static const tenon_param_t v11_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v11_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_listen_params[] = {
-    {.name = "ctx", .type = &pointer_form},
-    {.name = "dev", .type = &int32_form},
-    {.name = "handle", .type = &pointer_form},
-    {.name = "listenComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x1},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_connect_params[] = {
-    {.name = "ctx", .type = &pointer_form},
-    {.name = "handles", .type = &pointer_form, .target = &pointer_form, .roles = TENON_READ,
-     .length_in = 3},
-    {.name = "nranks", .type = &int32_form},
-    {.name = "rank", .type = &int32_form},
-    {.name = "listenComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "collComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_createContext_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "nSignals", .type = &int32_form},
-    {.name = "nCounters", .type = &int32_form},
-    {.name = "ginCtx", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
-    {.name = "devHandle", .type = &pointer_form, .target = &pointer_form, .roles = TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_regMrSym_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form},
-    {.name = "type", .type = &int32_form},
-    {.name = "mrFlags", .type = &uint64_form},
-    {.name = "mhandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x8},
-    {.name = "ginHandle", .type = &pointer_form, .target = &pointer_form, .roles = TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_regMrSymDmaBuf_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form},
-    {.name = "type", .type = &int32_form},
-    {.name = "offset", .type = &uint64_form},
-    {.name = "fd", .type = &int32_form},
-    {.name = "mrFlags", .type = &uint64_form},
-    {.name = "mhandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x8},
-    {.name = "ginHandle", .type = &pointer_form, .target = &pointer_form, .roles = TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_deregMrSym_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x8},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_destroyContext_params[] = {
-    {.name = "ginCtx", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x4},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_closeColl_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_closeListen_params[] = {
-    {.name = "listenComm", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_type_t uint32_form = {TENON_UNSIGNED, 4, NULL, 0};
-
-static const tenon_param_t v11_iput_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "srcOff", .type = &uint64_form},
-    {.name = "srcMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "dstOff", .type = &uint64_form},
-    {.name = "dstMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_iputSignal_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "srcOff", .type = &uint64_form},
-    {.name = "srcMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "dstOff", .type = &uint64_form},
-    {.name = "dstMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "signalOff", .type = &uint64_form},
-    {.name = "signalMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "signalValue", .type = &uint64_form},
-    {.name = "signalOp", .type = &uint32_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_test_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "request", .type = &pointer_form, .roles = TENON_CLOSES | TENON_POLLED | TENON_USES,
-     .kinds = 0x10},
-    {.name = "done", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_DONE},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_ginProgress_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_type_t bool_form = {TENON_BOOL, 1, NULL, 0};
-
-static const tenon_param_t v11_queryLastError_params[] = {
-    {.name = "ginCtx", .type = &pointer_form},
-    {.name = "hasError", .type = &pointer_form, .target = &bool_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_finalize_params[] = {
-    {.name = "ctx", .type = &pointer_form},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v12_connect_params[] = {
-    {.name = "ctx", .type = &pointer_form},
-    {.name = "handles", .type = &pointer_form, .target = &pointer_form, .roles = TENON_READ,
-     .length_in = 3},
-    {.name = "nranks", .type = &int32_form},
-    {.name = "rank", .type = &int32_form},
-    {.name = "nConnections", .type = &int32_form},
-    {.name = "queueDepth", .type = &int32_form},
-    {.name = "listenComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "collComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v12_createContext_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "nSignals", .type = &int32_form},
-    {.name = "nCounters", .type = &int32_form},
-    {.name = "nContexts", .type = &int32_form},
-    {.name = "ginCtx", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
-    {.name = "devHandle", .type = &pointer_form, .target = &pointer_form, .roles = TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v12_iput_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "srcOff", .type = &uint64_form},
-    {.name = "srcMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "dstOff", .type = &uint64_form},
-    {.name = "dstMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "connectionId", .type = &int32_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v12_iputSignal_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "srcOff", .type = &uint64_form},
-    {.name = "srcMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "dstOff", .type = &uint64_form},
-    {.name = "dstMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "signalOff", .type = &uint64_form},
-    {.name = "signalMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "signalValue", .type = &uint64_form},
-    {.name = "signalOp", .type = &uint32_form},
-    {.name = "connectionId", .type = &int32_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclNetVDeviceProps_v12_t_form_items[] = {
-    {"ndevs", 0, &int32_form, 4},
-    {"devs", 4, &int32_form, 32},
-};
-static const tenon_type_t ncclNetVDeviceProps_v12_t_form = {
-    TENON_STRUCT, 36, ncclNetVDeviceProps_v12_t_form_items, 2};
-static const tenon_type_t int16_form = {TENON_SIGNED, 2, NULL, 0};
-static const tenon_item_t ncclNetProperties_v12_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"regIsGlobal", 28, &int32_form, 4},
-    {"forceFlush", 32, &int32_form, 4},
-    {"speed", 36, &int32_form, 4},
-    {"port", 40, &int32_form, 4},
-    {"latency", 44, &float_form, 4},
-    {"maxComms", 48, &int32_form, 4},
-    {"maxRecvs", 52, &int32_form, 4},
-    {"netDeviceType", 56, &ncclNetDeviceType_form, 4},
-    {"netDeviceVersion", 60, &int32_form, 4},
-    {"vProps", 64, &ncclNetVDeviceProps_v12_t_form, 36},
-    {"maxP2pBytes", 104, &uint64_form, 8},
-    {"maxCollBytes", 112, &uint64_form, 8},
-    {"maxMultiRequestSize", 120, &int32_form, 4},
-    {"railId", 124, &int16_form, 2},
-    {"planeId", 126, &int16_form, 2},
-};
-static const tenon_type_t ncclNetProperties_v12_t_form = {TENON_STRUCT, 128,
-                                                          ncclNetProperties_v12_t_form_items, 19};
-
-static const tenon_param_t v13_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v12_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclGinConfig_v13_t_form_items[] = {
-    {"nSignals", 0, &int32_form, 4},
-    {"nCounters", 4, &int32_form, 4},
-    {"nContexts", 8, &int32_form, 4},
-    {"queueDepth", 12, &int32_form, 4},
-    {"trafficClass", 16, &int32_form, 4},
-};
-static const tenon_type_t ncclGinConfig_v13_t_form = {TENON_STRUCT, 20,
-                                                      ncclGinConfig_v13_t_form_items, 5};
-
-static const tenon_param_t v13_createContext_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "config", .type = &pointer_form, .target = &ncclGinConfig_v13_t_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "ginCtx", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
-    {.name = "devHandle", .type = &pointer_form, .target = &pointer_form, .roles = TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v13_iput_params[] = {
-    {.name = "ginCtx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "context", .type = &int32_form},
-    {.name = "srcOff", .type = &uint64_form},
-    {.name = "srcMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "dstOff", .type = &uint64_form},
-    {.name = "dstMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v13_iputSignal_params[] = {
-    {.name = "ginCtx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "context", .type = &int32_form},
-    {.name = "srcOff", .type = &uint64_form},
-    {.name = "srcMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "dstOff", .type = &uint64_form},
-    {.name = "dstMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "signalOff", .type = &uint64_form},
-    {.name = "signalMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "signalValue", .type = &uint64_form},
-    {.name = "signalOp", .type = &uint32_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v13_iget_params[] = {
-    {.name = "ginCtx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "context", .type = &int32_form},
-    {.name = "remoteOff", .type = &uint64_form},
-    {.name = "remoteMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "localOff", .type = &uint64_form},
-    {.name = "localMhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v13_iflush_params[] = {
-    {.name = "ginCtx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "context", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v13_ginProgress_params[] = {
-    {.name = "ginCtx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclGinProperties_v14_t_form_items[] = {
-    {"supportsStrongSignals", 0, &bool_form, 1},
-    {"supportsVASignals", 1, &bool_form, 1},
-};
-static const tenon_type_t ncclGinProperties_v14_t_form = {TENON_STRUCT, 2,
-                                                          ncclGinProperties_v14_t_form_items, 2};
-
-static const tenon_param_t v14_getGinProperties_params[] = {
-    {.name = "ginProps", .type = &pointer_form, .target = &ncclGinProperties_v14_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclGinConfig_v14_t_form_items[] = {
-    {"nSignals", 0, &int32_form, 4},
-    {"nCounters", 4, &int32_form, 4},
-    {"nContexts", 8, &int32_form, 4},
-    {"queueDepth", 12, &int32_form, 4},
-    {"trafficClass", 16, &int32_form, 4},
-    {"backendVersion", 20, &int32_form, 4},
-    {"rankStride", 24, &int32_form, 4},
-};
-static const tenon_type_t ncclGinConfig_v14_t_form = {TENON_STRUCT, 28,
-                                                      ncclGinConfig_v14_t_form_items, 7};
-
-static const tenon_param_t v14_createContext_params[] = {
-    {.name = "collComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "config", .type = &pointer_form, .target = &ncclGinConfig_v14_t_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "ginCtx", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
-    {.name = "devHandle", .type = &pointer_form, .target = &pointer_form, .roles = TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
+static const tenon_type_t tenon_types[16] = {
+    [type_0_ncclResult_t] = {TENON_ENUM, 4, .item_count = 9, .items = (const tenon_item_t[]){
+        {"ncclSuccess", .value = 0},
+        {"ncclUnhandledCudaError", .value = 1},
+        {"ncclSystemError", .value = 2},
+        {"ncclInternalError", .value = 3},
+        {"ncclInvalidArgument", .value = 4},
+        {"ncclInvalidUsage", .value = 5},
+        {"ncclRemoteError", .value = 6},
+        {"ncclInProgress", .value = 7},
+        {"ncclTimeout", .value = 8},
+    }},
+    [type_1_pointer] = {TENON_POINTER, 8, .item_count = 0},
+    [type_2_uint64] = {TENON_UNSIGNED, 8, .item_count = 0},
+    [type_3_int32] = {TENON_SIGNED, 4, .item_count = 0},
+    [type_4_float] = {TENON_FLOAT, 4, .item_count = 0},
+    [type_5_ncclNetDeviceType] = {TENON_ENUM, 4, .item_count = 5, .items = (const tenon_item_t[]){
+        {"NCCL_NET_DEVICE_HOST", .value = 0},
+        {"NCCL_NET_DEVICE_UNPACK", .value = 1},
+        {"NCCL_NET_DEVICE_GIN_PROXY", .value = 2},
+        {"NCCL_NET_DEVICE_GIN_GDAKI", .value = 3},
+        {"NCCL_NET_DEVICE_GIN_GPI", .value = 4},
+    }},
+    [type_6_ncclNetVDeviceProps_v9_t] = {TENON_STRUCT, 20, .item_count = 2, .items = (const tenon_item_t[]){
+        {"ndevs", .value = 0, .type = &tenon_types[type_3_int32], .size = 4},
+        {"devs", .value = 4, .type = &tenon_types[type_3_int32], .size = 16, .length_in = 1},
+    }},
+    [type_7_ncclNetProperties_v11_t] = {TENON_STRUCT, 112, .item_count = 17, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_2_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_3_int32], .size = 4},
+        {"regIsGlobal", .value = 28, .type = &tenon_types[type_3_int32], .size = 4},
+        {"forceFlush", .value = 32, .type = &tenon_types[type_3_int32], .size = 4},
+        {"speed", .value = 36, .type = &tenon_types[type_3_int32], .size = 4},
+        {"port", .value = 40, .type = &tenon_types[type_3_int32], .size = 4},
+        {"latency", .value = 44, .type = &tenon_types[type_4_float], .size = 4},
+        {"maxComms", .value = 48, .type = &tenon_types[type_3_int32], .size = 4},
+        {"maxRecvs", .value = 52, .type = &tenon_types[type_3_int32], .size = 4, .initial = 1},
+        {"netDeviceType", .value = 56, .type = &tenon_types[type_5_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 60, .type = &tenon_types[type_3_int32], .size = 4},
+        {"vProps", .value = 64, .type = &tenon_types[type_6_ncclNetVDeviceProps_v9_t], .size = 20},
+        {"maxP2pBytes", .value = 88, .type = &tenon_types[type_2_uint64], .size = 8,
+         .initial = 1073741824},
+        {"maxCollBytes", .value = 96, .type = &tenon_types[type_2_uint64], .size = 8,
+         .initial = 536870912},
+        {"maxMultiRequestSize", .value = 104, .type = &tenon_types[type_3_int32], .size = 4,
+         .initial = 1},
+    }},
+    [type_8_uint32] = {TENON_UNSIGNED, 4, .item_count = 0},
+    [type_9_bool] = {TENON_BOOL, 1, .item_count = 0},
+    [type_10_ncclNetVDeviceProps_v12_t] = {TENON_STRUCT, 36, .item_count = 2, .items = (const tenon_item_t[]){
+        {"ndevs", .value = 0, .type = &tenon_types[type_3_int32], .size = 4},
+        {"devs", .value = 4, .type = &tenon_types[type_3_int32], .size = 32, .length_in = 1},
+    }},
+    [type_11_int16] = {TENON_SIGNED, 2, .item_count = 0},
+    [type_12_ncclNetProperties_v12_t] = {TENON_STRUCT, 128, .item_count = 19, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_2_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_3_int32], .size = 4},
+        {"regIsGlobal", .value = 28, .type = &tenon_types[type_3_int32], .size = 4},
+        {"forceFlush", .value = 32, .type = &tenon_types[type_3_int32], .size = 4},
+        {"speed", .value = 36, .type = &tenon_types[type_3_int32], .size = 4},
+        {"port", .value = 40, .type = &tenon_types[type_3_int32], .size = 4},
+        {"latency", .value = 44, .type = &tenon_types[type_4_float], .size = 4},
+        {"maxComms", .value = 48, .type = &tenon_types[type_3_int32], .size = 4},
+        {"maxRecvs", .value = 52, .type = &tenon_types[type_3_int32], .size = 4, .initial = 1},
+        {"netDeviceType", .value = 56, .type = &tenon_types[type_5_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 60, .type = &tenon_types[type_3_int32], .size = 4},
+        {"vProps", .value = 64, .type = &tenon_types[type_10_ncclNetVDeviceProps_v12_t],
+         .size = 36},
+        {"maxP2pBytes", .value = 104, .type = &tenon_types[type_2_uint64], .size = 8,
+         .initial = 1073741824},
+        {"maxCollBytes", .value = 112, .type = &tenon_types[type_2_uint64], .size = 8,
+         .initial = 536870912},
+        {"maxMultiRequestSize", .value = 120, .type = &tenon_types[type_3_int32], .size = 4,
+         .initial = 1},
+        {"railId", .value = 124, .type = &tenon_types[type_11_int16], .size = 2, .initial = -1},
+        {"planeId", .value = 126, .type = &tenon_types[type_11_int16], .size = 2, .initial = -1},
+    }},
+    [type_13_ncclGinConfig_v13_t] = {TENON_STRUCT, 20, .item_count = 5, .items = (const tenon_item_t[]){
+        {"nSignals", .value = 0, .type = &tenon_types[type_3_int32], .size = 4},
+        {"nCounters", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
+        {"nContexts", .value = 8, .type = &tenon_types[type_3_int32], .size = 4},
+        {"queueDepth", .value = 12, .type = &tenon_types[type_3_int32], .size = 4},
+        {"trafficClass", .value = 16, .type = &tenon_types[type_3_int32], .size = 4},
+    }},
+    [type_14_ncclGinProperties_v14_t] = {TENON_STRUCT, 2, .item_count = 2, .items = (const tenon_item_t[]){
+        {"supportsStrongSignals", .value = 0, .type = &tenon_types[type_9_bool], .size = 1},
+        {"supportsVASignals", .value = 1, .type = &tenon_types[type_9_bool], .size = 1},
+    }},
+    [type_15_ncclGinConfig_v14_t] = {TENON_STRUCT, 28, .item_count = 7, .items = (const tenon_item_t[]){
+        {"nSignals", .value = 0, .type = &tenon_types[type_3_int32], .size = 4},
+        {"nCounters", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
+        {"nContexts", .value = 8, .type = &tenon_types[type_3_int32], .size = 4},
+        {"queueDepth", .value = 12, .type = &tenon_types[type_3_int32], .size = 4},
+        {"trafficClass", .value = 16, .type = &tenon_types[type_3_int32], .size = 4},
+        {"backendVersion", .value = 20, .type = &tenon_types[type_3_int32], .size = 4},
+        {"rankStride", .value = 24, .type = &tenon_types[type_3_int32], .size = 4, .initial = 1},
+    }},
 };
 
 enum {
@@ -551,50 +228,533 @@ enum {
 };
 
 static const tenon_site_t tenon_sites[] = {
-    [site_v11_init] = {"init", v11_init_params, 4, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_devices] = {"devices", v11_devices_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_getProperties] = {"getProperties", v11_getProperties_params, 3, TENON_HAS_OK,
-                                ncclSuccess, 0},
-    [site_v11_listen] = {"listen", v11_listen_params, 5, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_connect] = {"connect", v11_connect_params, 7, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_createContext] = {"createContext", v11_createContext_params, 6, TENON_HAS_OK,
-                                ncclSuccess, 0},
-    [site_v11_regMrSym] = {"regMrSym", v11_regMrSym_params, 8, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_regMrSymDmaBuf] = {"regMrSymDmaBuf", v11_regMrSymDmaBuf_params, 10, TENON_HAS_OK,
-                                 ncclSuccess, 0},
-    [site_v11_deregMrSym] = {"deregMrSym", v11_deregMrSym_params, 3, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_destroyContext] = {"destroyContext", v11_destroyContext_params, 2, TENON_HAS_OK,
-                                 ncclSuccess, 0},
-    [site_v11_closeColl] = {"closeColl", v11_closeColl_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_closeListen] = {"closeListen", v11_closeListen_params, 2, TENON_HAS_OK, ncclSuccess,
-                              0},
-    [site_v11_iput] = {"iput", v11_iput_params, 9, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_iputSignal] = {"iputSignal", v11_iputSignal_params, 13, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_test] = {"test", v11_test_params, 4, TENON_HAS_OK | TENON_POLL, ncclSuccess, 0},
-    [site_v11_ginProgress] = {"ginProgress", v11_ginProgress_params, 2, TENON_HAS_OK | TENON_POLL,
-                              ncclSuccess, 0},
-    [site_v11_queryLastError] = {"queryLastError", v11_queryLastError_params, 3, TENON_HAS_OK,
-                                 ncclSuccess, 0},
-    [site_v11_finalize] = {"finalize", v11_finalize_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v12_connect] = {"connect", v12_connect_params, 9, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v12_createContext] = {"createContext", v12_createContext_params, 7, TENON_HAS_OK,
-                                ncclSuccess, 0},
-    [site_v12_iput] = {"iput", v12_iput_params, 10, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v12_iputSignal] = {"iputSignal", v12_iputSignal_params, 14, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v13_getProperties] = {"getProperties", v13_getProperties_params, 3, TENON_HAS_OK,
-                                ncclSuccess, 0},
-    [site_v13_createContext] = {"createContext", v13_createContext_params, 5, TENON_HAS_OK,
-                                ncclSuccess, 0},
-    [site_v13_iput] = {"iput", v13_iput_params, 10, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v13_iputSignal] = {"iputSignal", v13_iputSignal_params, 14, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v13_iget] = {"iget", v13_iget_params, 10, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v13_iflush] = {"iflush", v13_iflush_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v13_ginProgress] = {"ginProgress", v13_ginProgress_params, 2, TENON_HAS_OK | TENON_POLL,
-                              ncclSuccess, 0},
-    [site_v14_getGinProperties] = {"getGinProperties", v14_getGinProperties_params, 2, TENON_HAS_OK,
-                                   ncclSuccess, 0},
-    [site_v14_createContext] = {"createContext", v14_createContext_params, 5, TENON_HAS_OK,
-                                ncclSuccess, 0},
+    {
+        .name = "init", .number = site_v11_init, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"commId", .type = &tenon_types[type_2_uint64]},
+            {"logFunction", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x4, .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "devices", .number = site_v11_devices, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ndev", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_3_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 4)},
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
+    {
+        .name = "getProperties", .number = site_v11_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_3_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_7_ncclNetProperties_v11_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 112}},
+    },
+    {
+        .name = "listen", .number = site_v11_listen, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer]},
+            {"dev", .type = &tenon_types[type_3_int32]},
+            {"handle", .type = &tenon_types[type_1_pointer]},
+            {"listenComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x5, .created = 0x8, .written = 0x8,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(3, 8)},
+        .bait_count = 1, .baits = {{3, 8, true, 0, 0}},
+    },
+    {
+        .name = "connect", .number = site_v11_connect, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer]},
+            {"handles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ, .length_in = 3},
+            {"nranks", .type = &tenon_types[type_3_int32]},
+            {"rank", .type = &tenon_types[type_3_int32]},
+            {"listenComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"collComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x3, .created = 0x20, .read = 0x2, .subject = 0x10, .used = 0x10,
+        .written = 0x20,
+        .short_record = {true, .count = 2, .input_count = 1, .length_in = 3,
+                         .captures[0] = TENON_SHORT_INPUT(1, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 1, .baits = {{5, 8, true, 0, 0}},
+    },
+    {
+        .name = "createContext", .number = site_v11_createContext, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"nSignals", .type = &tenon_types[type_3_int32]},
+            {"nCounters", .type = &tenon_types[type_3_int32]},
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
+            {"devHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x8, .subject = 0x1, .used = 0x1, .written = 0x18,
+        .short_record = {true, .count = 2, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(3, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(4, 8)},
+        .bait_count = 1, .baits = {{3, 8, true, 0, 0}},
+    },
+    {
+        .name = "regMrSym", .number = site_v11_regMrSym, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_uint64]},
+            {"type", .type = &tenon_types[type_3_int32]},
+            {"mrFlags", .type = &tenon_types[type_2_uint64]},
+            {"mhandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x8},
+            {"ginHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x20, .subject = 0x1, .used = 0x1, .written = 0x60,
+        .short_record = {true, .count = 2, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(5, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(6, 8)},
+        .bait_count = 1, .baits = {{5, 8, true, 0, 0}},
+    },
+    {
+        .name = "regMrSymDmaBuf", .number = site_v11_regMrSymDmaBuf, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 10, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_uint64]},
+            {"type", .type = &tenon_types[type_3_int32]},
+            {"offset", .type = &tenon_types[type_2_uint64]},
+            {"fd", .type = &tenon_types[type_3_int32]},
+            {"mrFlags", .type = &tenon_types[type_2_uint64]},
+            {"mhandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x8},
+            {"ginHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x80, .subject = 0x1, .used = 0x1, .written = 0x180,
+        .short_record = {true, .count = 2, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(7, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(8, 8)},
+        .bait_count = 1, .baits = {{7, 8, true, 0, 0}},
+    },
+    {
+        .name = "deregMrSym", .number = site_v11_deregMrSym, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x8},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x2, .subject = 0x2, .used = 0x3,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "destroyContext", .number = site_v11_destroyContext, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x4},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "closeColl", .number = site_v11_closeColl, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "closeListen", .number = site_v11_closeListen, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"listenComm", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "iput", .number = site_v11_iput, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"srcOff", .type = &tenon_types[type_2_uint64]},
+            {"srcMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"dstOff", .type = &tenon_types[type_2_uint64]},
+            {"dstMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_8_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x80, .subject = 0x1, .used = 0x25, .written = 0x80,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(7, 8)},
+        .bait_count = 1, .baits = {{7, 8, true, 0, 0}},
+    },
+    {
+        .name = "iputSignal", .number = site_v11_iputSignal, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 13, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"srcOff", .type = &tenon_types[type_2_uint64]},
+            {"srcMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"dstOff", .type = &tenon_types[type_2_uint64]},
+            {"dstMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_8_uint32]},
+            {"signalOff", .type = &tenon_types[type_2_uint64]},
+            {"signalMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES,
+             .kinds = 0x8},
+            {"signalValue", .type = &tenon_types[type_2_uint64]},
+            {"signalOp", .type = &tenon_types[type_8_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x800, .subject = 0x1, .used = 0x125, .written = 0x800,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(11, 8)},
+        .bait_count = 1, .baits = {{11, 8, true, 0, 0}},
+    },
+    {
+        .name = "test", .number = site_v11_test, .traits = TENON_HAS_OK | TENON_POLL,
+        .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .roles = TENON_CLOSES | TENON_POLLED | TENON_USES, .kinds = 0x10},
+            {"done", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_3_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_DONE},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x2, .done = 0x4, .polled = 0x2, .subject = 0x2, .used = 0x3, .written = 0x4,
+        .done_size = 4,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(2, 4)},
+        .bait_count = 1, .baits = {{2, 4, false, 0, 0}},
+    },
+    {
+        .name = "ginProgress", .number = site_v11_ginProgress, .traits = TENON_HAS_OK | TENON_POLL,
+        .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "queryLastError", .number = site_v11_queryLastError, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"ginCtx", .type = &tenon_types[type_1_pointer]},
+            {"hasError", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_9_bool],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x1, .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 1, false, 0, 0}},
+    },
+    {
+        .name = "finalize", .number = site_v11_finalize, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "connect", .number = site_v12_connect, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer]},
+            {"handles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ, .length_in = 3},
+            {"nranks", .type = &tenon_types[type_3_int32]},
+            {"rank", .type = &tenon_types[type_3_int32]},
+            {"nConnections", .type = &tenon_types[type_3_int32]},
+            {"queueDepth", .type = &tenon_types[type_3_int32]},
+            {"listenComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"collComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x3, .created = 0x80, .read = 0x2, .subject = 0x40, .used = 0x40,
+        .written = 0x80,
+        .short_record = {true, .count = 2, .input_count = 1, .length_in = 3,
+                         .captures[0] = TENON_SHORT_INPUT(1, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(7, 8)},
+        .bait_count = 1, .baits = {{7, 8, true, 0, 0}},
+    },
+    {
+        .name = "createContext", .number = site_v12_createContext, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"nSignals", .type = &tenon_types[type_3_int32]},
+            {"nCounters", .type = &tenon_types[type_3_int32]},
+            {"nContexts", .type = &tenon_types[type_3_int32]},
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
+            {"devHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x10, .subject = 0x1, .used = 0x1, .written = 0x30,
+        .short_record = {true, .count = 2, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(4, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 1, .baits = {{4, 8, true, 0, 0}},
+    },
+    {
+        .name = "iput", .number = site_v12_iput, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 10, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"srcOff", .type = &tenon_types[type_2_uint64]},
+            {"srcMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"dstOff", .type = &tenon_types[type_2_uint64]},
+            {"dstMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_8_uint32]},
+            {"connectionId", .type = &tenon_types[type_3_int32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x100, .subject = 0x1, .used = 0x25, .written = 0x100,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(8, 8)},
+        .bait_count = 1, .baits = {{8, 8, true, 0, 0}},
+    },
+    {
+        .name = "iputSignal", .number = site_v12_iputSignal, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 14, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"srcOff", .type = &tenon_types[type_2_uint64]},
+            {"srcMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"dstOff", .type = &tenon_types[type_2_uint64]},
+            {"dstMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_8_uint32]},
+            {"signalOff", .type = &tenon_types[type_2_uint64]},
+            {"signalMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES,
+             .kinds = 0x8},
+            {"signalValue", .type = &tenon_types[type_2_uint64]},
+            {"signalOp", .type = &tenon_types[type_8_uint32]},
+            {"connectionId", .type = &tenon_types[type_3_int32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x1000, .subject = 0x1, .used = 0x125, .written = 0x1000,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(12, 8)},
+        .bait_count = 1, .baits = {{12, 8, true, 0, 0}},
+    },
+    {
+        .name = "getProperties", .number = site_v13_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_3_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_12_ncclNetProperties_v12_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 128}},
+    },
+    {
+        .name = "createContext", .number = site_v13_createContext, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"config", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_13_ncclGinConfig_v13_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
+            {"devHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x4, .read = 0x2, .subject = 0x1, .used = 0x1, .written = 0xc,
+        .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
+    },
+    {
+        .name = "iput", .number = site_v13_iput, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 10, .params = (const tenon_param_t[]){
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"context", .type = &tenon_types[type_3_int32]},
+            {"srcOff", .type = &tenon_types[type_2_uint64]},
+            {"srcMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"dstOff", .type = &tenon_types[type_2_uint64]},
+            {"dstMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_8_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x100, .subject = 0x1, .used = 0x49, .written = 0x100,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(8, 8)},
+        .bait_count = 1, .baits = {{8, 8, true, 0, 0}},
+    },
+    {
+        .name = "iputSignal", .number = site_v13_iputSignal, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 14, .params = (const tenon_param_t[]){
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"context", .type = &tenon_types[type_3_int32]},
+            {"srcOff", .type = &tenon_types[type_2_uint64]},
+            {"srcMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"dstOff", .type = &tenon_types[type_2_uint64]},
+            {"dstMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_8_uint32]},
+            {"signalOff", .type = &tenon_types[type_2_uint64]},
+            {"signalMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES,
+             .kinds = 0x8},
+            {"signalValue", .type = &tenon_types[type_2_uint64]},
+            {"signalOp", .type = &tenon_types[type_8_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x1000, .subject = 0x1, .used = 0x249, .written = 0x1000,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(12, 8)},
+        .bait_count = 1, .baits = {{12, 8, true, 0, 0}},
+    },
+    {
+        .name = "iget", .number = site_v13_iget, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 10, .params = (const tenon_param_t[]){
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"context", .type = &tenon_types[type_3_int32]},
+            {"remoteOff", .type = &tenon_types[type_2_uint64]},
+            {"remoteMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES,
+             .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"localOff", .type = &tenon_types[type_2_uint64]},
+            {"localMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES,
+             .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_8_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x100, .subject = 0x1, .used = 0x49, .written = 0x100,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(8, 8)},
+        .bait_count = 1, .baits = {{8, 8, true, 0, 0}},
+    },
+    {
+        .name = "iflush", .number = site_v13_iflush, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"context", .type = &tenon_types[type_3_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_8_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x10, .subject = 0x1, .used = 0x5, .written = 0x10,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(4, 8)},
+        .bait_count = 1, .baits = {{4, 8, true, 0, 0}},
+    },
+    {
+        .name = "ginProgress", .number = site_v13_ginProgress, .traits = TENON_HAS_OK | TENON_POLL,
+        .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "getGinProperties", .number = site_v14_getGinProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ginProps", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_14_ncclGinProperties_v14_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .bait_count = 1, .baits = {{0, 1, false, 0, 2}},
+    },
+    {
+        .name = "createContext", .number = site_v14_createContext, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"config", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_15_ncclGinConfig_v14_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
+            {"devHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x4, .read = 0x2, .subject = 0x1, .used = 0x1, .written = 0xc,
+        .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
+    },
 };
 
 static const tenon_kind_t tenon_kinds[] = {
@@ -605,8 +765,178 @@ static const tenon_kind_t tenon_kinds[] = {
     {.name = "request", .is_request = true},
 };
 
-static tenon_schema_t tenon_schema = {.family = "nccl_gin", .sites = tenon_sites, .site_count = 31,
-                                      .kinds = tenon_kinds, .kind_count = 5};
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+static const char tenon_description_text[] =
+    "{\"family\":\"nccl_gin\",\"versions\":["
+    "{\"number\":11,\"symbol\":\"ncclGinPlugin_v11\",\"first_host\":\"2.28.7\",\"last_host\":\"2.30.4\"},"
+    "{\"number\":12,\"symbol\":\"ncclGinPlugin_v12\",\"first_host\":\"2.29.7\",\"last_host\":\"2.30.4\"},"
+    "{\"number\":13,\"symbol\":\"ncclGinPlugin_v13\",\"first_host\":\"2.30.3\",\"last_host\":null},"
+    "{\"number\":14,\"symbol\":\"ncclGinPlugin_v14\",\"first_host\":\"2.30.7\",\"last_host\":null}],\"kinds\":["
+    "{\"name\":\"listen comm\",\"request\":false},"
+    "{\"name\":\"collective comm\",\"request\":false},{\"name\":\"context\",\"request\":false},"
+    "{\"name\":\"registration\",\"request\":false},"
+    "{\"name\":\"request\",\"request\":true}],\"types\":[{\"form\":7,\"size\":4,\"items\":["
+    "[\"ncclSuccess\",0,-1,0],[\"ncclUnhandledCudaError\",1,-1,0],[\"ncclSystemError\",2,-1,0],"
+    "[\"ncclInternalError\",3,-1,0],[\"ncclInvalidArgument\",4,-1,0],"
+    "[\"ncclInvalidUsage\",5,-1,0],[\"ncclRemoteError\",6,-1,0],[\"ncclInProgress\",7,-1,0],"
+    "[\"ncclTimeout\",8,-1,0]]},{\"form\":6,\"size\":8,\"items\":[]},"
+    "{\"form\":2,\"size\":8,\"items\":[]},{\"form\":1,\"size\":4,\"items\":[]},"
+    "{\"form\":5,\"size\":4,\"items\":[]},{\"form\":7,\"size\":4,\"items\":["
+    "[\"NCCL_NET_DEVICE_HOST\",0,-1,0],[\"NCCL_NET_DEVICE_UNPACK\",1,-1,0],"
+    "[\"NCCL_NET_DEVICE_GIN_PROXY\",2,-1,0],[\"NCCL_NET_DEVICE_GIN_GDAKI\",3,-1,0],"
+    "[\"NCCL_NET_DEVICE_GIN_GPI\",4,-1,0]]},{\"form\":8,\"size\":20,\"items\":[[\"ndevs\",0,3,4],"
+    "[\"devs\",4,3,16]]},{\"form\":8,\"size\":112,\"items\":[[\"name\",0,1,8],"
+    "[\"pciPath\",8,1,8],[\"guid\",16,2,8],[\"ptrSupport\",24,3,4],[\"regIsGlobal\",28,3,4],"
+    "[\"forceFlush\",32,3,4],[\"speed\",36,3,4],[\"port\",40,3,4],[\"latency\",44,4,4],"
+    "[\"maxComms\",48,3,4],[\"maxRecvs\",52,3,4],[\"netDeviceType\",56,5,4],"
+    "[\"netDeviceVersion\",60,3,4],[\"vProps\",64,6,20],[\"maxP2pBytes\",88,2,8],"
+    "[\"maxCollBytes\",96,2,8],[\"maxMultiRequestSize\",104,3,4]]},"
+    "{\"form\":2,\"size\":4,\"items\":[]},{\"form\":3,\"size\":1,\"items\":[]},"
+    "{\"form\":8,\"size\":36,\"items\":[[\"ndevs\",0,3,4],[\"devs\",4,3,32]]},"
+    "{\"form\":1,\"size\":2,\"items\":[]},{\"form\":8,\"size\":128,\"items\":[[\"name\",0,1,8],"
+    "[\"pciPath\",8,1,8],[\"guid\",16,2,8],[\"ptrSupport\",24,3,4],[\"regIsGlobal\",28,3,4],"
+    "[\"forceFlush\",32,3,4],[\"speed\",36,3,4],[\"port\",40,3,4],[\"latency\",44,4,4],"
+    "[\"maxComms\",48,3,4],[\"maxRecvs\",52,3,4],[\"netDeviceType\",56,5,4],"
+    "[\"netDeviceVersion\",60,3,4],[\"vProps\",64,10,36],[\"maxP2pBytes\",104,2,8],"
+    "[\"maxCollBytes\",112,2,8],[\"maxMultiRequestSize\",120,3,4],[\"railId\",124,11,2],"
+    "[\"planeId\",126,11,2]]},{\"form\":8,\"size\":20,\"items\":[[\"nSignals\",0,3,4],"
+    "[\"nCounters\",4,3,4],[\"nContexts\",8,3,4],[\"queueDepth\",12,3,4],"
+    "[\"trafficClass\",16,3,4]]},{\"form\":8,\"size\":2,\"items\":["
+    "[\"supportsStrongSignals\",0,9,1],[\"supportsVASignals\",1,9,1]]},"
+    "{\"form\":8,\"size\":28,\"items\":[[\"nSignals\",0,3,4],[\"nCounters\",4,3,4],"
+    "[\"nContexts\",8,3,4],[\"queueDepth\",12,3,4],[\"trafficClass\",16,3,4],"
+    "[\"backendVersion\",20,3,4],[\"rankStride\",24,3,4]]}],\"sites\":["
+    "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":[[\"ctx\",1,1,10,0,0,0],"
+    "[\"commId\",2,-1,0,0,0,0],[\"logFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ndev\",1,3,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",3,-1,0,0,0,0],[\"props\",1,7,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"listen\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,0,0,0,0],[\"dev\",3,-1,0,0,0,0],[\"handle\",1,-1,0,0,0,0],"
+    "[\"listenComm\",1,1,42,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"connect\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,0,0,0,0],[\"handles\",1,1,1,0,0,3],[\"nranks\",3,-1,0,0,0,0],"
+    "[\"rank\",3,-1,0,0,0,0],[\"listenComm\",1,-1,16,1,0,0],[\"collComm\",1,1,42,2,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"createContext\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"nSignals\",3,-1,0,0,0,0],[\"nCounters\",3,-1,0,0,0,0],"
+    "[\"ginCtx\",1,1,42,4,0,0],[\"devHandle\",1,1,2,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"regMrSym\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",2,-1,0,0,0,0],"
+    "[\"type\",3,-1,0,0,0,0],[\"mrFlags\",2,-1,0,0,0,0],[\"mhandle\",1,1,42,8,0,0],"
+    "[\"ginHandle\",1,1,2,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"regMrSymDmaBuf\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",2,-1,0,0,0,0],"
+    "[\"type\",3,-1,0,0,0,0],[\"offset\",2,-1,0,0,0,0],[\"fd\",3,-1,0,0,0,0],"
+    "[\"mrFlags\",2,-1,0,0,0,0],[\"mhandle\",1,1,42,8,0,0],[\"ginHandle\",1,1,2,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"deregMrSym\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"mhandle\",1,-1,80,8,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"destroyContext\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginCtx\",1,-1,80,4,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"closeColl\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,80,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"closeListen\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"listenComm\",1,-1,80,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iput\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"srcOff\",2,-1,0,0,0,0],[\"srcMhandle\",1,-1,16,8,0,0],"
+    "[\"size\",2,-1,1024,0,0,0],[\"dstOff\",2,-1,0,0,0,0],[\"dstMhandle\",1,-1,16,8,0,0],"
+    "[\"rank\",8,-1,0,0,0,0],[\"request\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iputSignal\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"srcOff\",2,-1,0,0,0,0],[\"srcMhandle\",1,-1,16,8,0,0],"
+    "[\"size\",2,-1,1024,0,0,0],[\"dstOff\",2,-1,0,0,0,0],[\"dstMhandle\",1,-1,16,8,0,0],"
+    "[\"rank\",8,-1,0,0,0,0],[\"signalOff\",2,-1,0,0,0,0],[\"signalMhandle\",1,-1,16,8,0,0],"
+    "[\"signalValue\",2,-1,0,0,0,0],[\"signalOp\",8,-1,0,0,0,0],[\"request\",1,1,42,16,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"test\",\"traits\":5,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"request\",1,-1,208,16,0,0],[\"done\",1,3,266,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"ginProgress\",\"traits\":5,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"queryLastError\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginCtx\",1,-1,0,0,0,0],[\"hasError\",1,9,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"finalize\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"connect\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,0,0,0,0],[\"handles\",1,1,1,0,0,3],[\"nranks\",3,-1,0,0,0,0],"
+    "[\"rank\",3,-1,0,0,0,0],[\"nConnections\",3,-1,0,0,0,0],[\"queueDepth\",3,-1,0,0,0,0],"
+    "[\"listenComm\",1,-1,16,1,0,0],[\"collComm\",1,1,42,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"createContext\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"nSignals\",3,-1,0,0,0,0],[\"nCounters\",3,-1,0,0,0,0],"
+    "[\"nContexts\",3,-1,0,0,0,0],[\"ginCtx\",1,1,42,4,0,0],[\"devHandle\",1,1,2,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iput\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"srcOff\",2,-1,0,0,0,0],[\"srcMhandle\",1,-1,16,8,0,0],"
+    "[\"size\",2,-1,1024,0,0,0],[\"dstOff\",2,-1,0,0,0,0],[\"dstMhandle\",1,-1,16,8,0,0],"
+    "[\"rank\",8,-1,0,0,0,0],[\"connectionId\",3,-1,0,0,0,0],[\"request\",1,1,42,16,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iputSignal\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"srcOff\",2,-1,0,0,0,0],[\"srcMhandle\",1,-1,16,8,0,0],"
+    "[\"size\",2,-1,1024,0,0,0],[\"dstOff\",2,-1,0,0,0,0],[\"dstMhandle\",1,-1,16,8,0,0],"
+    "[\"rank\",8,-1,0,0,0,0],[\"signalOff\",2,-1,0,0,0,0],[\"signalMhandle\",1,-1,16,8,0,0],"
+    "[\"signalValue\",2,-1,0,0,0,0],[\"signalOp\",8,-1,0,0,0,0],[\"connectionId\",3,-1,0,0,0,0],"
+    "[\"request\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",3,-1,0,0,0,0],[\"props\",1,12,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"createContext\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"config\",1,13,5,0,0,0],[\"ginCtx\",1,1,42,4,0,0],"
+    "[\"devHandle\",1,1,2,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iput\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginCtx\",1,-1,16,4,0,0],[\"context\",3,-1,0,0,0,0],[\"srcOff\",2,-1,0,0,0,0],"
+    "[\"srcMhandle\",1,-1,16,8,0,0],[\"size\",2,-1,1024,0,0,0],[\"dstOff\",2,-1,0,0,0,0],"
+    "[\"dstMhandle\",1,-1,16,8,0,0],[\"rank\",8,-1,0,0,0,0],[\"request\",1,1,42,16,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iputSignal\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginCtx\",1,-1,16,4,0,0],[\"context\",3,-1,0,0,0,0],[\"srcOff\",2,-1,0,0,0,0],"
+    "[\"srcMhandle\",1,-1,16,8,0,0],[\"size\",2,-1,1024,0,0,0],[\"dstOff\",2,-1,0,0,0,0],"
+    "[\"dstMhandle\",1,-1,16,8,0,0],[\"rank\",8,-1,0,0,0,0],[\"signalOff\",2,-1,0,0,0,0],"
+    "[\"signalMhandle\",1,-1,16,8,0,0],[\"signalValue\",2,-1,0,0,0,0],"
+    "[\"signalOp\",8,-1,0,0,0,0],[\"request\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iget\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginCtx\",1,-1,16,4,0,0],[\"context\",3,-1,0,0,0,0],[\"remoteOff\",2,-1,0,0,0,0],"
+    "[\"remoteMhandle\",1,-1,16,8,0,0],[\"size\",2,-1,1024,0,0,0],[\"localOff\",2,-1,0,0,0,0],"
+    "[\"localMhandle\",1,-1,16,8,0,0],[\"rank\",8,-1,0,0,0,0],[\"request\",1,1,42,16,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iflush\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginCtx\",1,-1,16,4,0,0],[\"context\",3,-1,0,0,0,0],[\"mhandle\",1,-1,16,8,0,0],"
+    "[\"rank\",8,-1,0,0,0,0],[\"request\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"ginProgress\",\"traits\":5,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginCtx\",1,-1,16,4,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getGinProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginProps\",1,14,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"createContext\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"config\",1,15,5,0,0,0],[\"ginCtx\",1,1,42,4,0,0],"
+    "[\"devHandle\",1,1,2,0,0,0],[\"return\",0,-1,0,0,0,0]]}]}";
+
+static const tenon_description_t tenon_description = {.family = "nccl_gin",
+                                                      .text = tenon_description_text,
+                                                      .types = tenon_types, .type_count = 16,
+                                                      .sites = tenon_sites, .site_count = 31,
+                                                      .kinds = tenon_kinds, .kind_count = 5,
+                                                      .result = &tenon_types[type_0_ncclResult_t],
+                                                      .ok = ncclSuccess};
+
+/* For each ladder, the functions behind the wrappers. */
+static struct tenon_layer_state {
+    tenon_tracer_t *tracer;
+    tenon_nccl_gin_v11_t v11;
+    tenon_nccl_gin_v12_t v12;
+    tenon_nccl_gin_v13_t v13;
+    tenon_nccl_gin_v14_t v14;
+} tenon_layers[TENON_LADDERS];
+
+/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
+#define TENON_NEXT(part, slot)                                                                     \
+    &tenon_layers[TENON_INDEX],                                                                    \
+        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
+
+/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
+#define TENON_WRAP(part, slot)                                                                     \
+    if (table->slot) {                                                                             \
+        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
+        table->slot = part##_##slot##_thunks[ladder];                                              \
+    }
 
 static ncclResult_t traced_v11_init(struct tenon_layer_state *layer,
                                     __typeof__(layer->v11.init) next, void **ctx, uint64_t commId,
@@ -614,7 +944,7 @@ static ncclResult_t traced_v11_init(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ctx, commId, (uintptr_t)logFunction, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_init, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_init], words))
         words[3] = (int32_t)next(ctx, commId, logFunction);
     tenon_leave(&call);
     return (ncclResult_t)words[3];
@@ -629,7 +959,7 @@ static ncclResult_t traced_v11_devices(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ndev, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_devices, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_devices], words))
         words[1] = (int32_t)next(ndev);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -645,7 +975,7 @@ static ncclResult_t traced_v11_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -661,7 +991,7 @@ static ncclResult_t traced_v11_listen(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ctx, dev, (uintptr_t)handle, (uintptr_t)listenComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_listen, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_listen], words))
         words[4] = (int32_t)next(ctx, dev, handle, listenComm);
     tenon_leave(&call);
     return (ncclResult_t)words[4];
@@ -679,7 +1009,7 @@ static ncclResult_t traced_v11_connect(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)ctx, (uintptr_t)handles, nranks, rank, (uintptr_t)listenComm,
                         (uintptr_t)collComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_connect, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_connect], words))
         words[6] = (int32_t)next(ctx, handles, nranks, rank, listenComm, collComm);
     tenon_leave(&call);
     return (ncclResult_t)words[6];
@@ -697,7 +1027,7 @@ static ncclResult_t traced_v11_createContext(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)collComm, nSignals, nCounters, (uintptr_t)ginCtx,
                         (uintptr_t)devHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_createContext, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_createContext], words))
         words[5] = (int32_t)next(collComm, nSignals, nCounters, ginCtx, devHandle);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -717,7 +1047,7 @@ static ncclResult_t traced_v11_regMrSym(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)data, size, type, mrFlags,
                         (uintptr_t)mhandle, (uintptr_t)ginHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_regMrSym, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_regMrSym], words))
         words[7] = (int32_t)next(collComm, data, size, type, mrFlags, mhandle, ginHandle);
     tenon_leave(&call);
     return (ncclResult_t)words[7];
@@ -738,7 +1068,7 @@ static ncclResult_t traced_v11_regMrSymDmaBuf(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)data, size, type, offset, fd, mrFlags,
                         (uintptr_t)mhandle, (uintptr_t)ginHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_regMrSymDmaBuf, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_regMrSymDmaBuf], words))
         words[9] = (int32_t)next(collComm, data, size, type, offset, fd, mrFlags, mhandle,
                                  ginHandle);
     tenon_leave(&call);
@@ -757,7 +1087,7 @@ static ncclResult_t traced_v11_deregMrSym(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)mhandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_deregMrSym, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_deregMrSym], words))
         words[2] = (int32_t)next(collComm, mhandle);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -773,7 +1103,7 @@ static ncclResult_t traced_v11_destroyContext(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ginCtx, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_destroyContext, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_destroyContext], words))
         words[1] = (int32_t)next(ginCtx);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -788,7 +1118,7 @@ static ncclResult_t traced_v11_closeColl(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)collComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_closeColl, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_closeColl], words))
         words[1] = (int32_t)next(collComm);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -804,7 +1134,7 @@ static ncclResult_t traced_v11_closeListen(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)listenComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_closeListen, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_closeListen], words))
         words[1] = (int32_t)next(listenComm);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -822,7 +1152,7 @@ static ncclResult_t traced_v11_iput(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)collComm, srcOff, (uintptr_t)srcMhandle, size, dstOff,
                         (uintptr_t)dstMhandle, rank, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_iput, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_iput], words))
         words[8] = (int32_t)next(collComm, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
                                  request);
     tenon_leave(&call);
@@ -846,7 +1176,7 @@ static ncclResult_t traced_v11_iputSignal(struct tenon_layer_state *layer,
                         (uintptr_t)dstMhandle, rank, signalOff, (uintptr_t)signalMhandle,
                         signalValue, signalOp, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_iputSignal, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_iputSignal], words))
         words[12] = (int32_t)next(collComm, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
                                   signalOff, signalMhandle, signalValue, signalOp, request);
     tenon_leave(&call);
@@ -867,7 +1197,7 @@ static ncclResult_t traced_v11_test(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)request, (uintptr_t)done, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v11_test, words, words[1]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v11_test], words, words[1]))
         words[3] = (int32_t)next(collComm, request, done);
     tenon_leave_poll(&call, words[3] == (uint64_t)tenon_sites[site_v11_test].ok && done && !*done);
     return (ncclResult_t)words[3];
@@ -882,7 +1212,7 @@ static ncclResult_t traced_v11_ginProgress(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)collComm, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v11_ginProgress, words, words[0]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v11_ginProgress], words, words[0]))
         words[1] = (int32_t)next(collComm);
     tenon_leave_poll(&call, words[1] == (uint64_t)tenon_sites[site_v11_ginProgress].ok);
     return (ncclResult_t)words[1];
@@ -898,7 +1228,7 @@ static ncclResult_t traced_v11_queryLastError(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ginCtx, (uintptr_t)hasError, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_queryLastError, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_queryLastError], words))
         words[2] = (int32_t)next(ginCtx, hasError);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -913,7 +1243,7 @@ static ncclResult_t traced_v11_finalize(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ctx, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_finalize, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_finalize], words))
         words[1] = (int32_t)next(ctx);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -970,7 +1300,7 @@ static ncclResult_t traced_v12_connect(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)ctx, (uintptr_t)handles, nranks, rank, nConnections, queueDepth,
                         (uintptr_t)listenComm, (uintptr_t)collComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v12_connect, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v12_connect], words))
         words[8] = (int32_t)next(ctx, handles, nranks, rank, nConnections, queueDepth, listenComm,
                                  collComm);
     tenon_leave(&call);
@@ -992,7 +1322,7 @@ static ncclResult_t traced_v12_createContext(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)collComm, nSignals, nCounters, nContexts, (uintptr_t)ginCtx,
                         (uintptr_t)devHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v12_createContext, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v12_createContext], words))
         words[6] = (int32_t)next(collComm, nSignals, nCounters, nContexts, ginCtx, devHandle);
     tenon_leave(&call);
     return (ncclResult_t)words[6];
@@ -1041,7 +1371,7 @@ static ncclResult_t traced_v12_iput(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)collComm, srcOff, (uintptr_t)srcMhandle, size, dstOff,
                         (uintptr_t)dstMhandle, rank, connectionId, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v12_iput, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v12_iput], words))
         words[9] = (int32_t)next(collComm, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
                                  connectionId, request);
     tenon_leave(&call);
@@ -1066,7 +1396,7 @@ static ncclResult_t traced_v12_iputSignal(struct tenon_layer_state *layer,
                         (uintptr_t)dstMhandle, rank, signalOff, (uintptr_t)signalMhandle,
                         signalValue, signalOp, connectionId, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v12_iputSignal, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v12_iputSignal], words))
         words[13] = (int32_t)next(collComm, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
                                   signalOff, signalMhandle, signalValue, signalOp, connectionId,
                                   request);
@@ -1135,7 +1465,7 @@ static ncclResult_t traced_v13_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v13_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v13_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -1161,7 +1491,7 @@ static ncclResult_t traced_v13_createContext(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)config, (uintptr_t)ginCtx,
                         (uintptr_t)devHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v13_createContext, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v13_createContext], words))
         words[4] = (int32_t)next(collComm, config, ginCtx, devHandle);
     tenon_leave(&call);
     return (ncclResult_t)words[4];
@@ -1208,7 +1538,7 @@ static ncclResult_t traced_v13_iput(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)ginCtx, context, srcOff, (uintptr_t)srcMhandle, size, dstOff,
                         (uintptr_t)dstMhandle, rank, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v13_iput, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v13_iput], words))
         words[9] = (int32_t)next(ginCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle,
                                  rank, request);
     tenon_leave(&call);
@@ -1232,7 +1562,7 @@ static ncclResult_t traced_v13_iputSignal(struct tenon_layer_state *layer,
                         (uintptr_t)dstMhandle, rank, signalOff, (uintptr_t)signalMhandle,
                         signalValue, signalOp, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v13_iputSignal, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v13_iputSignal], words))
         words[13] = (int32_t)next(ginCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle,
                                   rank, signalOff, signalMhandle, signalValue, signalOp, request);
     tenon_leave(&call);
@@ -1256,7 +1586,7 @@ static ncclResult_t traced_v13_iget(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)ginCtx, context, remoteOff, (uintptr_t)remoteMhandle, size,
                         localOff, (uintptr_t)localMhandle, rank, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v13_iget, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v13_iget], words))
         words[9] = (int32_t)next(ginCtx, context, remoteOff, remoteMhandle, size, localOff,
                                  localMhandle, rank, request);
     tenon_leave(&call);
@@ -1276,7 +1606,7 @@ static ncclResult_t traced_v13_iflush(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)ginCtx, context, (uintptr_t)mhandle, rank, (uintptr_t)request,
                         0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v13_iflush, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v13_iflush], words))
         words[5] = (int32_t)next(ginCtx, context, mhandle, rank, request);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -1295,7 +1625,7 @@ static ncclResult_t traced_v13_ginProgress(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ginCtx, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v13_ginProgress, words, words[0]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v13_ginProgress], words, words[0]))
         words[1] = (int32_t)next(ginCtx);
     tenon_leave_poll(&call, words[1] == (uint64_t)tenon_sites[site_v13_ginProgress].ok);
     return (ncclResult_t)words[1];
@@ -1352,7 +1682,7 @@ static ncclResult_t traced_v14_getGinProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ginProps, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v14_getGinProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v14_getGinProperties], words))
         words[1] = (int32_t)next(ginProps);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -1382,7 +1712,7 @@ static ncclResult_t traced_v14_createContext(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)config, (uintptr_t)ginCtx,
                         (uintptr_t)devHandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v14_createContext, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v14_createContext], words))
         words[4] = (int32_t)next(collComm, config, ginCtx, devHandle);
     tenon_leave(&call);
     return (ncclResult_t)words[4];
@@ -1468,15 +1798,15 @@ static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *
 }
 
 /* Ahead of the constructors that export plugins. */
-__attribute__((constructor(101))) static void tenon_declare_family(void)
+__attribute__((constructor(101))) static void tenon_layer_declare(void)
 {
-    tenon_declare(&tenon_schema);
+    tenon_declare_family(&tenon_description);
 }
 
 static tenon_layer_state_t tenon_layer_start(int ladder, tenon_error_t *error)
 {
     tenon_error_t why;
-    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_schema, why.text, sizeof why.text);
+    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_description, why.text, sizeof why.text);
     if (tracer) {
         tenon_layers[ladder] = (struct tenon_layer_state){.tracer = tracer};
         return TENON_LAYER_ON;

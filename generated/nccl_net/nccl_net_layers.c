@@ -72,629 +72,194 @@
 
 #endif
 
-/* For each ladder, the functions behind the wrappers. */
-static struct tenon_layer_state {
-    tenon_tracer_t *tracer;
-    tenon_nccl_net_v2_t v2;
-    tenon_nccl_net_v3_t v3;
-    tenon_nccl_net_v4_t v4;
-    tenon_nccl_net_v5_t v5;
-    tenon_nccl_net_v6_t v6;
-    tenon_nccl_net_v7_t v7;
-    tenon_nccl_net_v8_t v8;
-    tenon_nccl_net_v9_t v9;
-    tenon_nccl_net_v10_t v10;
-    tenon_nccl_net_v11_t v11;
-    tenon_nccl_net_v12_t v12;
-} tenon_layers[TENON_LADDERS];
-
-/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
-#define TENON_NEXT(part, slot)                                                                     \
-    &tenon_layers[TENON_INDEX],                                                                    \
-        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
-
-/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
-#define TENON_WRAP(part, slot)                                                                     \
-    if (table->slot) {                                                                             \
-        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
-        table->slot = part##_##slot##_thunks[ladder];                                              \
-    }
-
-static const tenon_type_t pointer_form = {TENON_POINTER, 8, NULL, 0};
-static const tenon_item_t ncclResult_t_form_items[] = {
-    {.name = "ncclSuccess", .value = 0},
-    {.name = "ncclUnhandledCudaError", .value = 1},
-    {.name = "ncclSystemError", .value = 2},
-    {.name = "ncclInternalError", .value = 3},
-    {.name = "ncclInvalidArgument", .value = 4},
-    {.name = "ncclInvalidUsage", .value = 5},
-    {.name = "ncclRemoteError", .value = 6},
-    {.name = "ncclInProgress", .value = 7},
-    {.name = "ncclTimeout", .value = 8},
-};
-static const tenon_type_t ncclResult_t_form = {TENON_ENUM, 4, ncclResult_t_form_items, 9};
-
-static const tenon_param_t v2_init_params[] = {
-    {.name = "logFunction", .type = &pointer_form},
-    {.name = "return", .type = &ncclResult_t_form},
+enum {
+    type_0_ncclResult_t,
+    type_1_pointer,
+    type_2_int32,
+    type_3_uint64,
+    type_4_ncclNetProperties_v3_t,
+    type_5_float,
+    type_6_ncclNetProperties_v5_t,
+    type_7_ncclNetDeviceType,
+    type_8_ncclNetProperties_v7_t,
+    type_9_ncclNetProperties_v8_t,
+    type_10_ncclNetVDeviceProps_v9_t,
+    type_11_ncclNetProperties_v9_t,
+    type_12_ncclNetCommConfig_v10_t,
+    type_13_ncclNetProperties_v11_t,
+    type_14_ncclNetCommAttr_v11_t,
+    type_15_uint32,
+    type_16_ncclNetAttr_v11_t,
+    type_17_ncclNetVDeviceProps_v12_t,
+    type_18_int16,
+    type_19_ncclNetProperties_v12_t,
 };
 
-static const tenon_type_t int32_form = {TENON_SIGNED, 4, NULL, 0};
-
-static const tenon_param_t v2_devices_params[] = {
-    {.name = "ndev", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_pciPath_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "path", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_ptrSupport_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "supportedTypes", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_listen_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "handle", .type = &pointer_form, .roles = TENON_OFFERS, .length = 64},
-    {.name = "listenComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_connect_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "handle", .type = &pointer_form, .roles = TENON_JOINS, .length = 64},
-    {.name = "sendComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x4},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_accept_params[] = {
-    {.name = "listenComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "recvComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x8},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_regMr_params[] = {
-    {.name = "comm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0xc},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &int32_form},
-    {.name = "type", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_deregMr_params[] = {
-    {.name = "comm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0xc},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_isend_params[] = {
-    {.name = "sendComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &int32_form, .roles = TENON_BYTES | TENON_SENDS},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_irecv_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &int32_form, .roles = TENON_BYTES | TENON_RECEIVES},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_flush_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_test_params[] = {
-    {.name = "request", .type = &pointer_form, .roles = TENON_CLOSES | TENON_POLLED | TENON_USES,
-     .kinds = 0x20},
-    {.name = "done", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_DONE},
-    {.name = "sizes", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_BYTES},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_closeSend_params[] = {
-    {.name = "sendComm", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x4},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_closeRecv_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x8},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v2_closeListen_params[] = {
-    {.name = "listenComm", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_type_t uint64_form = {TENON_UNSIGNED, 8, NULL, 0};
-static const tenon_item_t ncclNetProperties_v3_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"speed", 28, &int32_form, 4},
-    {"port", 32, &int32_form, 4},
-    {"maxComms", 36, &int32_form, 4},
-};
-static const tenon_type_t ncclNetProperties_v3_t_form = {TENON_STRUCT, 40,
-                                                         ncclNetProperties_v3_t_form_items, 7};
-
-static const tenon_param_t v3_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v3_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v4_iflush_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_type_t float_form = {TENON_FLOAT, 4, NULL, 0};
-static const tenon_item_t ncclNetProperties_v5_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"speed", 28, &int32_form, 4},
-    {"port", 32, &int32_form, 4},
-    {"latency", 36, &float_form, 4},
-    {"maxComms", 40, &int32_form, 4},
-    {"maxRecvs", 44, &int32_form, 4},
-};
-static const tenon_type_t ncclNetProperties_v5_t_form = {TENON_STRUCT, 48,
-                                                         ncclNetProperties_v5_t_form_items, 9};
-
-static const tenon_param_t v5_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v5_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v5_isend_params[] = {
-    {.name = "sendComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &int32_form, .roles = TENON_BYTES | TENON_SENDS},
-    {.name = "tag", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v5_irecv_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "n", .type = &int32_form},
-    {.name = "data", .type = &pointer_form, .target = &pointer_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "sizes", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_READ | TENON_BYTES | TENON_RECEIVES, .length_in = 2},
-    {.name = "tags", .type = &pointer_form, .target = &int32_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "mhandles", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_USES, .kinds = 0x10, .length_in = 2},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v5_iflush_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "n", .type = &int32_form},
-    {.name = "data", .type = &pointer_form, .target = &pointer_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "sizes", .type = &pointer_form, .target = &int32_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "mhandles", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_USES, .kinds = 0x10, .length_in = 2},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v6_regMrDmaBuf_params[] = {
-    {.name = "comm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0xc},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form},
-    {.name = "type", .type = &int32_form},
-    {.name = "offset", .type = &uint64_form},
-    {.name = "fd", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclNetDeviceType_form_items[] = {
-    {.name = "NCCL_NET_DEVICE_HOST", .value = 0},
-    {.name = "NCCL_NET_DEVICE_UNPACK", .value = 1},
-    {.name = "NCCL_NET_DEVICE_GIN_PROXY", .value = 2},
-    {.name = "NCCL_NET_DEVICE_GIN_GDAKI", .value = 3},
-    {.name = "NCCL_NET_DEVICE_GIN_GPI", .value = 4},
-};
-static const tenon_type_t ncclNetDeviceType_form = {TENON_ENUM, 4, ncclNetDeviceType_form_items, 5};
-static const tenon_item_t ncclNetProperties_v7_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"speed", 28, &int32_form, 4},
-    {"port", 32, &int32_form, 4},
-    {"latency", 36, &float_form, 4},
-    {"maxComms", 40, &int32_form, 4},
-    {"maxRecvs", 44, &int32_form, 4},
-    {"netDeviceType", 48, &ncclNetDeviceType_form, 4},
-    {"netDeviceVersion", 52, &int32_form, 4},
-};
-static const tenon_type_t ncclNetProperties_v7_t_form = {TENON_STRUCT, 56,
-                                                         ncclNetProperties_v7_t_form_items, 11};
-
-static const tenon_param_t v7_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v7_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v7_connect_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "handle", .type = &pointer_form, .roles = TENON_JOINS, .length = 64},
-    {.name = "sendComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x4},
-    {.name = "sendDevComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v7_accept_params[] = {
-    {.name = "listenComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "recvComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x8},
-    {.name = "recvDevComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v7_getDeviceMr_params[] = {
-    {.name = "comm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0xc},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "dptr_mhandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v7_irecvConsumed_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "n", .type = &int32_form},
-    {.name = "request", .type = &pointer_form},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclNetProperties_v8_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"regIsGlobal", 28, &int32_form, 4},
-    {"speed", 32, &int32_form, 4},
-    {"port", 36, &int32_form, 4},
-    {"latency", 40, &float_form, 4},
-    {"maxComms", 44, &int32_form, 4},
-    {"maxRecvs", 48, &int32_form, 4},
-    {"netDeviceType", 52, &ncclNetDeviceType_form, 4},
-    {"netDeviceVersion", 56, &int32_form, 4},
-};
-static const tenon_type_t ncclNetProperties_v8_t_form = {TENON_STRUCT, 64,
-                                                         ncclNetProperties_v8_t_form_items, 12};
-
-static const tenon_param_t v8_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v8_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v8_regMr_params[] = {
-    {.name = "comm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0xc},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form},
-    {.name = "type", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclNetVDeviceProps_v9_t_form_items[] = {
-    {"ndevs", 0, &int32_form, 4},
-    {"devs", 4, &int32_form, 16},
-};
-static const tenon_type_t ncclNetVDeviceProps_v9_t_form = {TENON_STRUCT, 20,
-                                                           ncclNetVDeviceProps_v9_t_form_items, 2};
-static const tenon_item_t ncclNetProperties_v9_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"regIsGlobal", 28, &int32_form, 4},
-    {"forceFlush", 32, &int32_form, 4},
-    {"speed", 36, &int32_form, 4},
-    {"port", 40, &int32_form, 4},
-    {"latency", 44, &float_form, 4},
-    {"maxComms", 48, &int32_form, 4},
-    {"maxRecvs", 52, &int32_form, 4},
-    {"netDeviceType", 56, &ncclNetDeviceType_form, 4},
-    {"netDeviceVersion", 60, &int32_form, 4},
-    {"vProps", 64, &ncclNetVDeviceProps_v9_t_form, 20},
-    {"maxP2pBytes", 88, &uint64_form, 8},
-    {"maxCollBytes", 96, &uint64_form, 8},
-};
-static const tenon_type_t ncclNetProperties_v9_t_form = {TENON_STRUCT, 104,
-                                                         ncclNetProperties_v9_t_form_items, 16};
-
-static const tenon_param_t v9_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v9_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v9_isend_params[] = {
-    {.name = "sendComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES | TENON_SENDS},
-    {.name = "tag", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v9_irecv_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "n", .type = &int32_form},
-    {.name = "data", .type = &pointer_form, .target = &pointer_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "sizes", .type = &pointer_form, .target = &uint64_form,
-     .roles = TENON_READ | TENON_BYTES | TENON_RECEIVES, .length_in = 2},
-    {.name = "tags", .type = &pointer_form, .target = &int32_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "mhandles", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_USES, .kinds = 0x10, .length_in = 2},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_WRITTEN | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v9_makeVDevice_params[] = {
-    {.name = "d", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetVDeviceProps_v9_t_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v10_init_params[] = {
-    {.name = "logFunction", .type = &pointer_form},
-    {.name = "profFunction", .type = &pointer_form},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclNetCommConfig_v10_t_form_items[] = {
-    {"trafficClass", 0, &int32_form, 4},
-};
-static const tenon_type_t ncclNetCommConfig_v10_t_form = {TENON_STRUCT, 4,
-                                                          ncclNetCommConfig_v10_t_form_items, 1};
-
-static const tenon_param_t v10_connect_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "config", .type = &pointer_form, .target = &ncclNetCommConfig_v10_t_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "handle", .type = &pointer_form, .roles = TENON_JOINS, .length = 64},
-    {.name = "sendComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x4},
-    {.name = "sendDevComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v10_isend_params[] = {
-    {.name = "sendComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "data", .type = &pointer_form},
-    {.name = "size", .type = &uint64_form, .roles = TENON_BYTES | TENON_SENDS},
-    {.name = "tag", .type = &int32_form},
-    {.name = "mhandle", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "phandle", .type = &pointer_form},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v10_irecv_params[] = {
-    {.name = "recvComm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "n", .type = &int32_form},
-    {.name = "data", .type = &pointer_form, .target = &pointer_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "sizes", .type = &pointer_form, .target = &uint64_form,
-     .roles = TENON_READ | TENON_BYTES | TENON_RECEIVES, .length_in = 2},
-    {.name = "tags", .type = &pointer_form, .target = &int32_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "mhandles", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_USES, .kinds = 0x10, .length_in = 2},
-    {.name = "phandles", .type = &pointer_form, .target = &pointer_form, .roles = TENON_READ,
-     .length_in = 2},
-    {.name = "request", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_WRITTEN | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_init_params[] = {
-    {.name = "ctx", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CREATES, .kinds = 0x1},
-    {.name = "commId", .type = &uint64_form},
-    {.name = "config", .type = &pointer_form, .target = &ncclNetCommConfig_v10_t_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "logFunction", .type = &pointer_form},
-    {.name = "profFunction", .type = &pointer_form},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclNetProperties_v11_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"regIsGlobal", 28, &int32_form, 4},
-    {"forceFlush", 32, &int32_form, 4},
-    {"speed", 36, &int32_form, 4},
-    {"port", 40, &int32_form, 4},
-    {"latency", 44, &float_form, 4},
-    {"maxComms", 48, &int32_form, 4},
-    {"maxRecvs", 52, &int32_form, 4},
-    {"netDeviceType", 56, &ncclNetDeviceType_form, 4},
-    {"netDeviceVersion", 60, &int32_form, 4},
-    {"vProps", 64, &ncclNetVDeviceProps_v9_t_form, 20},
-    {"maxP2pBytes", 88, &uint64_form, 8},
-    {"maxCollBytes", 96, &uint64_form, 8},
-    {"maxMultiRequestSize", 104, &int32_form, 4},
-};
-static const tenon_type_t ncclNetProperties_v11_t_form = {TENON_STRUCT, 112,
-                                                          ncclNetProperties_v11_t_form_items, 17};
-
-static const tenon_param_t v11_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v11_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_listen_params[] = {
-    {.name = "ctx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "dev", .type = &int32_form},
-    {.name = "handle", .type = &pointer_form, .roles = TENON_OFFERS, .length = 64},
-    {.name = "listenComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_connect_params[] = {
-    {.name = "ctx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "dev", .type = &int32_form},
-    {.name = "handle", .type = &pointer_form, .roles = TENON_JOINS, .length = 64},
-    {.name = "sendComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x4},
-    {.name = "sendDevComm", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_WRITTEN},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v11_finalize_params[] = {
-    {.name = "ctx", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclNetCommAttr_v11_t_form_items[] = {
-    {"maxConcurrentPeers", 0, &int32_form, 4},
-    {"minConcurrentPeers", 4, &int32_form, 4},
-    {"maxFlowsPerPeer", 8, &int32_form, 4},
-    {"minFlowsPerPeer", 12, &int32_form, 4},
-};
-static const tenon_type_t ncclNetCommAttr_v11_t_form = {TENON_STRUCT, 16,
-                                                        ncclNetCommAttr_v11_t_form_items, 4};
-static const tenon_type_t uint32_form = {TENON_UNSIGNED, 4, NULL, 0};
-static const tenon_item_t ncclNetAttr_v11_t_form_items[] = {
-    {"sendCommAttr", 0, &ncclNetCommAttr_v11_t_form, 16},
-    {"recvCommAttr", 16, &ncclNetCommAttr_v11_t_form, 16},
-    {"op", 32, &uint32_form, 4},
-    {"algo", 36, &uint32_form, 4},
-    {"proto", 40, &uint32_form, 4},
-};
-static const tenon_type_t ncclNetAttr_v11_t_form = {TENON_STRUCT, 44,
-                                                    ncclNetAttr_v11_t_form_items, 5};
-
-static const tenon_param_t v11_setNetAttr_params[] = {
-    {.name = "ctx", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "netAttr", .type = &pointer_form, .target = &ncclNetAttr_v11_t_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_item_t ncclNetVDeviceProps_v12_t_form_items[] = {
-    {"ndevs", 0, &int32_form, 4},
-    {"devs", 4, &int32_form, 32},
-};
-static const tenon_type_t ncclNetVDeviceProps_v12_t_form = {
-    TENON_STRUCT, 36, ncclNetVDeviceProps_v12_t_form_items, 2};
-static const tenon_type_t int16_form = {TENON_SIGNED, 2, NULL, 0};
-static const tenon_item_t ncclNetProperties_v12_t_form_items[] = {
-    {"name", 0, &pointer_form, 8},
-    {"pciPath", 8, &pointer_form, 8},
-    {"guid", 16, &uint64_form, 8},
-    {"ptrSupport", 24, &int32_form, 4},
-    {"regIsGlobal", 28, &int32_form, 4},
-    {"forceFlush", 32, &int32_form, 4},
-    {"speed", 36, &int32_form, 4},
-    {"port", 40, &int32_form, 4},
-    {"latency", 44, &float_form, 4},
-    {"maxComms", 48, &int32_form, 4},
-    {"maxRecvs", 52, &int32_form, 4},
-    {"netDeviceType", 56, &ncclNetDeviceType_form, 4},
-    {"netDeviceVersion", 60, &int32_form, 4},
-    {"vProps", 64, &ncclNetVDeviceProps_v12_t_form, 36},
-    {"maxP2pBytes", 104, &uint64_form, 8},
-    {"maxCollBytes", 112, &uint64_form, 8},
-    {"maxMultiRequestSize", 120, &int32_form, 4},
-    {"railId", 124, &int16_form, 2},
-    {"planeId", 126, &int16_form, 2},
-};
-static const tenon_type_t ncclNetProperties_v12_t_form = {TENON_STRUCT, 128,
-                                                          ncclNetProperties_v12_t_form_items, 19};
-
-static const tenon_param_t v12_getProperties_params[] = {
-    {.name = "dev", .type = &int32_form},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetProperties_v12_t_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &ncclResult_t_form},
-};
-
-static const tenon_param_t v12_makeVDevice_params[] = {
-    {.name = "d", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "props", .type = &pointer_form, .target = &ncclNetVDeviceProps_v12_t_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "return", .type = &ncclResult_t_form},
+static const tenon_type_t tenon_types[20] = {
+    [type_0_ncclResult_t] = {TENON_ENUM, 4, .item_count = 9, .items = (const tenon_item_t[]){
+        {"ncclSuccess", .value = 0},
+        {"ncclUnhandledCudaError", .value = 1},
+        {"ncclSystemError", .value = 2},
+        {"ncclInternalError", .value = 3},
+        {"ncclInvalidArgument", .value = 4},
+        {"ncclInvalidUsage", .value = 5},
+        {"ncclRemoteError", .value = 6},
+        {"ncclInProgress", .value = 7},
+        {"ncclTimeout", .value = 8},
+    }},
+    [type_1_pointer] = {TENON_POINTER, 8, .item_count = 0},
+    [type_2_int32] = {TENON_SIGNED, 4, .item_count = 0},
+    [type_3_uint64] = {TENON_UNSIGNED, 8, .item_count = 0},
+    [type_4_ncclNetProperties_v3_t] = {TENON_STRUCT, 40, .item_count = 7, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_3_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"speed", .value = 28, .type = &tenon_types[type_2_int32], .size = 4},
+        {"port", .value = 32, .type = &tenon_types[type_2_int32], .size = 4},
+        {"maxComms", .value = 36, .type = &tenon_types[type_2_int32], .size = 4},
+    }},
+    [type_5_float] = {TENON_FLOAT, 4, .item_count = 0},
+    [type_6_ncclNetProperties_v5_t] = {TENON_STRUCT, 48, .item_count = 9, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_3_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"speed", .value = 28, .type = &tenon_types[type_2_int32], .size = 4},
+        {"port", .value = 32, .type = &tenon_types[type_2_int32], .size = 4},
+        {"latency", .value = 36, .type = &tenon_types[type_5_float], .size = 4},
+        {"maxComms", .value = 40, .type = &tenon_types[type_2_int32], .size = 4},
+        {"maxRecvs", .value = 44, .type = &tenon_types[type_2_int32], .size = 4, .initial = 1},
+    }},
+    [type_7_ncclNetDeviceType] = {TENON_ENUM, 4, .item_count = 5, .items = (const tenon_item_t[]){
+        {"NCCL_NET_DEVICE_HOST", .value = 0},
+        {"NCCL_NET_DEVICE_UNPACK", .value = 1},
+        {"NCCL_NET_DEVICE_GIN_PROXY", .value = 2},
+        {"NCCL_NET_DEVICE_GIN_GDAKI", .value = 3},
+        {"NCCL_NET_DEVICE_GIN_GPI", .value = 4},
+    }},
+    [type_8_ncclNetProperties_v7_t] = {TENON_STRUCT, 56, .item_count = 11, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_3_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"speed", .value = 28, .type = &tenon_types[type_2_int32], .size = 4},
+        {"port", .value = 32, .type = &tenon_types[type_2_int32], .size = 4},
+        {"latency", .value = 36, .type = &tenon_types[type_5_float], .size = 4},
+        {"maxComms", .value = 40, .type = &tenon_types[type_2_int32], .size = 4},
+        {"maxRecvs", .value = 44, .type = &tenon_types[type_2_int32], .size = 4, .initial = 1},
+        {"netDeviceType", .value = 48, .type = &tenon_types[type_7_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 52, .type = &tenon_types[type_2_int32], .size = 4},
+    }},
+    [type_9_ncclNetProperties_v8_t] = {TENON_STRUCT, 64, .item_count = 12, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_3_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"regIsGlobal", .value = 28, .type = &tenon_types[type_2_int32], .size = 4},
+        {"speed", .value = 32, .type = &tenon_types[type_2_int32], .size = 4},
+        {"port", .value = 36, .type = &tenon_types[type_2_int32], .size = 4},
+        {"latency", .value = 40, .type = &tenon_types[type_5_float], .size = 4},
+        {"maxComms", .value = 44, .type = &tenon_types[type_2_int32], .size = 4},
+        {"maxRecvs", .value = 48, .type = &tenon_types[type_2_int32], .size = 4, .initial = 1},
+        {"netDeviceType", .value = 52, .type = &tenon_types[type_7_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 56, .type = &tenon_types[type_2_int32], .size = 4},
+    }},
+    [type_10_ncclNetVDeviceProps_v9_t] = {TENON_STRUCT, 20, .item_count = 2, .items = (const tenon_item_t[]){
+        {"ndevs", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"devs", .value = 4, .type = &tenon_types[type_2_int32], .size = 16, .length_in = 1},
+    }},
+    [type_11_ncclNetProperties_v9_t] = {TENON_STRUCT, 104, .item_count = 16, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_3_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"regIsGlobal", .value = 28, .type = &tenon_types[type_2_int32], .size = 4},
+        {"forceFlush", .value = 32, .type = &tenon_types[type_2_int32], .size = 4},
+        {"speed", .value = 36, .type = &tenon_types[type_2_int32], .size = 4},
+        {"port", .value = 40, .type = &tenon_types[type_2_int32], .size = 4},
+        {"latency", .value = 44, .type = &tenon_types[type_5_float], .size = 4},
+        {"maxComms", .value = 48, .type = &tenon_types[type_2_int32], .size = 4},
+        {"maxRecvs", .value = 52, .type = &tenon_types[type_2_int32], .size = 4, .initial = 1},
+        {"netDeviceType", .value = 56, .type = &tenon_types[type_7_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 60, .type = &tenon_types[type_2_int32], .size = 4},
+        {"vProps", .value = 64, .type = &tenon_types[type_10_ncclNetVDeviceProps_v9_t], .size = 20},
+        {"maxP2pBytes", .value = 88, .type = &tenon_types[type_3_uint64], .size = 8,
+         .initial = 1073741824},
+        {"maxCollBytes", .value = 96, .type = &tenon_types[type_3_uint64], .size = 8,
+         .initial = 536870912},
+    }},
+    [type_12_ncclNetCommConfig_v10_t] = {TENON_STRUCT, 4, .item_count = 1, .items = (const tenon_item_t[]){
+        {"trafficClass", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+    }},
+    [type_13_ncclNetProperties_v11_t] = {TENON_STRUCT, 112, .item_count = 17, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_3_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"regIsGlobal", .value = 28, .type = &tenon_types[type_2_int32], .size = 4},
+        {"forceFlush", .value = 32, .type = &tenon_types[type_2_int32], .size = 4},
+        {"speed", .value = 36, .type = &tenon_types[type_2_int32], .size = 4},
+        {"port", .value = 40, .type = &tenon_types[type_2_int32], .size = 4},
+        {"latency", .value = 44, .type = &tenon_types[type_5_float], .size = 4},
+        {"maxComms", .value = 48, .type = &tenon_types[type_2_int32], .size = 4},
+        {"maxRecvs", .value = 52, .type = &tenon_types[type_2_int32], .size = 4, .initial = 1},
+        {"netDeviceType", .value = 56, .type = &tenon_types[type_7_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 60, .type = &tenon_types[type_2_int32], .size = 4},
+        {"vProps", .value = 64, .type = &tenon_types[type_10_ncclNetVDeviceProps_v9_t], .size = 20},
+        {"maxP2pBytes", .value = 88, .type = &tenon_types[type_3_uint64], .size = 8,
+         .initial = 1073741824},
+        {"maxCollBytes", .value = 96, .type = &tenon_types[type_3_uint64], .size = 8,
+         .initial = 536870912},
+        {"maxMultiRequestSize", .value = 104, .type = &tenon_types[type_2_int32], .size = 4,
+         .initial = 1},
+    }},
+    [type_14_ncclNetCommAttr_v11_t] = {TENON_STRUCT, 16, .item_count = 4, .items = (const tenon_item_t[]){
+        {"maxConcurrentPeers", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"minConcurrentPeers", .value = 4, .type = &tenon_types[type_2_int32], .size = 4},
+        {"maxFlowsPerPeer", .value = 8, .type = &tenon_types[type_2_int32], .size = 4},
+        {"minFlowsPerPeer", .value = 12, .type = &tenon_types[type_2_int32], .size = 4},
+    }},
+    [type_15_uint32] = {TENON_UNSIGNED, 4, .item_count = 0},
+    [type_16_ncclNetAttr_v11_t] = {TENON_STRUCT, 44, .item_count = 5, .items = (const tenon_item_t[]){
+        {"sendCommAttr", .value = 0, .type = &tenon_types[type_14_ncclNetCommAttr_v11_t],
+         .size = 16},
+        {"recvCommAttr", .value = 16, .type = &tenon_types[type_14_ncclNetCommAttr_v11_t],
+         .size = 16},
+        {"op", .value = 32, .type = &tenon_types[type_15_uint32], .size = 4},
+        {"algo", .value = 36, .type = &tenon_types[type_15_uint32], .size = 4},
+        {"proto", .value = 40, .type = &tenon_types[type_15_uint32], .size = 4},
+    }},
+    [type_17_ncclNetVDeviceProps_v12_t] = {TENON_STRUCT, 36, .item_count = 2, .items = (const tenon_item_t[]){
+        {"ndevs", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"devs", .value = 4, .type = &tenon_types[type_2_int32], .size = 32, .length_in = 1},
+    }},
+    [type_18_int16] = {TENON_SIGNED, 2, .item_count = 0},
+    [type_19_ncclNetProperties_v12_t] = {TENON_STRUCT, 128, .item_count = 19, .items = (const tenon_item_t[]){
+        {"name", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"pciPath", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .is_string = true},
+        {"guid", .value = 16, .type = &tenon_types[type_3_uint64], .size = 8},
+        {"ptrSupport", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"regIsGlobal", .value = 28, .type = &tenon_types[type_2_int32], .size = 4},
+        {"forceFlush", .value = 32, .type = &tenon_types[type_2_int32], .size = 4},
+        {"speed", .value = 36, .type = &tenon_types[type_2_int32], .size = 4},
+        {"port", .value = 40, .type = &tenon_types[type_2_int32], .size = 4},
+        {"latency", .value = 44, .type = &tenon_types[type_5_float], .size = 4},
+        {"maxComms", .value = 48, .type = &tenon_types[type_2_int32], .size = 4},
+        {"maxRecvs", .value = 52, .type = &tenon_types[type_2_int32], .size = 4, .initial = 1},
+        {"netDeviceType", .value = 56, .type = &tenon_types[type_7_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 60, .type = &tenon_types[type_2_int32], .size = 4},
+        {"vProps", .value = 64, .type = &tenon_types[type_17_ncclNetVDeviceProps_v12_t],
+         .size = 36},
+        {"maxP2pBytes", .value = 104, .type = &tenon_types[type_3_uint64], .size = 8,
+         .initial = 1073741824},
+        {"maxCollBytes", .value = 112, .type = &tenon_types[type_3_uint64], .size = 8,
+         .initial = 536870912},
+        {"maxMultiRequestSize", .value = 120, .type = &tenon_types[type_2_int32], .size = 4,
+         .initial = 1},
+        {"railId", .value = 124, .type = &tenon_types[type_18_int16], .size = 2, .initial = -1},
+        {"planeId", .value = 126, .type = &tenon_types[type_18_int16], .size = 2, .initial = -1},
+    }},
 };
 
 enum {
@@ -747,61 +312,735 @@ enum {
 };
 
 static const tenon_site_t tenon_sites[] = {
-    [site_v2_init] = {"init", v2_init_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_devices] = {"devices", v2_devices_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_pciPath] = {"pciPath", v2_pciPath_params, 3, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_ptrSupport] = {"ptrSupport", v2_ptrSupport_params, 3, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_listen] = {"listen", v2_listen_params, 4, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_connect] = {"connect", v2_connect_params, 4, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_accept] = {"accept", v2_accept_params, 3, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_regMr] = {"regMr", v2_regMr_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_deregMr] = {"deregMr", v2_deregMr_params, 3, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_isend] = {"isend", v2_isend_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_irecv] = {"irecv", v2_irecv_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_flush] = {"flush", v2_flush_params, 5, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_test] = {"test", v2_test_params, 4, TENON_HAS_OK | TENON_POLL, ncclSuccess, 0},
-    [site_v2_closeSend] = {"closeSend", v2_closeSend_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_closeRecv] = {"closeRecv", v2_closeRecv_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v2_closeListen] = {"closeListen", v2_closeListen_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v3_getProperties] = {"getProperties", v3_getProperties_params, 3, TENON_HAS_OK,
-                               ncclSuccess, 0},
-    [site_v4_iflush] = {"iflush", v4_iflush_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v5_getProperties] = {"getProperties", v5_getProperties_params, 3, TENON_HAS_OK,
-                               ncclSuccess, 0},
-    [site_v5_isend] = {"isend", v5_isend_params, 7, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v5_irecv] = {"irecv", v5_irecv_params, 8, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v5_iflush] = {"iflush", v5_iflush_params, 7, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v6_regMrDmaBuf] = {"regMrDmaBuf", v6_regMrDmaBuf_params, 8, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v7_getProperties] = {"getProperties", v7_getProperties_params, 3, TENON_HAS_OK,
-                               ncclSuccess, 0},
-    [site_v7_connect] = {"connect", v7_connect_params, 5, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v7_accept] = {"accept", v7_accept_params, 4, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v7_getDeviceMr] = {"getDeviceMr", v7_getDeviceMr_params, 4, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v7_irecvConsumed] = {"irecvConsumed", v7_irecvConsumed_params, 4, TENON_HAS_OK,
-                               ncclSuccess, 0},
-    [site_v8_getProperties] = {"getProperties", v8_getProperties_params, 3, TENON_HAS_OK,
-                               ncclSuccess, 0},
-    [site_v8_regMr] = {"regMr", v8_regMr_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v9_getProperties] = {"getProperties", v9_getProperties_params, 3, TENON_HAS_OK,
-                               ncclSuccess, 0},
-    [site_v9_isend] = {"isend", v9_isend_params, 7, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v9_irecv] = {"irecv", v9_irecv_params, 8, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v9_makeVDevice] = {"makeVDevice", v9_makeVDevice_params, 3, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v10_init] = {"init", v10_init_params, 3, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v10_connect] = {"connect", v10_connect_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v10_isend] = {"isend", v10_isend_params, 8, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v10_irecv] = {"irecv", v10_irecv_params, 9, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_init] = {"init", v11_init_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_getProperties] = {"getProperties", v11_getProperties_params, 3, TENON_HAS_OK,
-                                ncclSuccess, 0},
-    [site_v11_listen] = {"listen", v11_listen_params, 5, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_connect] = {"connect", v11_connect_params, 6, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_finalize] = {"finalize", v11_finalize_params, 2, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v11_setNetAttr] = {"setNetAttr", v11_setNetAttr_params, 3, TENON_HAS_OK, ncclSuccess, 0},
-    [site_v12_getProperties] = {"getProperties", v12_getProperties_params, 3, TENON_HAS_OK,
-                                ncclSuccess, 0},
-    [site_v12_makeVDevice] = {"makeVDevice", v12_makeVDevice_params, 3, TENON_HAS_OK, ncclSuccess,
-                              0},
+    {
+        .name = "init", .number = site_v2_init, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"logFunction", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "devices", .number = site_v2_devices, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ndev", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 4)},
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
+    {
+        .name = "pciPath", .number = site_v2_pciPath, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"path", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(1, 8)},
+        .bait_count = 1, .baits = {{1, 8, true, 0, 0}},
+    },
+    {
+        .name = "ptrSupport", .number = site_v2_ptrSupport, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"supportedTypes", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_2_int32], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(1, 4)},
+        .bait_count = 1, .baits = {{1, 4, false, 0, 0}},
+    },
+    {
+        .name = "listen", .number = site_v2_listen, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"handle", .type = &tenon_types[type_1_pointer], .roles = TENON_OFFERS, .length = 64},
+            {"listenComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x4, .offers = 0x2, .written = 0x4,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(2, 8)},
+        .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
+    },
+    {
+        .name = "connect", .number = site_v2_connect, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"handle", .type = &tenon_types[type_1_pointer], .roles = TENON_JOINS, .length = 64},
+            {"sendComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x4},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x4, .joins = 0x2, .retry = 0x4, .written = 0x4,
+        .can_retry = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(2, 8)},
+        .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
+    },
+    {
+        .name = "accept", .number = site_v2_accept, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"listenComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"recvComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x8},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x2, .retry = 0x2, .subject = 0x1, .used = 0x1, .written = 0x2,
+        .can_retry = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(1, 8)},
+        .bait_count = 1, .baits = {{1, 8, true, 0, 0}},
+    },
+    {
+        .name = "regMr", .number = site_v2_regMr, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"comm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0xc},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_int32]},
+            {"type", .type = &tenon_types[type_2_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CREATES,
+             .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x10, .subject = 0x1, .used = 0x1, .written = 0x10,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(4, 8)},
+    },
+    {
+        .name = "deregMr", .number = site_v2_deregMr, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"comm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0xc},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x2, .subject = 0x2, .used = 0x3,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "isend", .number = site_v2_isend, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"sendComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_int32], .roles = TENON_BYTES | TENON_SENDS},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x10, .messages = 0x4, .retry = 0x10, .subject = 0x1,
+        .used = 0x9, .written = 0x10, .can_retry = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(4, 8)},
+        .bait_count = 1, .baits = {{4, 8, true, 0, 0}},
+    },
+    {
+        .name = "irecv", .number = site_v2_irecv, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_int32], .roles = TENON_BYTES | TENON_RECEIVES},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x10, .messages = 0x4, .retry = 0x10, .subject = 0x1,
+        .used = 0x9, .written = 0x10, .can_retry = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(4, 8)},
+        .bait_count = 1, .baits = {{4, 8, true, 0, 0}},
+    },
+    {
+        .name = "flush", .number = site_v2_flush, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .subject = 0x1, .used = 0x9, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "test", .number = site_v2_test, .traits = TENON_HAS_OK | TENON_POLL,
+        .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"request", .type = &tenon_types[type_1_pointer],
+             .roles = TENON_CLOSES | TENON_POLLED | TENON_USES, .kinds = 0x20},
+            {"done", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_DONE},
+            {"sizes", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_WRITTEN | TENON_BYTES},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x1, .done = 0x2, .polled = 0x1, .subject = 0x1, .used = 0x1, .written = 0x6,
+        .done_size = 4,
+        .short_record = {true, .count = 2, .input_count = 0, .is_per_message = true,
+                         .captures[0] = TENON_SHORT_OUTPUT(1, 4),
+                         .captures[1] = TENON_SHORT_OUTPUT(2, 4)},
+        .bait_count = 1, .baits = {{1, 4, false, 0, 0}},
+    },
+    {
+        .name = "closeSend", .number = site_v2_closeSend, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"sendComm", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x4},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "closeRecv", .number = site_v2_closeRecv, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x8},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "closeListen", .number = site_v2_closeListen, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"listenComm", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "getProperties", .number = site_v3_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_4_ncclNetProperties_v3_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 40}},
+    },
+    {
+        .name = "iflush", .number = site_v4_iflush, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x10, .subject = 0x1, .used = 0x9, .written = 0x10,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(4, 8)},
+        .bait_count = 1, .baits = {{4, 8, true, 0, 0}},
+    },
+    {
+        .name = "getProperties", .number = site_v5_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_6_ncclNetProperties_v5_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 48}},
+    },
+    {
+        .name = "isend", .number = site_v5_isend, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"sendComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_2_int32], .roles = TENON_BYTES | TENON_SENDS},
+            {"tag", .type = &tenon_types[type_2_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x20, .messages = 0x4, .retry = 0x20, .subject = 0x1,
+        .used = 0x11, .written = 0x20, .can_retry = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 1, .baits = {{5, 8, true, 0, 0}},
+    },
+    {
+        .name = "irecv", .number = site_v5_irecv, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"n", .type = &tenon_types[type_2_int32]},
+            {"data", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_READ, .length_in = 2},
+            {"sizes", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_READ | TENON_BYTES | TENON_RECEIVES, .length_in = 2},
+            {"tags", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_READ, .length_in = 2},
+            {"mhandles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ | TENON_USES,
+             .kinds = 0x10, .length_in = 2},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x1c, .created = 0x40, .messages = 0x8, .read = 0x3c, .retry = 0x40,
+        .subject = 0x1, .used = 0x21, .written = 0x40, .can_retry = true,
+        .short_record = {true, .count = 5, .input_count = 4, .length_in = 2,
+                         .captures[0] = TENON_SHORT_INPUT(2, 8),
+                         .captures[1] = TENON_SHORT_INPUT(3, 4),
+                         .captures[2] = TENON_SHORT_INPUT(4, 4),
+                         .captures[3] = TENON_SHORT_INPUT(5, 8),
+                         .captures[4] = TENON_SHORT_OUTPUT(6, 8)},
+        .bait_count = 1, .baits = {{6, 8, true, 0, 0}},
+    },
+    {
+        .name = "iflush", .number = site_v5_iflush, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"n", .type = &tenon_types[type_2_int32]},
+            {"data", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_READ, .length_in = 2},
+            {"sizes", .type = &tenon_types[type_1_pointer]},
+            {"mhandles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ | TENON_USES,
+             .kinds = 0x10, .length_in = 2},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0xc, .created = 0x20, .read = 0x14, .subject = 0x1, .used = 0x11,
+        .written = 0x20,
+        .short_record = {true, .count = 3, .input_count = 2, .length_in = 2,
+                         .captures[0] = TENON_SHORT_INPUT(2, 8),
+                         .captures[1] = TENON_SHORT_INPUT(4, 8),
+                         .captures[2] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 1, .baits = {{5, 8, true, 0, 0}},
+    },
+    {
+        .name = "regMrDmaBuf", .number = site_v6_regMrDmaBuf, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"comm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0xc},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_3_uint64]},
+            {"type", .type = &tenon_types[type_2_int32]},
+            {"offset", .type = &tenon_types[type_3_uint64]},
+            {"fd", .type = &tenon_types[type_2_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x40, .subject = 0x1, .used = 0x1, .written = 0x40,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(6, 8)},
+        .bait_count = 1, .baits = {{6, 8, true, 0, 0}},
+    },
+    {
+        .name = "getProperties", .number = site_v7_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_8_ncclNetProperties_v7_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 56}},
+    },
+    {
+        .name = "connect", .number = site_v7_connect, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"handle", .type = &tenon_types[type_1_pointer], .roles = TENON_JOINS, .length = 64},
+            {"sendComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x4},
+            {"sendDevComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ | TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0xa, .created = 0x4, .joins = 0x2, .read = 0x8, .retry = 0x4, .written = 0xc,
+        .can_retry = true,
+        .short_record = {true, .count = 3, .input_count = 1, .captures[0] = TENON_SHORT_INPUT(3, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(2, 8),
+                         .captures[2] = TENON_SHORT_OUTPUT(3, 8)},
+        .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
+    },
+    {
+        .name = "accept", .number = site_v7_accept, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"listenComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"recvComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x8},
+            {"recvDevComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ | TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x4, .created = 0x2, .read = 0x4, .retry = 0x2, .subject = 0x1, .used = 0x1,
+        .written = 0x6, .can_retry = true,
+        .short_record = {true, .count = 3, .input_count = 1, .captures[0] = TENON_SHORT_INPUT(2, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(1, 8),
+                         .captures[2] = TENON_SHORT_OUTPUT(2, 8)},
+        .bait_count = 1, .baits = {{1, 8, true, 0, 0}},
+    },
+    {
+        .name = "getDeviceMr", .number = site_v7_getDeviceMr, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"comm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0xc},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"dptr_mhandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .subject = 0x1, .used = 0x3, .written = 0x4, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(2, 8)},
+        .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
+    },
+    {
+        .name = "irecvConsumed", .number = site_v7_irecvConsumed, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"n", .type = &tenon_types[type_2_int32]},
+            {"request", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "getProperties", .number = site_v8_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_9_ncclNetProperties_v8_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 64}},
+    },
+    {
+        .name = "regMr", .number = site_v8_regMr, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"comm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0xc},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_3_uint64]},
+            {"type", .type = &tenon_types[type_2_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CREATES,
+             .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x10, .subject = 0x1, .used = 0x1, .written = 0x10,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(4, 8)},
+    },
+    {
+        .name = "getProperties", .number = site_v9_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_11_ncclNetProperties_v9_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 104}},
+    },
+    {
+        .name = "isend", .number = site_v9_isend, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"sendComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_3_uint64], .roles = TENON_BYTES | TENON_SENDS},
+            {"tag", .type = &tenon_types[type_2_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x20, .messages = 0x4, .retry = 0x20, .subject = 0x1,
+        .used = 0x11, .written = 0x20, .can_retry = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 1, .baits = {{5, 8, true, 0, 0}},
+    },
+    {
+        .name = "irecv", .number = site_v9_irecv, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"n", .type = &tenon_types[type_2_int32]},
+            {"data", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_READ, .length_in = 2},
+            {"sizes", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_3_uint64],
+             .roles = TENON_READ | TENON_BYTES | TENON_RECEIVES, .length_in = 2},
+            {"tags", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_READ, .length_in = 2},
+            {"mhandles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ | TENON_USES,
+             .kinds = 0x10, .length_in = 2},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_READ | TENON_WRITTEN | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x40, .messages = 0x8, .read = 0x7c, .retry = 0x40, .subject = 0x1, .used = 0x21,
+        .written = 0x40, .can_retry = true,
+        .short_record = {true, .count = 6, .input_count = 5, .length_in = 2,
+                         .captures[0] = TENON_SHORT_INPUT(2, 8),
+                         .captures[1] = TENON_SHORT_INPUT(3, 8),
+                         .captures[2] = TENON_SHORT_INPUT(4, 4),
+                         .captures[3] = TENON_SHORT_INPUT(5, 8),
+                         .captures[4] = TENON_SHORT_INPUT(6, 8),
+                         .captures[5] = TENON_SHORT_OUTPUT(6, 8)},
+    },
+    {
+        .name = "makeVDevice", .number = site_v9_makeVDevice, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"d", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_10_ncclNetVDeviceProps_v9_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .read = 0x2, .written = 0x1, .is_plain = true,
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
+    {
+        .name = "init", .number = site_v10_init, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"logFunction", .type = &tenon_types[type_1_pointer]},
+            {"profFunction", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "connect", .number = site_v10_connect, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"config", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_12_ncclNetCommConfig_v10_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"handle", .type = &tenon_types[type_1_pointer], .roles = TENON_JOINS, .length = 64},
+            {"sendComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x4},
+            {"sendDevComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ | TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x16, .created = 0x8, .joins = 0x4, .read = 0x12, .retry = 0x8, .written = 0x18,
+        .can_retry = true,
+        .bait_count = 1, .baits = {{3, 8, true, 0, 0}},
+    },
+    {
+        .name = "isend", .number = site_v10_isend, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"sendComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"size", .type = &tenon_types[type_3_uint64], .roles = TENON_BYTES | TENON_SENDS},
+            {"tag", .type = &tenon_types[type_2_int32]},
+            {"mhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"phandle", .type = &tenon_types[type_1_pointer]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x22, .created = 0x40, .messages = 0x4, .retry = 0x40, .subject = 0x1,
+        .used = 0x11, .written = 0x40, .can_retry = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(6, 8)},
+        .bait_count = 1, .baits = {{6, 8, true, 0, 0}},
+    },
+    {
+        .name = "irecv", .number = site_v10_irecv, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"recvComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"n", .type = &tenon_types[type_2_int32]},
+            {"data", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_READ, .length_in = 2},
+            {"sizes", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_3_uint64],
+             .roles = TENON_READ | TENON_BYTES | TENON_RECEIVES, .length_in = 2},
+            {"tags", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_READ, .length_in = 2},
+            {"mhandles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ | TENON_USES,
+             .kinds = 0x10, .length_in = 2},
+            {"phandles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ, .length_in = 2},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_READ | TENON_WRITTEN | TENON_CREATES | TENON_RETRY, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x80, .messages = 0x8, .read = 0xfc, .retry = 0x80, .subject = 0x1, .used = 0x21,
+        .written = 0x80, .can_retry = true,
+        .short_record = {true, .count = 7, .input_count = 6, .length_in = 2,
+                         .captures[0] = TENON_SHORT_INPUT(2, 8),
+                         .captures[1] = TENON_SHORT_INPUT(3, 8),
+                         .captures[2] = TENON_SHORT_INPUT(4, 4),
+                         .captures[3] = TENON_SHORT_INPUT(5, 8),
+                         .captures[4] = TENON_SHORT_INPUT(6, 8),
+                         .captures[5] = TENON_SHORT_INPUT(7, 8),
+                         .captures[6] = TENON_SHORT_OUTPUT(7, 8)},
+    },
+    {
+        .name = "init", .number = site_v11_init, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CREATES, .kinds = 0x1},
+            {"commId", .type = &tenon_types[type_3_uint64]},
+            {"config", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_12_ncclNetCommConfig_v10_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"logFunction", .type = &tenon_types[type_1_pointer]},
+            {"profFunction", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x1, .read = 0x4, .written = 0x1,
+    },
+    {
+        .name = "getProperties", .number = site_v11_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_13_ncclNetProperties_v11_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 112}},
+    },
+    {
+        .name = "listen", .number = site_v11_listen, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"handle", .type = &tenon_types[type_1_pointer], .roles = TENON_OFFERS, .length = 64},
+            {"listenComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x4, .created = 0x8, .offers = 0x4, .subject = 0x1, .used = 0x1, .written = 0x8,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(3, 8)},
+        .bait_count = 1, .baits = {{3, 8, true, 0, 0}},
+    },
+    {
+        .name = "connect", .number = site_v11_connect, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"handle", .type = &tenon_types[type_1_pointer], .roles = TENON_JOINS, .length = 64},
+            {"sendComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES | TENON_RETRY, .kinds = 0x4},
+            {"sendDevComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ | TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x14, .created = 0x8, .joins = 0x4, .read = 0x10, .retry = 0x8, .subject = 0x1,
+        .used = 0x1, .written = 0x18, .can_retry = true,
+        .short_record = {true, .count = 3, .input_count = 1, .captures[0] = TENON_SHORT_INPUT(4, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(3, 8),
+                         .captures[2] = TENON_SHORT_OUTPUT(4, 8)},
+        .bait_count = 1, .baits = {{3, 8, true, 0, 0}},
+    },
+    {
+        .name = "finalize", .number = site_v11_finalize, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "setNetAttr", .number = site_v11_setNetAttr, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"netAttr", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_16_ncclNetAttr_v11_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .read = 0x2, .subject = 0x1, .used = 0x1, .is_plain = true,
+    },
+    {
+        .name = "getProperties", .number = site_v12_getProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"dev", .type = &tenon_types[type_2_int32]},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_19_ncclNetProperties_v12_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 8, false, 0, 128}},
+    },
+    {
+        .name = "makeVDevice", .number = site_v12_makeVDevice, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"d", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"props", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_17_ncclNetVDeviceProps_v12_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .read = 0x2, .written = 0x1, .is_plain = true,
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
 };
 
 static const tenon_kind_t tenon_kinds[] = {
@@ -813,15 +1052,236 @@ static const tenon_kind_t tenon_kinds[] = {
     {.name = "request", .is_request = true},
 };
 
-static tenon_schema_t tenon_schema = {.family = "nccl_net", .sites = tenon_sites, .site_count = 46,
-                                      .kinds = tenon_kinds, .kind_count = 6};
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+static const char tenon_description_text[] =
+    "{\"family\":\"nccl_net\",\"versions\":["
+    "{\"number\":2,\"symbol\":\"ncclNetPlugin_v2\",\"first_host\":\"2.4.2\",\"last_host\":\"2.5.7\"},"
+    "{\"number\":3,\"symbol\":\"ncclNetPlugin_v3\",\"first_host\":\"2.6.4\",\"last_host\":\"2.7.8\"},"
+    "{\"number\":4,\"symbol\":\"ncclNetPlugin_v4\",\"first_host\":\"2.8.3\",\"last_host\":\"2.18.6\"},"
+    "{\"number\":5,\"symbol\":\"ncclNetPlugin_v5\",\"first_host\":\"2.12.7\",\"last_host\":\"2.25.1\"},"
+    "{\"number\":6,\"symbol\":\"ncclNetPlugin_v6\",\"first_host\":\"2.13.4\",\"last_host\":null},"
+    "{\"number\":7,\"symbol\":\"ncclNetPlugin_v7\",\"first_host\":\"2.19.1\",\"last_host\":null},"
+    "{\"number\":8,\"symbol\":\"ncclNetPlugin_v8\",\"first_host\":\"2.20.3\",\"last_host\":null},"
+    "{\"number\":9,\"symbol\":\"ncclNetPlugin_v9\",\"first_host\":\"2.24.3\",\"last_host\":null},"
+    "{\"number\":10,\"symbol\":\"ncclNetPlugin_v10\",\"first_host\":\"2.26.2\",\"last_host\":null},"
+    "{\"number\":11,\"symbol\":\"ncclNetPlugin_v11\",\"first_host\":\"2.28.3\",\"last_host\":null},"
+    "{\"number\":12,\"symbol\":\"ncclNetPlugin_v12\",\"first_host\":\"2.30.3\",\"last_host\":null}],\"kinds\":["
+    "{\"name\":\"context\",\"request\":false},{\"name\":\"listen comm\",\"request\":false},"
+    "{\"name\":\"send comm\",\"request\":false},{\"name\":\"receive comm\",\"request\":false},"
+    "{\"name\":\"registration\",\"request\":false},"
+    "{\"name\":\"request\",\"request\":true}],\"types\":[{\"form\":7,\"size\":4,\"items\":["
+    "[\"ncclSuccess\",0,-1,0],[\"ncclUnhandledCudaError\",1,-1,0],[\"ncclSystemError\",2,-1,0],"
+    "[\"ncclInternalError\",3,-1,0],[\"ncclInvalidArgument\",4,-1,0],"
+    "[\"ncclInvalidUsage\",5,-1,0],[\"ncclRemoteError\",6,-1,0],[\"ncclInProgress\",7,-1,0],"
+    "[\"ncclTimeout\",8,-1,0]]},{\"form\":6,\"size\":8,\"items\":[]},"
+    "{\"form\":1,\"size\":4,\"items\":[]},{\"form\":2,\"size\":8,\"items\":[]},"
+    "{\"form\":8,\"size\":40,\"items\":[[\"name\",0,1,8],[\"pciPath\",8,1,8],[\"guid\",16,3,8],"
+    "[\"ptrSupport\",24,2,4],[\"speed\",28,2,4],[\"port\",32,2,4],[\"maxComms\",36,2,4]]},"
+    "{\"form\":5,\"size\":4,\"items\":[]},{\"form\":8,\"size\":48,\"items\":[[\"name\",0,1,8],"
+    "[\"pciPath\",8,1,8],[\"guid\",16,3,8],[\"ptrSupport\",24,2,4],[\"speed\",28,2,4],"
+    "[\"port\",32,2,4],[\"latency\",36,5,4],[\"maxComms\",40,2,4],[\"maxRecvs\",44,2,4]]},"
+    "{\"form\":7,\"size\":4,\"items\":[[\"NCCL_NET_DEVICE_HOST\",0,-1,0],"
+    "[\"NCCL_NET_DEVICE_UNPACK\",1,-1,0],[\"NCCL_NET_DEVICE_GIN_PROXY\",2,-1,0],"
+    "[\"NCCL_NET_DEVICE_GIN_GDAKI\",3,-1,0],[\"NCCL_NET_DEVICE_GIN_GPI\",4,-1,0]]},"
+    "{\"form\":8,\"size\":56,\"items\":[[\"name\",0,1,8],[\"pciPath\",8,1,8],[\"guid\",16,3,8],"
+    "[\"ptrSupport\",24,2,4],[\"speed\",28,2,4],[\"port\",32,2,4],[\"latency\",36,5,4],"
+    "[\"maxComms\",40,2,4],[\"maxRecvs\",44,2,4],[\"netDeviceType\",48,7,4],"
+    "[\"netDeviceVersion\",52,2,4]]},{\"form\":8,\"size\":64,\"items\":[[\"name\",0,1,8],"
+    "[\"pciPath\",8,1,8],[\"guid\",16,3,8],[\"ptrSupport\",24,2,4],[\"regIsGlobal\",28,2,4],"
+    "[\"speed\",32,2,4],[\"port\",36,2,4],[\"latency\",40,5,4],[\"maxComms\",44,2,4],"
+    "[\"maxRecvs\",48,2,4],[\"netDeviceType\",52,7,4],[\"netDeviceVersion\",56,2,4]]},"
+    "{\"form\":8,\"size\":20,\"items\":[[\"ndevs\",0,2,4],[\"devs\",4,2,16]]},"
+    "{\"form\":8,\"size\":104,\"items\":[[\"name\",0,1,8],[\"pciPath\",8,1,8],[\"guid\",16,3,8],"
+    "[\"ptrSupport\",24,2,4],[\"regIsGlobal\",28,2,4],[\"forceFlush\",32,2,4],[\"speed\",36,2,4],"
+    "[\"port\",40,2,4],[\"latency\",44,5,4],[\"maxComms\",48,2,4],[\"maxRecvs\",52,2,4],"
+    "[\"netDeviceType\",56,7,4],[\"netDeviceVersion\",60,2,4],[\"vProps\",64,10,20],"
+    "[\"maxP2pBytes\",88,3,8],[\"maxCollBytes\",96,3,8]]},{\"form\":8,\"size\":4,\"items\":["
+    "[\"trafficClass\",0,2,4]]},{\"form\":8,\"size\":112,\"items\":[[\"name\",0,1,8],"
+    "[\"pciPath\",8,1,8],[\"guid\",16,3,8],[\"ptrSupport\",24,2,4],[\"regIsGlobal\",28,2,4],"
+    "[\"forceFlush\",32,2,4],[\"speed\",36,2,4],[\"port\",40,2,4],[\"latency\",44,5,4],"
+    "[\"maxComms\",48,2,4],[\"maxRecvs\",52,2,4],[\"netDeviceType\",56,7,4],"
+    "[\"netDeviceVersion\",60,2,4],[\"vProps\",64,10,20],[\"maxP2pBytes\",88,3,8],"
+    "[\"maxCollBytes\",96,3,8],[\"maxMultiRequestSize\",104,2,4]]},"
+    "{\"form\":8,\"size\":16,\"items\":[[\"maxConcurrentPeers\",0,2,4],"
+    "[\"minConcurrentPeers\",4,2,4],[\"maxFlowsPerPeer\",8,2,4],[\"minFlowsPerPeer\",12,2,4]]},"
+    "{\"form\":2,\"size\":4,\"items\":[]},{\"form\":8,\"size\":44,\"items\":["
+    "[\"sendCommAttr\",0,14,16],[\"recvCommAttr\",16,14,16],[\"op\",32,15,4],[\"algo\",36,15,4],"
+    "[\"proto\",40,15,4]]},{\"form\":8,\"size\":36,\"items\":[[\"ndevs\",0,2,4],"
+    "[\"devs\",4,2,32]]},{\"form\":1,\"size\":2,\"items\":[]},"
+    "{\"form\":8,\"size\":128,\"items\":[[\"name\",0,1,8],[\"pciPath\",8,1,8],[\"guid\",16,3,8],"
+    "[\"ptrSupport\",24,2,4],[\"regIsGlobal\",28,2,4],[\"forceFlush\",32,2,4],[\"speed\",36,2,4],"
+    "[\"port\",40,2,4],[\"latency\",44,5,4],[\"maxComms\",48,2,4],[\"maxRecvs\",52,2,4],"
+    "[\"netDeviceType\",56,7,4],[\"netDeviceVersion\",60,2,4],[\"vProps\",64,17,36],"
+    "[\"maxP2pBytes\",104,3,8],[\"maxCollBytes\",112,3,8],[\"maxMultiRequestSize\",120,2,4],"
+    "[\"railId\",124,18,2],[\"planeId\",126,18,2]]}],\"sites\":["
+    "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"logFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ndev\",1,2,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"pciPath\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"path\",1,1,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"ptrSupport\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"supportedTypes\",1,2,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"listen\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"handle\",1,-1,8192,0,64,0],[\"listenComm\",1,1,42,2,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"connect\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"handle\",1,-1,16384,0,64,0],[\"sendComm\",1,1,554,4,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"accept\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"listenComm\",1,-1,16,2,0,0],[\"recvComm\",1,1,554,8,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"regMr\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"comm\",1,-1,16,12,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",2,-1,0,0,0,0],"
+    "[\"type\",2,-1,0,0,0,0],[\"mhandle\",1,1,34,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"deregMr\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"comm\",1,-1,16,12,0,0],[\"mhandle\",1,-1,80,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"isend\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"sendComm\",1,-1,16,4,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",2,-1,3072,0,0,0],"
+    "[\"mhandle\",1,-1,16,16,0,0],[\"request\",1,1,554,32,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"irecv\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,16,8,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",2,-1,5120,0,0,0],"
+    "[\"mhandle\",1,-1,16,16,0,0],[\"request\",1,1,554,32,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"flush\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,16,8,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",2,-1,0,0,0,0],"
+    "[\"mhandle\",1,-1,16,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"test\",\"traits\":5,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"request\",1,-1,208,32,0,0],[\"done\",1,2,266,0,0,0],[\"sizes\",1,2,1026,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"closeSend\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"sendComm\",1,-1,80,4,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"closeRecv\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,80,8,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"closeListen\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"listenComm\",1,-1,80,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"props\",1,4,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iflush\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,16,8,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",2,-1,0,0,0,0],"
+    "[\"mhandle\",1,-1,16,16,0,0],[\"request\",1,1,42,32,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"props\",1,6,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"isend\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"sendComm\",1,-1,16,4,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",2,-1,3072,0,0,0],"
+    "[\"tag\",2,-1,0,0,0,0],[\"mhandle\",1,-1,16,16,0,0],[\"request\",1,1,554,32,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"irecv\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,16,8,0,0],[\"n\",2,-1,0,0,0,0],[\"data\",1,1,1,0,0,2],"
+    "[\"sizes\",1,2,5121,0,0,2],[\"tags\",1,2,1,0,0,2],[\"mhandles\",1,1,17,16,0,2],"
+    "[\"request\",1,1,554,32,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iflush\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,16,8,0,0],[\"n\",2,-1,0,0,0,0],[\"data\",1,1,1,0,0,2],"
+    "[\"sizes\",1,-1,0,0,0,0],[\"mhandles\",1,1,17,16,0,2],[\"request\",1,1,42,32,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"regMrDmaBuf\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"comm\",1,-1,16,12,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",3,-1,0,0,0,0],"
+    "[\"type\",2,-1,0,0,0,0],[\"offset\",3,-1,0,0,0,0],[\"fd\",2,-1,0,0,0,0],"
+    "[\"mhandle\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"props\",1,8,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"connect\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"handle\",1,-1,16384,0,64,0],[\"sendComm\",1,1,554,4,0,0],"
+    "[\"sendDevComm\",1,1,3,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"accept\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"listenComm\",1,-1,16,2,0,0],[\"recvComm\",1,1,554,8,0,0],[\"recvDevComm\",1,1,3,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getDeviceMr\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"comm\",1,-1,16,12,0,0],[\"mhandle\",1,-1,16,16,0,0],[\"dptr_mhandle\",1,1,10,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"irecvConsumed\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,16,8,0,0],[\"n\",2,-1,0,0,0,0],[\"request\",1,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"props\",1,9,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"regMr\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"comm\",1,-1,16,12,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",3,-1,0,0,0,0],"
+    "[\"type\",2,-1,0,0,0,0],[\"mhandle\",1,1,34,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"props\",1,11,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"isend\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"sendComm\",1,-1,16,4,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",3,-1,3072,0,0,0],"
+    "[\"tag\",2,-1,0,0,0,0],[\"mhandle\",1,-1,16,16,0,0],[\"request\",1,1,554,32,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"irecv\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,16,8,0,0],[\"n\",2,-1,0,0,0,0],[\"data\",1,1,1,0,0,2],"
+    "[\"sizes\",1,3,5121,0,0,2],[\"tags\",1,2,1,0,0,2],[\"mhandles\",1,1,17,16,0,2],"
+    "[\"request\",1,1,547,32,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"makeVDevice\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"d\",1,2,10,0,0,0],[\"props\",1,10,5,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"logFunction\",1,-1,0,0,0,0],[\"profFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"connect\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"config\",1,12,5,0,0,0],[\"handle\",1,-1,16384,0,64,0],"
+    "[\"sendComm\",1,1,554,4,0,0],[\"sendDevComm\",1,1,3,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"isend\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"sendComm\",1,-1,16,4,0,0],[\"data\",1,-1,0,0,0,0],[\"size\",3,-1,3072,0,0,0],"
+    "[\"tag\",2,-1,0,0,0,0],[\"mhandle\",1,-1,16,16,0,0],[\"phandle\",1,-1,0,0,0,0],"
+    "[\"request\",1,1,554,32,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"irecv\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"recvComm\",1,-1,16,8,0,0],[\"n\",2,-1,0,0,0,0],[\"data\",1,1,1,0,0,2],"
+    "[\"sizes\",1,3,5121,0,0,2],[\"tags\",1,2,1,0,0,2],[\"mhandles\",1,1,17,16,0,2],"
+    "[\"phandles\",1,1,1,0,0,2],[\"request\",1,1,547,32,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":[[\"ctx\",1,1,34,1,0,0],"
+    "[\"commId\",3,-1,0,0,0,0],[\"config\",1,12,5,0,0,0],[\"logFunction\",1,-1,0,0,0,0],"
+    "[\"profFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"props\",1,13,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"listen\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,16,1,0,0],[\"dev\",2,-1,0,0,0,0],[\"handle\",1,-1,8192,0,64,0],"
+    "[\"listenComm\",1,1,42,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"connect\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,16,1,0,0],[\"dev\",2,-1,0,0,0,0],[\"handle\",1,-1,16384,0,64,0],"
+    "[\"sendComm\",1,1,554,4,0,0],[\"sendDevComm\",1,1,3,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"finalize\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,80,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"setNetAttr\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,16,1,0,0],[\"netAttr\",1,16,5,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"dev\",2,-1,0,0,0,0],[\"props\",1,19,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"makeVDevice\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"d\",1,2,10,0,0,0],[\"props\",1,17,5,0,0,0],[\"return\",0,-1,0,0,0,0]]}]}";
+
+static const tenon_description_t tenon_description = {.family = "nccl_net",
+                                                      .text = tenon_description_text,
+                                                      .types = tenon_types, .type_count = 20,
+                                                      .sites = tenon_sites, .site_count = 46,
+                                                      .kinds = tenon_kinds, .kind_count = 6,
+                                                      .result = &tenon_types[type_0_ncclResult_t],
+                                                      .ok = ncclSuccess};
+
+/* For each ladder, the functions behind the wrappers. */
+static struct tenon_layer_state {
+    tenon_tracer_t *tracer;
+    tenon_nccl_net_v2_t v2;
+    tenon_nccl_net_v3_t v3;
+    tenon_nccl_net_v4_t v4;
+    tenon_nccl_net_v5_t v5;
+    tenon_nccl_net_v6_t v6;
+    tenon_nccl_net_v7_t v7;
+    tenon_nccl_net_v8_t v8;
+    tenon_nccl_net_v9_t v9;
+    tenon_nccl_net_v10_t v10;
+    tenon_nccl_net_v11_t v11;
+    tenon_nccl_net_v12_t v12;
+} tenon_layers[TENON_LADDERS];
+
+/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
+#define TENON_NEXT(part, slot)                                                                     \
+    &tenon_layers[TENON_INDEX],                                                                    \
+        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
+
+/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
+#define TENON_WRAP(part, slot)                                                                     \
+    if (table->slot) {                                                                             \
+        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
+        table->slot = part##_##slot##_thunks[ladder];                                              \
+    }
 
 static ncclResult_t traced_v2_init(struct tenon_layer_state *layer, __typeof__(layer->v2.init) next,
                                    ncclDebugLogger_t logFunction)
 {
     uint64_t words[] = {(uintptr_t)logFunction, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_init, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_init], words))
         words[1] = (int32_t)next(logFunction);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -836,7 +1296,7 @@ static ncclResult_t traced_v2_devices(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ndev, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_devices, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_devices], words))
         words[1] = (int32_t)next(ndev);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -851,7 +1311,7 @@ static ncclResult_t traced_v2_pciPath(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)path, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_pciPath, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_pciPath], words))
         words[2] = (int32_t)next(dev, path);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -867,7 +1327,7 @@ static ncclResult_t traced_v2_ptrSupport(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)supportedTypes, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_ptrSupport, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_ptrSupport], words))
         words[2] = (int32_t)next(dev, supportedTypes);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -883,7 +1343,7 @@ static ncclResult_t traced_v2_listen(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)handle, (uintptr_t)listenComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_listen, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_listen], words))
         words[3] = (int32_t)next(dev, handle, listenComm);
     tenon_leave(&call);
     return (ncclResult_t)words[3];
@@ -899,7 +1359,7 @@ static ncclResult_t traced_v2_connect(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)handle, (uintptr_t)sendComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_connect, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_connect], words))
         words[3] = (int32_t)next(dev, handle, sendComm);
     tenon_leave(&call);
     return (ncclResult_t)words[3];
@@ -915,7 +1375,7 @@ static ncclResult_t traced_v2_accept(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)listenComm, (uintptr_t)recvComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_accept, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_accept], words))
         words[2] = (int32_t)next(listenComm, recvComm);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -931,7 +1391,7 @@ static ncclResult_t traced_v2_regMr(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)comm, (uintptr_t)data, size, type, (uintptr_t)mhandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_regMr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_regMr], words))
         words[5] = (int32_t)next(comm, data, size, type, mhandle);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -946,7 +1406,7 @@ static ncclResult_t traced_v2_deregMr(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)comm, (uintptr_t)mhandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_deregMr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_deregMr], words))
         words[2] = (int32_t)next(comm, mhandle);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -963,7 +1423,7 @@ static ncclResult_t traced_v2_isend(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)sendComm, (uintptr_t)data, size, (uintptr_t)mhandle,
                         (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_isend, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_isend], words))
         words[5] = (int32_t)next(sendComm, data, size, mhandle, request);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -980,7 +1440,7 @@ static ncclResult_t traced_v2_irecv(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)recvComm, (uintptr_t)data, size, (uintptr_t)mhandle,
                         (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_irecv, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_irecv], words))
         words[5] = (int32_t)next(recvComm, data, size, mhandle, request);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -996,7 +1456,7 @@ static ncclResult_t traced_v2_flush(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)recvComm, (uintptr_t)data, size, (uintptr_t)mhandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_flush, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_flush], words))
         words[4] = (int32_t)next(recvComm, data, size, mhandle);
     tenon_leave(&call);
     return (ncclResult_t)words[4];
@@ -1011,7 +1471,7 @@ static ncclResult_t traced_v2_test(struct tenon_layer_state *layer, __typeof__(l
 {
     uint64_t words[] = {(uintptr_t)request, (uintptr_t)done, (uintptr_t)sizes, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v2_test, words, words[0]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v2_test], words, words[0]))
         words[3] = (int32_t)next(request, done, sizes);
     tenon_leave_poll(&call, words[3] == (uint64_t)tenon_sites[site_v2_test].ok && done && !*done);
     return (ncclResult_t)words[3];
@@ -1026,7 +1486,7 @@ static ncclResult_t traced_v2_closeSend(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)sendComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_closeSend, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_closeSend], words))
         words[1] = (int32_t)next(sendComm);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -1041,7 +1501,7 @@ static ncclResult_t traced_v2_closeRecv(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)recvComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_closeRecv, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_closeRecv], words))
         words[1] = (int32_t)next(recvComm);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -1056,7 +1516,7 @@ static ncclResult_t traced_v2_closeListen(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)listenComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_closeListen, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_closeListen], words))
         words[1] = (int32_t)next(listenComm);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -1101,7 +1561,7 @@ static ncclResult_t traced_v3_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v3_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v3_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -1226,7 +1686,7 @@ static ncclResult_t traced_v4_iflush(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)recvComm, (uintptr_t)data, size, (uintptr_t)mhandle,
                         (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v4_iflush, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v4_iflush], words))
         words[5] = (int32_t)next(recvComm, data, size, mhandle, request);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -1286,7 +1746,7 @@ static ncclResult_t traced_v5_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v5_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v5_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -1323,7 +1783,7 @@ static ncclResult_t traced_v5_isend(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)sendComm, (uintptr_t)data, size, tag, (uintptr_t)mhandle,
                         (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v5_isend, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v5_isend], words))
         words[6] = (int32_t)next(sendComm, data, size, tag, mhandle, request);
     tenon_leave(&call);
     return (ncclResult_t)words[6];
@@ -1341,7 +1801,7 @@ static ncclResult_t traced_v5_irecv(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)recvComm, n, (uintptr_t)data, (uintptr_t)sizes, (uintptr_t)tags,
                         (uintptr_t)mhandles, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v5_irecv, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v5_irecv], words))
         words[7] = (int32_t)next(recvComm, n, data, sizes, tags, mhandles, request);
     tenon_leave(&call);
     return (ncclResult_t)words[7];
@@ -1358,7 +1818,7 @@ static ncclResult_t traced_v5_iflush(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)recvComm, n, (uintptr_t)data, (uintptr_t)sizes,
                         (uintptr_t)mhandles, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v5_iflush, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v5_iflush], words))
         words[6] = (int32_t)next(recvComm, n, data, sizes, mhandles, request);
     tenon_leave(&call);
     return (ncclResult_t)words[6];
@@ -1440,7 +1900,7 @@ static ncclResult_t traced_v6_regMrDmaBuf(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)comm, (uintptr_t)data, size, type, offset, fd,
                         (uintptr_t)mhandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v6_regMrDmaBuf, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v6_regMrDmaBuf], words))
         words[7] = (int32_t)next(comm, data, size, type, offset, fd, mhandle);
     tenon_leave(&call);
     return (ncclResult_t)words[7];
@@ -1518,7 +1978,7 @@ static ncclResult_t traced_v7_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v7_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v7_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -1538,7 +1998,7 @@ static ncclResult_t traced_v7_connect(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)handle, (uintptr_t)sendComm, (uintptr_t)sendDevComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v7_connect, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v7_connect], words))
         words[4] = (int32_t)next(dev, handle, sendComm, sendDevComm);
     tenon_leave(&call);
     return (ncclResult_t)words[4];
@@ -1554,7 +2014,7 @@ static ncclResult_t traced_v7_accept(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)listenComm, (uintptr_t)recvComm, (uintptr_t)recvDevComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v7_accept, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v7_accept], words))
         words[3] = (int32_t)next(listenComm, recvComm, recvDevComm);
     tenon_leave(&call);
     return (ncclResult_t)words[3];
@@ -1611,7 +2071,7 @@ static ncclResult_t traced_v7_getDeviceMr(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)comm, (uintptr_t)mhandle, (uintptr_t)dptr_mhandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v7_getDeviceMr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v7_getDeviceMr], words))
         words[3] = (int32_t)next(comm, mhandle, dptr_mhandle);
     tenon_leave(&call);
     return (ncclResult_t)words[3];
@@ -1627,7 +2087,7 @@ static ncclResult_t traced_v7_irecvConsumed(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)recvComm, n, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v7_irecvConsumed, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v7_irecvConsumed], words))
         words[3] = (int32_t)next(recvComm, n, request);
     tenon_leave(&call);
     return (ncclResult_t)words[3];
@@ -1674,7 +2134,7 @@ static ncclResult_t traced_v8_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v8_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v8_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -1702,7 +2162,7 @@ static ncclResult_t traced_v8_regMr(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)comm, (uintptr_t)data, size, type, (uintptr_t)mhandle, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v8_regMr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v8_regMr], words))
         words[5] = (int32_t)next(comm, data, size, type, mhandle);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -1794,7 +2254,7 @@ static ncclResult_t traced_v9_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v9_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v9_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -1836,7 +2296,7 @@ static ncclResult_t traced_v9_isend(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)sendComm, (uintptr_t)data, size, tag, (uintptr_t)mhandle,
                         (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v9_isend, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v9_isend], words))
         words[6] = (int32_t)next(sendComm, data, size, tag, mhandle, request);
     tenon_leave(&call);
     return (ncclResult_t)words[6];
@@ -1854,7 +2314,7 @@ static ncclResult_t traced_v9_irecv(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)recvComm, n, (uintptr_t)data, (uintptr_t)sizes, (uintptr_t)tags,
                         (uintptr_t)mhandles, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v9_irecv, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v9_irecv], words))
         words[7] = (int32_t)next(recvComm, n, data, sizes, tags, mhandles, request);
     tenon_leave(&call);
     return (ncclResult_t)words[7];
@@ -1898,7 +2358,7 @@ static ncclResult_t traced_v9_makeVDevice(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)d, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v9_makeVDevice, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v9_makeVDevice], words))
         words[2] = (int32_t)next(d, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -1938,7 +2398,7 @@ static ncclResult_t traced_v10_init(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)logFunction, (uintptr_t)profFunction, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v10_init, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v10_init], words))
         words[2] = (int32_t)next(logFunction, profFunction);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -1968,7 +2428,7 @@ static ncclResult_t traced_v10_connect(struct tenon_layer_state *layer,
     uint64_t words[] = {dev, (uintptr_t)config, (uintptr_t)handle, (uintptr_t)sendComm,
                         (uintptr_t)sendDevComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v10_connect, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v10_connect], words))
         words[5] = (int32_t)next(dev, config, handle, sendComm, sendDevComm);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -2004,7 +2464,7 @@ static ncclResult_t traced_v10_isend(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)sendComm, (uintptr_t)data, size, tag, (uintptr_t)mhandle,
                         (uintptr_t)phandle, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v10_isend, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v10_isend], words))
         words[7] = (int32_t)next(sendComm, data, size, tag, mhandle, phandle, request);
     tenon_leave(&call);
     return (ncclResult_t)words[7];
@@ -2023,7 +2483,7 @@ static ncclResult_t traced_v10_irecv(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)recvComm, n, (uintptr_t)data, (uintptr_t)sizes, (uintptr_t)tags,
                         (uintptr_t)mhandles, (uintptr_t)phandles, (uintptr_t)request, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v10_irecv, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v10_irecv], words))
         words[8] = (int32_t)next(recvComm, n, data, sizes, tags, mhandles, phandles, request);
     tenon_leave(&call);
     return (ncclResult_t)words[8];
@@ -2099,7 +2559,7 @@ static ncclResult_t traced_v11_init(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)ctx, commId, (uintptr_t)config, (uintptr_t)logFunction,
                         (uintptr_t)profFunction, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_init, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_init], words))
         words[5] = (int32_t)next(ctx, commId, config, logFunction, profFunction);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -2120,7 +2580,7 @@ static ncclResult_t traced_v11_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -2136,7 +2596,7 @@ static ncclResult_t traced_v11_listen(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ctx, dev, (uintptr_t)handle, (uintptr_t)listenComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_listen, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_listen], words))
         words[4] = (int32_t)next(ctx, dev, handle, listenComm);
     tenon_leave(&call);
     return (ncclResult_t)words[4];
@@ -2154,7 +2614,7 @@ static ncclResult_t traced_v11_connect(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)ctx, dev, (uintptr_t)handle, (uintptr_t)sendComm,
                         (uintptr_t)sendDevComm, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_connect, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_connect], words))
         words[5] = (int32_t)next(ctx, dev, handle, sendComm, sendDevComm);
     tenon_leave(&call);
     return (ncclResult_t)words[5];
@@ -2229,7 +2689,7 @@ static ncclResult_t traced_v11_finalize(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ctx, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_finalize, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_finalize], words))
         words[1] = (int32_t)next(ctx);
     tenon_leave(&call);
     return (ncclResult_t)words[1];
@@ -2245,7 +2705,7 @@ static ncclResult_t traced_v11_setNetAttr(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ctx, (uintptr_t)netAttr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v11_setNetAttr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v11_setNetAttr], words))
         words[2] = (int32_t)next(ctx, netAttr);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -2296,7 +2756,7 @@ static ncclResult_t traced_v12_getProperties(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {dev, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v12_getProperties, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v12_getProperties], words))
         words[2] = (int32_t)next(dev, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -2376,7 +2836,7 @@ static ncclResult_t traced_v12_makeVDevice(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)d, (uintptr_t)props, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v12_makeVDevice, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v12_makeVDevice], words))
         words[2] = (int32_t)next(d, props);
     tenon_leave(&call);
     return (ncclResult_t)words[2];
@@ -2448,15 +2908,15 @@ static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *
 }
 
 /* Ahead of the constructors that export plugins. */
-__attribute__((constructor(101))) static void tenon_declare_family(void)
+__attribute__((constructor(101))) static void tenon_layer_declare(void)
 {
-    tenon_declare(&tenon_schema);
+    tenon_declare_family(&tenon_description);
 }
 
 static tenon_layer_state_t tenon_layer_start(int ladder, tenon_error_t *error)
 {
     tenon_error_t why;
-    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_schema, why.text, sizeof why.text);
+    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_description, why.text, sizeof why.text);
     if (tracer) {
         tenon_layers[ladder] = (struct tenon_layer_state){.tracer = tracer};
         return TENON_LAYER_ON;

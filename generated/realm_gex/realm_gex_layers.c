@@ -71,464 +71,30 @@
 
 #endif
 
-/* For each ladder, the functions behind the wrappers. */
-static struct tenon_layer_state {
-    tenon_tracer_t *tracer;
-    gex_callback_handle_t gex_callback_handle_t, gex_callback_handle_t_given, gex_callback_handle_t_wrapped;
-    tenon_realm_gex_v1_t v1;
-    tenon_realm_gex_v2_t v2;
-} tenon_layers[TENON_LADDERS];
-
-/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
-#define TENON_NEXT(part, slot)                                                                     \
-    &tenon_layers[TENON_INDEX],                                                                    \
-        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
-
-/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
-#define TENON_WRAP(part, slot)                                                                     \
-    if (table->slot) {                                                                             \
-        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
-        table->slot = part##_##slot##_thunks[ladder];                                              \
-    }
-
-static const tenon_type_t pointer_form = {TENON_POINTER, 8, NULL, 0};
-static const tenon_type_t uint32_form = {TENON_UNSIGNED, 4, NULL, 0};
-static const tenon_type_t int32_form = {TENON_SIGNED, 4, NULL, 0};
-static const tenon_type_t uint64_form = {TENON_UNSIGNED, 8, NULL, 0};
-
-static const tenon_param_t gex_callback_handle_t_handle_short_params[] = {
-    {.name = "gex_internal", .type = &pointer_form},
-    {.name = "srcrank", .type = &uint32_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "return", .type = &int32_form},
+enum {
+    type_0_result,
+    type_1_pointer,
+    type_2_uint32,
+    type_3_int32,
+    type_4_uint64,
+    type_5_uint16,
+    type_6_void,
+    type_7_char,
 };
 
-static const tenon_param_t gex_callback_handle_t_handle_medium_params[] = {
-    {.name = "gex_internal", .type = &pointer_form},
-    {.name = "srcrank", .type = &uint32_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "data", .type = &pointer_form},
-    {.name = "data_bytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "return", .type = &int32_form},
-};
-
-static const tenon_param_t gex_callback_handle_t_handle_long_params[] = {
-    {.name = "gex_internal", .type = &pointer_form},
-    {.name = "srcrank", .type = &uint32_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "data", .type = &pointer_form},
-    {.name = "data_bytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "return", .type = &int32_form},
-};
-
-static const tenon_type_t uint16_form = {TENON_UNSIGNED, 2, NULL, 0};
-static const tenon_type_t void_form = {TENON_VOID, 0, NULL, 0};
-
-static const tenon_param_t gex_callback_handle_t_handle_reverse_get_params[] = {
-    {.name = "gex_internal", .type = &pointer_form},
-    {.name = "srcrank", .type = &uint32_form},
-    {.name = "src_ep_index", .type = &uint16_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "src_ptr", .type = &uint64_form},
-    {.name = "tgt_ptr", .type = &uint64_form},
-    {.name = "payload_bytes", .type = &uint64_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t gex_callback_handle_t_handle_batch_params[] = {
-    {.name = "gex_internal", .type = &pointer_form},
-    {.name = "srcrank", .type = &uint32_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "cksum", .type = &int32_form},
-    {.name = "data", .type = &pointer_form},
-    {.name = "data_bytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "comps", .type = &pointer_form},
-    {.name = "return", .type = &uint64_form},
-};
-
-static const tenon_param_t gex_callback_handle_t_handle_completion_reply_params[] = {
-    {.name = "gex_internal", .type = &pointer_form},
-    {.name = "srcrank", .type = &uint32_form},
-    {.name = "args", .type = &pointer_form},
-    {.name = "nargs", .type = &uint64_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_type_t char_form = {TENON_CHAR, 1, NULL, 0};
-static const tenon_item_t result_form_items[] = {
-    {.name = "GEX_WRAPPER_OK", .value = 0},
-    {.name = "GEX_WRAPPER_NOT_VALID", .value = -1},
-    {.name = "GEX_WRAPPER_ERR_NOT_READY", .value = 10004},
-};
-static const tenon_type_t result_form = {TENON_SIGNED, 4, result_form_items, 3};
-
-static const tenon_param_t v1_gex_client_init_params[] = {
-    {.name = "client_p", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x1},
-    {.name = "ep_p", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
-    {.name = "tm_p", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
-    {.name = "rank", .type = &pointer_form, .target = &uint32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "size", .type = &pointer_form, .target = &uint32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "clientName", .type = &pointer_form, .target = &char_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "argc", .type = &pointer_form},
-    {.name = "argv", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "val", .type = &pointer_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_gex_ep_create_params[] = {
-    {.name = "ep_p", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
-    {.name = "ep_index", .type = &pointer_form, .target = &uint16_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "client", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "capabilities", .type = &uint32_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "val", .type = &pointer_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_gex_segment_attach_query_addr_params[] = {
-    {.name = "segment_p", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x8},
-    {.name = "tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "size", .type = &uint64_form},
-    {.name = "return", .type = &pointer_form},
-};
-
-static const tenon_param_t v1_gex_mk_create_cuda_params[] = {
-    {.name = "memkind_p", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "client", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "device", .type = &int32_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_gex_mk_create_hip_params[] = {
-    {.name = "memkind_p", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "client", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "device", .type = &int32_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_gex_segment_create_params[] = {
-    {.name = "segment_p", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x8},
-    {.name = "client", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "address", .type = &pointer_form},
-    {.name = "length", .type = &uint64_form},
-    {.name = "kind", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_gex_ep_bind_segment_params[] = {
-    {.name = "ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "segment", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gex_query_shared_peers_params[] = {
-    {.name = "num_shared_ranks", .type = &pointer_form, .target = &uint32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "shared_ranks", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gex_nbi_wait_ec_am_params[] = {
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gex_error_name_params[] = {
-    {.name = "error", .type = &int32_form},
-    {.name = "return", .type = &pointer_form, .target = &char_form,
-     .roles = TENON_WRITTEN | TENON_GUESSED},
-};
-
-static const tenon_param_t v1_gex_error_desc_params[] = {
-    {.name = "error", .type = &int32_form},
-    {.name = "return", .type = &pointer_form, .target = &char_form,
-     .roles = TENON_WRITTEN | TENON_GUESSED},
-};
-
-static const tenon_param_t v1_gex_ep_publish_bound_segment_params[] = {
-    {.name = "tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "eps", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_READ | TENON_USES, .kinds = 0x2, .length_in = 3},
-    {.name = "num_eps", .type = &uint64_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_gex_event_test_params[] = {
-    {.name = "event", .type = &pointer_form, .roles = TENON_CLOSES | TENON_POLLED | TENON_USES,
-     .kinds = 0x20},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_gex_am_src_desc_size_params[] = {
-    {.name = "sd", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "return", .type = &uint64_form},
-};
-
-static const tenon_param_t v1_gex_am_src_desc_addr_params[] = {
-    {.name = "sd", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x10},
-    {.name = "return", .type = &pointer_form},
-};
-
-static const tenon_param_t v1_gex_am_poll_params[] = {
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_gex_rma_iget_params[] = {
-    {.name = "local_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "remote_ep_index", .type = &uint16_form},
-    {.name = "dest", .type = &pointer_form},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "src", .type = &pointer_form},
-    {.name = "nbytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &pointer_form, .roles = TENON_CREATES, .kinds = 0x20},
-};
-
-static const tenon_param_t v1_gex_rma_iput_params[] = {
-    {.name = "local_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "remote_ep_index", .type = &uint16_form},
-    {.name = "rank", .type = &uint32_form},
-    {.name = "dest", .type = &pointer_form},
-    {.name = "src", .type = &pointer_form},
-    {.name = "nbytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &pointer_form, .roles = TENON_CREATES, .kinds = 0x20},
-};
-
-static const tenon_param_t v1_gex_coll_barrier_params[] = {
-    {.name = "tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gex_coll_bcast_params[] = {
-    {.name = "tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "root", .type = &uint32_form},
-    {.name = "dst", .type = &pointer_form},
-    {.name = "src", .type = &pointer_form},
-    {.name = "nbytes", .type = &uint64_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gex_coll_gather_params[] = {
-    {.name = "tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "root", .type = &uint32_form},
-    {.name = "val_in", .type = &pointer_form},
-    {.name = "vals_out", .type = &pointer_form},
-    {.name = "bytes", .type = &uint64_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gex_coll_allgather_params[] = {
-    {.name = "tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "val_in", .type = &pointer_form},
-    {.name = "vals_out", .type = &pointer_form},
-    {.name = "bytes", .type = &uint64_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gex_coll_allgatherv_params[] = {
-    {.name = "tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "val_in", .type = &pointer_form},
-    {.name = "vals_out", .type = &pointer_form},
-    {.name = "bytes", .type = &pointer_form},
-    {.name = "offsets", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gex_coll_ireduce_params[] = {
-    {.name = "tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "dst", .type = &pointer_form},
-    {.name = "src", .type = &pointer_form},
-    {.name = "dt", .type = &uint32_form},
-    {.name = "dt_sz", .type = &uint64_form},
-    {.name = "dt_cnt", .type = &uint64_form},
-    {.name = "op", .type = &uint32_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &pointer_form, .roles = TENON_CREATES, .kinds = 0x20},
-};
-
-static const tenon_param_t v1_send_completion_reply_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "args", .type = &pointer_form, .target = &int32_form, .roles = TENON_READ,
-     .length_in = 5},
-    {.name = "nargs", .type = &uint64_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_send_request_short_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_max_request_medium_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &uint64_form},
-};
-
-static const tenon_param_t v1_send_request_medium_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "data", .type = &pointer_form},
-    {.name = "data_bytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_prepare_request_medium_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "data", .type = &pointer_form},
-    {.name = "min_data_bytes", .type = &uint64_form},
-    {.name = "max_data_bytes", .type = &uint64_form},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &pointer_form, .roles = TENON_CREATES | TENON_RETRY, .kinds = 0x10},
-};
-
-static const tenon_param_t v1_commit_request_medium_params[] = {
-    {.name = "srcdesc", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x10},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "data_bytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_max_request_long_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &uint64_form},
-};
-
-static const tenon_param_t v1_send_request_long_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "data", .type = &pointer_form},
-    {.name = "data_bytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "dest_addr", .type = &uint64_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_send_request_rget_params[] = {
-    {.name = "prim_tm", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x4},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "payload_ep_index", .type = &uint16_form},
-    {.name = "payload", .type = &pointer_form},
-    {.name = "payload_bytes", .type = &uint64_form},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "dest_addr", .type = &uint64_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_send_request_put_header_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "hdr", .type = &pointer_form},
-    {.name = "hdr_bytes", .type = &uint64_form},
-    {.name = "dest_addr", .type = &uint64_form},
-    {.name = "payload_bytes", .type = &uint64_form},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_prepare_request_batch_params[] = {
-    {.name = "src_ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "tgt_rank", .type = &uint32_form},
-    {.name = "tgt_ep_index", .type = &uint16_form},
-    {.name = "data", .type = &pointer_form},
-    {.name = "min_data_bytes", .type = &uint64_form},
-    {.name = "max_data_bytes", .type = &uint64_form},
-    {.name = "lc_opt", .type = &pointer_form},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &pointer_form, .roles = TENON_CREATES | TENON_RETRY, .kinds = 0x10},
-};
-
-static const tenon_param_t v1_commit_request_batch_params[] = {
-    {.name = "srcdesc", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x10},
-    {.name = "arg0", .type = &int32_form},
-    {.name = "cksum", .type = &int32_form},
-    {.name = "data_bytes", .type = &uint64_form, .roles = TENON_BYTES},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v2_gex_ep_bind_segment_params[] = {
-    {.name = "ep", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "segment", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x8},
-    {.name = "flags", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
+static const tenon_type_t tenon_types[8] = {
+    [type_0_result] = {TENON_SIGNED, 4, .item_count = 3, .items = (const tenon_item_t[]){
+        {"GEX_WRAPPER_OK", .value = 0},
+        {"GEX_WRAPPER_NOT_VALID", .value = -1},
+        {"GEX_WRAPPER_ERR_NOT_READY", .value = 10004},
+    }},
+    [type_1_pointer] = {TENON_POINTER, 8, .item_count = 0},
+    [type_2_uint32] = {TENON_UNSIGNED, 4, .item_count = 0},
+    [type_3_int32] = {TENON_SIGNED, 4, .item_count = 0},
+    [type_4_uint64] = {TENON_UNSIGNED, 8, .item_count = 0},
+    [type_5_uint16] = {TENON_UNSIGNED, 2, .item_count = 0},
+    [type_6_void] = {TENON_VOID, 0, .item_count = 0},
+    [type_7_char] = {TENON_CHAR, 1, .item_count = 0},
 };
 
 enum {
@@ -578,89 +144,642 @@ enum {
 };
 
 static const tenon_site_t tenon_sites[] = {
-    [site_gex_callback_handle_t_handle_short] = {"handle_short",
-                                                 gex_callback_handle_t_handle_short_params, 6,
-                                                 TENON_CALLBACK, 0, 0},
-    [site_gex_callback_handle_t_handle_medium] = {"handle_medium",
-                                                  gex_callback_handle_t_handle_medium_params, 8,
-                                                  TENON_CALLBACK, 0, 0},
-    [site_gex_callback_handle_t_handle_long] = {"handle_long",
-                                                gex_callback_handle_t_handle_long_params, 8,
-                                                TENON_CALLBACK, 0, 0},
-    [site_gex_callback_handle_t_handle_reverse_get] = {
-        "handle_reverse_get", gex_callback_handle_t_handle_reverse_get_params, 11, TENON_CALLBACK,
-        0, 0},
-    [site_gex_callback_handle_t_handle_batch] = {"handle_batch",
-                                                 gex_callback_handle_t_handle_batch_params, 8,
-                                                 TENON_CALLBACK, 0, 0},
-    [site_gex_callback_handle_t_handle_completion_reply] = {
-        "handle_completion_reply", gex_callback_handle_t_handle_completion_reply_params, 5,
-        TENON_CALLBACK, 0, 0},
-    [site_v1_gex_client_init] = {"gex_client_init", v1_gex_client_init_params, 11, TENON_HAS_OK,
-                                 GEX_WRAPPER_OK, 0},
-    [site_v1_gex_ep_create] = {"gex_ep_create", v1_gex_ep_create_params, 7, TENON_HAS_OK,
-                               GEX_WRAPPER_OK, 0},
-    [site_v1_gex_segment_attach_query_addr] = {"gex_segment_attach_query_addr",
-                                               v1_gex_segment_attach_query_addr_params, 4, 0, 0, 0},
-    [site_v1_gex_mk_create_cuda] = {"gex_mk_create_cuda", v1_gex_mk_create_cuda_params, 5,
-                                    TENON_HAS_OK, GEX_WRAPPER_OK, 0},
-    [site_v1_gex_mk_create_hip] = {"gex_mk_create_hip", v1_gex_mk_create_hip_params, 5,
-                                   TENON_HAS_OK, GEX_WRAPPER_OK, 0},
-    [site_v1_gex_segment_create] = {"gex_segment_create", v1_gex_segment_create_params, 7,
-                                    TENON_HAS_OK, GEX_WRAPPER_OK, 0},
-    [site_v1_gex_ep_bind_segment] = {"gex_ep_bind_segment", v1_gex_ep_bind_segment_params, 4, 0, 0,
-                                     0},
-    [site_v1_gex_query_shared_peers] = {"gex_query_shared_peers", v1_gex_query_shared_peers_params,
-                                        3, 0, 0, 0},
-    [site_v1_gex_nbi_wait_ec_am] = {"gex_nbi_wait_ec_am", v1_gex_nbi_wait_ec_am_params, 2, 0, 0, 0},
-    [site_v1_gex_error_name] = {"gex_error_name", v1_gex_error_name_params, 2, 0, 0, 0},
-    [site_v1_gex_error_desc] = {"gex_error_desc", v1_gex_error_desc_params, 2, 0, 0, 0},
-    [site_v1_gex_ep_publish_bound_segment] = {"gex_ep_publish_bound_segment",
-                                              v1_gex_ep_publish_bound_segment_params, 5,
-                                              TENON_HAS_OK, GEX_WRAPPER_OK, 0},
-    [site_v1_gex_event_test] = {"gex_event_test", v1_gex_event_test_params, 2,
-                                TENON_HAS_OK | TENON_HAS_BUSY | TENON_POLL, GEX_WRAPPER_OK,
-                                GEX_WRAPPER_ERR_NOT_READY},
-    [site_v1_gex_am_src_desc_size] = {"gex_am_src_desc_size", v1_gex_am_src_desc_size_params, 2, 0,
-                                      0, 0},
-    [site_v1_gex_am_src_desc_addr] = {"gex_am_src_desc_addr", v1_gex_am_src_desc_addr_params, 2, 0,
-                                      0, 0},
-    [site_v1_gex_am_poll] = {"gex_am_poll", v1_gex_am_poll_params, 1, TENON_HAS_OK | TENON_POLL,
-                             GEX_WRAPPER_OK, 0},
-    [site_v1_gex_rma_iget] = {"gex_rma_iget", v1_gex_rma_iget_params, 8, TENON_HAS_BUSY, 0, 1},
-    [site_v1_gex_rma_iput] = {"gex_rma_iput", v1_gex_rma_iput_params, 9, TENON_HAS_BUSY, 0, 1},
-    [site_v1_gex_coll_barrier] = {"gex_coll_barrier", v1_gex_coll_barrier_params, 3, 0, 0, 0},
-    [site_v1_gex_coll_bcast] = {"gex_coll_bcast", v1_gex_coll_bcast_params, 7, 0, 0, 0},
-    [site_v1_gex_coll_gather] = {"gex_coll_gather", v1_gex_coll_gather_params, 7, 0, 0, 0},
-    [site_v1_gex_coll_allgather] = {"gex_coll_allgather", v1_gex_coll_allgather_params, 6, 0, 0, 0},
-    [site_v1_gex_coll_allgatherv] = {"gex_coll_allgatherv", v1_gex_coll_allgatherv_params, 7, 0, 0,
-                                     0},
-    [site_v1_gex_coll_ireduce] = {"gex_coll_ireduce", v1_gex_coll_ireduce_params, 9, 0, 0, 0},
-    [site_v1_send_completion_reply] = {"send_completion_reply", v1_send_completion_reply_params, 7,
-                                       TENON_HAS_OK | TENON_HAS_BUSY, GEX_WRAPPER_OK, 1},
-    [site_v1_send_request_short] = {"send_request_short", v1_send_request_short_params, 8,
-                                    TENON_HAS_OK | TENON_HAS_BUSY, GEX_WRAPPER_OK, 1},
-    [site_v1_max_request_medium] = {"max_request_medium", v1_max_request_medium_params, 7, 0, 0, 0},
-    [site_v1_send_request_medium] = {"send_request_medium", v1_send_request_medium_params, 11,
-                                     TENON_HAS_OK | TENON_HAS_BUSY, GEX_WRAPPER_OK, 1},
-    [site_v1_prepare_request_medium] = {"prepare_request_medium", v1_prepare_request_medium_params,
-                                        10, 0, 0, 0},
-    [site_v1_commit_request_medium] = {"commit_request_medium", v1_commit_request_medium_params, 6,
-                                       0, 0, 0},
-    [site_v1_max_request_long] = {"max_request_long", v1_max_request_long_params, 7, 0, 0, 0},
-    [site_v1_send_request_long] = {"send_request_long", v1_send_request_long_params, 12,
-                                   TENON_HAS_OK | TENON_HAS_BUSY, GEX_WRAPPER_OK, 1},
-    [site_v1_send_request_rget] = {"send_request_rget", v1_send_request_rget_params, 13,
-                                   TENON_HAS_OK | TENON_HAS_BUSY, GEX_WRAPPER_OK, 1},
-    [site_v1_send_request_put_header] = {"send_request_put_header",
-                                         v1_send_request_put_header_params, 11,
-                                         TENON_HAS_OK | TENON_HAS_BUSY, GEX_WRAPPER_OK, 1},
-    [site_v1_prepare_request_batch] = {"prepare_request_batch", v1_prepare_request_batch_params, 9,
-                                       0, 0, 0},
-    [site_v1_commit_request_batch] = {"commit_request_batch", v1_commit_request_batch_params, 5, 0,
-                                      0, 0},
-    [site_v2_gex_ep_bind_segment] = {"gex_ep_bind_segment", v2_gex_ep_bind_segment_params, 4,
-                                     TENON_HAS_OK, GEX_WRAPPER_OK, 0},
+    {
+        .name = "handle_short", .number = site_gex_callback_handle_t_handle_short,
+        .traits = TENON_CALLBACK,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"gex_internal", .type = &tenon_types[type_1_pointer]},
+            {"srcrank", .type = &tenon_types[type_2_uint32]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"return", .type = &tenon_types[type_3_int32]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "handle_medium", .number = site_gex_callback_handle_t_handle_medium,
+        .traits = TENON_CALLBACK,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"gex_internal", .type = &tenon_types[type_1_pointer]},
+            {"srcrank", .type = &tenon_types[type_2_uint32]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"data_bytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"return", .type = &tenon_types[type_3_int32]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "handle_long", .number = site_gex_callback_handle_t_handle_long,
+        .traits = TENON_CALLBACK,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"gex_internal", .type = &tenon_types[type_1_pointer]},
+            {"srcrank", .type = &tenon_types[type_2_uint32]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"data_bytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"return", .type = &tenon_types[type_3_int32]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "handle_reverse_get", .number = site_gex_callback_handle_t_handle_reverse_get,
+        .traits = TENON_CALLBACK,
+        .param_count = 11, .params = (const tenon_param_t[]){
+            {"gex_internal", .type = &tenon_types[type_1_pointer]},
+            {"srcrank", .type = &tenon_types[type_2_uint32]},
+            {"src_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"src_ptr", .type = &tenon_types[type_4_uint64]},
+            {"tgt_ptr", .type = &tenon_types[type_4_uint64]},
+            {"payload_bytes", .type = &tenon_types[type_4_uint64]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "handle_batch", .number = site_gex_callback_handle_t_handle_batch,
+        .traits = TENON_CALLBACK,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"gex_internal", .type = &tenon_types[type_1_pointer]},
+            {"srcrank", .type = &tenon_types[type_2_uint32]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"cksum", .type = &tenon_types[type_3_int32]},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"data_bytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"comps", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_4_uint64]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "handle_completion_reply",
+        .number = site_gex_callback_handle_t_handle_completion_reply, .traits = TENON_CALLBACK,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"gex_internal", .type = &tenon_types[type_1_pointer]},
+            {"srcrank", .type = &tenon_types[type_2_uint32]},
+            {"args", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_3_int32],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"nargs", .type = &tenon_types[type_4_uint64]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .read = 0x4, .is_plain = true,
+    },
+    {
+        .name = "gex_client_init", .number = site_v1_gex_client_init, .traits = TENON_HAS_OK,
+        .ok = GEX_WRAPPER_OK,
+        .param_count = 11, .params = (const tenon_param_t[]){
+            {"client_p", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x1},
+            {"ep_p", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"tm_p", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
+            {"rank", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_uint32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"size", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_uint32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"clientName", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_7_char], .roles = TENON_READ | TENON_GUESSED},
+            {"argc", .type = &tenon_types[type_1_pointer]},
+            {"argv", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"val", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .aliases = 0x2e0, .created = 0x7, .read = 0x20, .written = 0x1f,
+        .bait_count = 5, .baits = {{0, 8, true, 0, 0}, {1, 8, true, 0, 0}, {2, 8, true, 0, 0},
+                                   {3, 4, false, 0, 0}, {4, 4, false, 0, 0}},
+    },
+    {
+        .name = "gex_ep_create", .number = site_v1_gex_ep_create, .traits = TENON_HAS_OK,
+        .ok = GEX_WRAPPER_OK,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"ep_p", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"ep_index", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_5_uint16], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"client", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"capabilities", .type = &tenon_types[type_2_uint32]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"val", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .aliases = 0x20, .created = 0x1, .subject = 0x4, .used = 0x4, .written = 0x3,
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "gex_segment_attach_query_addr", .number = site_v1_gex_segment_attach_query_addr,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"segment_p", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x8},
+            {"tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"size", .type = &tenon_types[type_4_uint64]},
+            {"return", .type = &tenon_types[type_1_pointer]},
+        },
+        .created = 0x1, .subject = 0x2, .used = 0x2, .written = 0x1,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "gex_mk_create_cuda", .number = site_v1_gex_mk_create_cuda, .traits = TENON_HAS_OK,
+        .ok = GEX_WRAPPER_OK,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"memkind_p", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"client", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"device", .type = &tenon_types[type_3_int32]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x2, .used = 0x2, .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "gex_mk_create_hip", .number = site_v1_gex_mk_create_hip, .traits = TENON_HAS_OK,
+        .ok = GEX_WRAPPER_OK,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"memkind_p", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"client", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"device", .type = &tenon_types[type_3_int32]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x2, .used = 0x2, .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "gex_segment_create", .number = site_v1_gex_segment_create, .traits = TENON_HAS_OK,
+        .ok = GEX_WRAPPER_OK,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"segment_p", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x8},
+            {"client", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"address", .type = &tenon_types[type_1_pointer]},
+            {"length", .type = &tenon_types[type_4_uint64]},
+            {"kind", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .aliases = 0x14, .created = 0x1, .subject = 0x2, .used = 0x2, .written = 0x1,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 8)},
+        .bait_count = 1, .baits = {{0, 8, true, 0, 0}},
+    },
+    {
+        .name = "gex_ep_bind_segment", .number = site_v1_gex_ep_bind_segment,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"segment", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .subject = 0x1, .used = 0x3, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_query_shared_peers", .number = site_v1_gex_query_shared_peers,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"num_shared_ranks", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_2_uint32], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"shared_ranks", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .written = 0x3, .is_plain = true,
+        .short_record = {true, .count = 2, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 4),
+                         .captures[1] = TENON_SHORT_OUTPUT(1, 8)},
+        .bait_count = 2, .baits = {{0, 4, false, 0, 0}, {1, 8, true, 0, 0}},
+    },
+    {
+        .name = "gex_nbi_wait_ec_am", .number = site_v1_gex_nbi_wait_ec_am,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_error_name", .number = site_v1_gex_error_name,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"error", .type = &tenon_types[type_3_int32]},
+            {"return", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_7_char],
+             .roles = TENON_WRITTEN | TENON_GUESSED},
+        },
+        .written = 0x2, .is_plain = true,
+    },
+    {
+        .name = "gex_error_desc", .number = site_v1_gex_error_desc,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"error", .type = &tenon_types[type_3_int32]},
+            {"return", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_7_char],
+             .roles = TENON_WRITTEN | TENON_GUESSED},
+        },
+        .written = 0x2, .is_plain = true,
+    },
+    {
+        .name = "gex_ep_publish_bound_segment", .number = site_v1_gex_ep_publish_bound_segment,
+        .traits = TENON_HAS_OK, .ok = GEX_WRAPPER_OK,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"eps", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_READ | TENON_USES, .kinds = 0x2, .length_in = 3},
+            {"num_eps", .type = &tenon_types[type_4_uint64]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .read = 0x2, .subject = 0x1, .used = 0x3, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 1, .length_in = 3,
+                         .captures[0] = TENON_SHORT_INPUT(1, 8)},
+    },
+    {
+        .name = "gex_event_test", .number = site_v1_gex_event_test,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY | TENON_POLL, .ok = GEX_WRAPPER_OK,
+        .busy = GEX_WRAPPER_ERR_NOT_READY,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"event", .type = &tenon_types[type_1_pointer],
+             .roles = TENON_CLOSES | TENON_POLLED | TENON_USES, .kinds = 0x20},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .closed = 0x1, .polled = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_am_src_desc_size", .number = site_v1_gex_am_src_desc_size,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"sd", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_4_uint64]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_am_src_desc_addr", .number = site_v1_gex_am_src_desc_addr,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"sd", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_1_pointer]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_am_poll", .number = site_v1_gex_am_poll, .traits = TENON_HAS_OK | TENON_POLL,
+        .ok = GEX_WRAPPER_OK,
+        .param_count = 1, .params = (const tenon_param_t[]){
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_rma_iget", .number = site_v1_gex_rma_iget, .traits = TENON_HAS_BUSY, .busy = 1,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"local_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"remote_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"dest", .type = &tenon_types[type_1_pointer]},
+            {"rank", .type = &tenon_types[type_2_uint32]},
+            {"src", .type = &tenon_types[type_1_pointer]},
+            {"nbytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES, .kinds = 0x20},
+        },
+        .created = 0x80, .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_rma_iput", .number = site_v1_gex_rma_iput, .traits = TENON_HAS_BUSY, .busy = 1,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"local_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"remote_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"rank", .type = &tenon_types[type_2_uint32]},
+            {"dest", .type = &tenon_types[type_1_pointer]},
+            {"src", .type = &tenon_types[type_1_pointer]},
+            {"nbytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES, .kinds = 0x20},
+        },
+        .created = 0x100, .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_coll_barrier", .number = site_v1_gex_coll_barrier,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_coll_bcast", .number = site_v1_gex_coll_bcast,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"root", .type = &tenon_types[type_2_uint32]},
+            {"dst", .type = &tenon_types[type_1_pointer]},
+            {"src", .type = &tenon_types[type_1_pointer]},
+            {"nbytes", .type = &tenon_types[type_4_uint64]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_coll_gather", .number = site_v1_gex_coll_gather,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"root", .type = &tenon_types[type_2_uint32]},
+            {"val_in", .type = &tenon_types[type_1_pointer]},
+            {"vals_out", .type = &tenon_types[type_1_pointer]},
+            {"bytes", .type = &tenon_types[type_4_uint64]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_coll_allgather", .number = site_v1_gex_coll_allgather,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"val_in", .type = &tenon_types[type_1_pointer]},
+            {"vals_out", .type = &tenon_types[type_1_pointer]},
+            {"bytes", .type = &tenon_types[type_4_uint64]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_coll_allgatherv", .number = site_v1_gex_coll_allgatherv,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"val_in", .type = &tenon_types[type_1_pointer]},
+            {"vals_out", .type = &tenon_types[type_1_pointer]},
+            {"bytes", .type = &tenon_types[type_1_pointer]},
+            {"offsets", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_coll_ireduce", .number = site_v1_gex_coll_ireduce,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"dst", .type = &tenon_types[type_1_pointer]},
+            {"src", .type = &tenon_types[type_1_pointer]},
+            {"dt", .type = &tenon_types[type_2_uint32]},
+            {"dt_sz", .type = &tenon_types[type_4_uint64]},
+            {"dt_cnt", .type = &tenon_types[type_4_uint64]},
+            {"op", .type = &tenon_types[type_2_uint32]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES, .kinds = 0x20},
+        },
+        .created = 0x100, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "send_completion_reply", .number = site_v1_send_completion_reply,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY, .ok = GEX_WRAPPER_OK, .busy = 1,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"args", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_3_int32],
+             .roles = TENON_READ, .length_in = 5},
+            {"nargs", .type = &tenon_types[type_4_uint64]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .read = 0x8, .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 1, .input_count = 1, .length_in = 5,
+                         .captures[0] = TENON_SHORT_INPUT(3, 4)},
+    },
+    {
+        .name = "send_request_short", .number = site_v1_send_request_short,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY, .ok = GEX_WRAPPER_OK, .busy = 1,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "max_request_medium", .number = site_v1_max_request_medium,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_4_uint64]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "send_request_medium", .number = site_v1_send_request_medium,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY, .ok = GEX_WRAPPER_OK, .busy = 1,
+        .param_count = 11, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"data_bytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "prepare_request_medium", .number = site_v1_prepare_request_medium,
+        .param_count = 10, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"min_data_bytes", .type = &tenon_types[type_4_uint64]},
+            {"max_data_bytes", .type = &tenon_types[type_4_uint64]},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES | TENON_RETRY,
+             .kinds = 0x10},
+        },
+        .created = 0x200, .retry = 0x200, .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "commit_request_medium", .number = site_v1_commit_request_medium,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"srcdesc", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x10},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"data_bytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "max_request_long", .number = site_v1_max_request_long,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_4_uint64]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "send_request_long", .number = site_v1_send_request_long,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY, .ok = GEX_WRAPPER_OK, .busy = 1,
+        .param_count = 12, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"data_bytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"dest_addr", .type = &tenon_types[type_4_uint64]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "send_request_rget", .number = site_v1_send_request_rget,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY, .ok = GEX_WRAPPER_OK, .busy = 1,
+        .param_count = 13, .params = (const tenon_param_t[]){
+            {"prim_tm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"payload_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"payload", .type = &tenon_types[type_1_pointer]},
+            {"payload_bytes", .type = &tenon_types[type_4_uint64]},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"dest_addr", .type = &tenon_types[type_4_uint64]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "send_request_put_header", .number = site_v1_send_request_put_header,
+        .traits = TENON_HAS_OK | TENON_HAS_BUSY, .ok = GEX_WRAPPER_OK, .busy = 1,
+        .param_count = 11, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"hdr", .type = &tenon_types[type_1_pointer]},
+            {"hdr_bytes", .type = &tenon_types[type_4_uint64]},
+            {"dest_addr", .type = &tenon_types[type_4_uint64]},
+            {"payload_bytes", .type = &tenon_types[type_4_uint64]},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "prepare_request_batch", .number = site_v1_prepare_request_batch,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"src_ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"tgt_rank", .type = &tenon_types[type_2_uint32]},
+            {"tgt_ep_index", .type = &tenon_types[type_5_uint16]},
+            {"data", .type = &tenon_types[type_1_pointer]},
+            {"min_data_bytes", .type = &tenon_types[type_4_uint64]},
+            {"max_data_bytes", .type = &tenon_types[type_4_uint64]},
+            {"lc_opt", .type = &tenon_types[type_1_pointer]},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES | TENON_RETRY,
+             .kinds = 0x10},
+        },
+        .created = 0x100, .retry = 0x100, .subject = 0x1, .used = 0x1, .can_retry = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "commit_request_batch", .number = site_v1_commit_request_batch,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"srcdesc", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x10},
+            {"arg0", .type = &tenon_types[type_3_int32]},
+            {"cksum", .type = &tenon_types[type_3_int32]},
+            {"data_bytes", .type = &tenon_types[type_4_uint64], .roles = TENON_BYTES},
+            {"return", .type = &tenon_types[type_6_void]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gex_ep_bind_segment", .number = site_v2_gex_ep_bind_segment,
+        .traits = TENON_HAS_OK, .ok = GEX_WRAPPER_OK,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"ep", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"segment", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"flags", .type = &tenon_types[type_2_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x1, .used = 0x3, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
 };
 
 static const tenon_kind_t tenon_kinds[] = {
@@ -672,8 +791,200 @@ static const tenon_kind_t tenon_kinds[] = {
     {.name = "event", .is_request = true, .is_loose = true, .is_lasting = true},
 };
 
-static tenon_schema_t tenon_schema = {.family = "realm_gex", .sites = tenon_sites, .site_count = 43,
-                                      .kinds = tenon_kinds, .kind_count = 6};
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+static const char tenon_description_text[] =
+    "{\"family\":\"realm_gex\",\"versions\":["
+    "{\"number\":1,\"symbol\":\"realm_gex_wrapper_init\",\"first_host\":null,\"last_host\":null},"
+    "{\"number\":2,\"symbol\":\"realm_gex_wrapper_init\",\"first_host\":null,\"last_host\":null}],\"kinds\":["
+    "{\"name\":\"client\",\"request\":false},{\"name\":\"endpoint\",\"request\":false},"
+    "{\"name\":\"team\",\"request\":false},{\"name\":\"segment\",\"request\":false},"
+    "{\"name\":\"prepared send\",\"request\":false},"
+    "{\"name\":\"event\",\"request\":true}],\"types\":[{\"form\":1,\"size\":4,\"items\":["
+    "[\"GEX_WRAPPER_OK\",0,-1,0],[\"GEX_WRAPPER_NOT_VALID\",-1,-1,0],"
+    "[\"GEX_WRAPPER_ERR_NOT_READY\",10004,-1,0]]},{\"form\":6,\"size\":8,\"items\":[]},"
+    "{\"form\":2,\"size\":4,\"items\":[]},{\"form\":1,\"size\":4,\"items\":[]},"
+    "{\"form\":2,\"size\":8,\"items\":[]},{\"form\":2,\"size\":2,\"items\":[]},"
+    "{\"form\":0,\"size\":0,\"items\":[]},{\"form\":4,\"size\":1,\"items\":[]}],\"sites\":["
+    "{\"name\":\"handle_short\",\"traits\":8,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"gex_internal\",1,-1,0,0,0,0],[\"srcrank\",2,-1,0,0,0,0],[\"arg0\",3,-1,0,0,0,0],"
+    "[\"hdr\",1,-1,0,0,0,0],[\"hdr_bytes\",4,-1,0,0,0,0],[\"return\",3,-1,0,0,0,0]]},"
+    "{\"name\":\"handle_medium\",\"traits\":8,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"gex_internal\",1,-1,0,0,0,0],[\"srcrank\",2,-1,0,0,0,0],[\"arg0\",3,-1,0,0,0,0],"
+    "[\"hdr\",1,-1,0,0,0,0],[\"hdr_bytes\",4,-1,0,0,0,0],[\"data\",1,-1,0,0,0,0],"
+    "[\"data_bytes\",4,-1,1024,0,0,0],[\"return\",3,-1,0,0,0,0]]},"
+    "{\"name\":\"handle_long\",\"traits\":8,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"gex_internal\",1,-1,0,0,0,0],[\"srcrank\",2,-1,0,0,0,0],[\"arg0\",3,-1,0,0,0,0],"
+    "[\"hdr\",1,-1,0,0,0,0],[\"hdr_bytes\",4,-1,0,0,0,0],[\"data\",1,-1,0,0,0,0],"
+    "[\"data_bytes\",4,-1,1024,0,0,0],[\"return\",3,-1,0,0,0,0]]},"
+    "{\"name\":\"handle_reverse_get\",\"traits\":8,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"gex_internal\",1,-1,0,0,0,0],[\"srcrank\",2,-1,0,0,0,0],[\"src_ep_index\",5,-1,0,0,0,0],"
+    "[\"tgt_ep_index\",5,-1,0,0,0,0],[\"arg0\",3,-1,0,0,0,0],[\"hdr\",1,-1,0,0,0,0],"
+    "[\"hdr_bytes\",4,-1,0,0,0,0],[\"src_ptr\",4,-1,0,0,0,0],[\"tgt_ptr\",4,-1,0,0,0,0],"
+    "[\"payload_bytes\",4,-1,0,0,0,0],[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"handle_batch\",\"traits\":8,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"gex_internal\",1,-1,0,0,0,0],[\"srcrank\",2,-1,0,0,0,0],[\"arg0\",3,-1,0,0,0,0],"
+    "[\"cksum\",3,-1,0,0,0,0],[\"data\",1,-1,0,0,0,0],[\"data_bytes\",4,-1,1024,0,0,0],"
+    "[\"comps\",1,-1,0,0,0,0],[\"return\",4,-1,0,0,0,0]]},"
+    "{\"name\":\"handle_completion_reply\",\"traits\":8,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"gex_internal\",1,-1,0,0,0,0],[\"srcrank\",2,-1,0,0,0,0],[\"args\",1,3,5,0,0,0],"
+    "[\"nargs\",4,-1,0,0,0,0],[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_client_init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"client_p\",1,1,42,1,0,0],[\"ep_p\",1,1,42,2,0,0],[\"tm_p\",1,1,42,4,0,0],"
+    "[\"rank\",1,2,10,0,0,0],[\"size\",1,2,10,0,0,0],[\"clientName\",1,7,5,0,0,0],"
+    "[\"argc\",1,-1,0,0,0,0],[\"argv\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"val\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_ep_create\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ep_p\",1,1,42,2,0,0],[\"ep_index\",1,5,10,0,0,0],[\"client\",1,-1,16,1,0,0],"
+    "[\"capabilities\",2,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],[\"val\",1,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_segment_attach_query_addr\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"segment_p\",1,1,42,8,0,0],[\"tm\",1,-1,16,4,0,0],[\"size\",4,-1,0,0,0,0],"
+    "[\"return\",1,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_mk_create_cuda\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"memkind_p\",1,1,10,0,0,0],[\"client\",1,-1,16,1,0,0],[\"device\",3,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_mk_create_hip\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"memkind_p\",1,1,10,0,0,0],[\"client\",1,-1,16,1,0,0],[\"device\",3,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_segment_create\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"segment_p\",1,1,42,8,0,0],[\"client\",1,-1,16,1,0,0],[\"address\",1,-1,0,0,0,0],"
+    "[\"length\",4,-1,0,0,0,0],[\"kind\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_ep_bind_segment\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"ep\",1,-1,16,2,0,0],[\"segment\",1,-1,16,8,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_query_shared_peers\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"num_shared_ranks\",1,2,10,0,0,0],[\"shared_ranks\",1,1,10,0,0,0],"
+    "[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_nbi_wait_ec_am\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_error_name\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"error\",3,-1,0,0,0,0],[\"return\",1,7,6,0,0,0]]},"
+    "{\"name\":\"gex_error_desc\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"error\",3,-1,0,0,0,0],[\"return\",1,7,6,0,0,0]]},"
+    "{\"name\":\"gex_ep_publish_bound_segment\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"tm\",1,-1,16,4,0,0],[\"eps\",1,1,17,2,0,3],[\"num_eps\",4,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_event_test\",\"traits\":7,\"ok\":%1$lld,\"busy\":10004,\"params\":["
+    "[\"event\",1,-1,208,32,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_am_src_desc_size\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"sd\",1,-1,16,16,0,0],[\"return\",4,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_am_src_desc_addr\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"sd\",1,-1,16,16,0,0],[\"return\",1,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_am_poll\",\"traits\":5,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_rma_iget\",\"traits\":2,\"ok\":0,\"busy\":1,\"params\":["
+    "[\"local_ep\",1,-1,16,2,0,0],[\"remote_ep_index\",5,-1,0,0,0,0],[\"dest\",1,-1,0,0,0,0],"
+    "[\"rank\",2,-1,0,0,0,0],[\"src\",1,-1,0,0,0,0],[\"nbytes\",4,-1,1024,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",1,-1,32,32,0,0]]},"
+    "{\"name\":\"gex_rma_iput\",\"traits\":2,\"ok\":0,\"busy\":1,\"params\":["
+    "[\"local_ep\",1,-1,16,2,0,0],[\"remote_ep_index\",5,-1,0,0,0,0],[\"rank\",2,-1,0,0,0,0],"
+    "[\"dest\",1,-1,0,0,0,0],[\"src\",1,-1,0,0,0,0],[\"nbytes\",4,-1,1024,0,0,0],"
+    "[\"lc_opt\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],[\"return\",1,-1,32,32,0,0]]},"
+    "{\"name\":\"gex_coll_barrier\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"tm\",1,-1,16,4,0,0],[\"flags\",2,-1,0,0,0,0],[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_coll_bcast\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"tm\",1,-1,16,4,0,0],[\"root\",2,-1,0,0,0,0],[\"dst\",1,-1,0,0,0,0],"
+    "[\"src\",1,-1,0,0,0,0],[\"nbytes\",4,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_coll_gather\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"tm\",1,-1,16,4,0,0],[\"root\",2,-1,0,0,0,0],[\"val_in\",1,-1,0,0,0,0],"
+    "[\"vals_out\",1,-1,0,0,0,0],[\"bytes\",4,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_coll_allgather\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"tm\",1,-1,16,4,0,0],[\"val_in\",1,-1,0,0,0,0],[\"vals_out\",1,-1,0,0,0,0],"
+    "[\"bytes\",4,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_coll_allgatherv\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"tm\",1,-1,16,4,0,0],[\"val_in\",1,-1,0,0,0,0],[\"vals_out\",1,-1,0,0,0,0],"
+    "[\"bytes\",1,-1,0,0,0,0],[\"offsets\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_coll_ireduce\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"tm\",1,-1,16,4,0,0],[\"dst\",1,-1,0,0,0,0],[\"src\",1,-1,0,0,0,0],[\"dt\",2,-1,0,0,0,0],"
+    "[\"dt_sz\",4,-1,0,0,0,0],[\"dt_cnt\",4,-1,0,0,0,0],[\"op\",2,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",1,-1,32,32,0,0]]},"
+    "{\"name\":\"send_completion_reply\",\"traits\":3,\"ok\":%1$lld,\"busy\":1,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"args\",1,3,1,0,0,5],[\"nargs\",4,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"send_request_short\",\"traits\":3,\"ok\":%1$lld,\"busy\":1,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"arg0\",3,-1,0,0,0,0],[\"hdr\",1,-1,0,0,0,0],[\"hdr_bytes\",4,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"max_request_medium\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"hdr_bytes\",4,-1,0,0,0,0],[\"lc_opt\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",4,-1,0,0,0,0]]},"
+    "{\"name\":\"send_request_medium\",\"traits\":3,\"ok\":%1$lld,\"busy\":1,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"arg0\",3,-1,0,0,0,0],[\"hdr\",1,-1,0,0,0,0],[\"hdr_bytes\",4,-1,0,0,0,0],"
+    "[\"data\",1,-1,0,0,0,0],[\"data_bytes\",4,-1,1024,0,0,0],[\"lc_opt\",1,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"prepare_request_medium\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"hdr_bytes\",4,-1,0,0,0,0],[\"data\",1,-1,0,0,0,0],[\"min_data_bytes\",4,-1,0,0,0,0],"
+    "[\"max_data_bytes\",4,-1,0,0,0,0],[\"lc_opt\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",1,-1,544,16,0,0]]},"
+    "{\"name\":\"commit_request_medium\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"srcdesc\",1,-1,80,16,0,0],[\"arg0\",3,-1,0,0,0,0],[\"hdr\",1,-1,0,0,0,0],"
+    "[\"hdr_bytes\",4,-1,0,0,0,0],[\"data_bytes\",4,-1,1024,0,0,0],[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"max_request_long\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"hdr_bytes\",4,-1,0,0,0,0],[\"lc_opt\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",4,-1,0,0,0,0]]},"
+    "{\"name\":\"send_request_long\",\"traits\":3,\"ok\":%1$lld,\"busy\":1,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"arg0\",3,-1,0,0,0,0],[\"hdr\",1,-1,0,0,0,0],[\"hdr_bytes\",4,-1,0,0,0,0],"
+    "[\"data\",1,-1,0,0,0,0],[\"data_bytes\",4,-1,1024,0,0,0],[\"lc_opt\",1,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"dest_addr\",4,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"send_request_rget\",\"traits\":3,\"ok\":%1$lld,\"busy\":1,\"params\":["
+    "[\"prim_tm\",1,-1,16,4,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"arg0\",3,-1,0,0,0,0],[\"hdr\",1,-1,0,0,0,0],[\"hdr_bytes\",4,-1,0,0,0,0],"
+    "[\"payload_ep_index\",5,-1,0,0,0,0],[\"payload\",1,-1,0,0,0,0],"
+    "[\"payload_bytes\",4,-1,0,0,0,0],[\"lc_opt\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"dest_addr\",4,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"send_request_put_header\",\"traits\":3,\"ok\":%1$lld,\"busy\":1,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"arg0\",3,-1,0,0,0,0],[\"hdr\",1,-1,0,0,0,0],[\"hdr_bytes\",4,-1,0,0,0,0],"
+    "[\"dest_addr\",4,-1,0,0,0,0],[\"payload_bytes\",4,-1,0,0,0,0],[\"lc_opt\",1,-1,0,0,0,0],"
+    "[\"flags\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"prepare_request_batch\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"src_ep\",1,-1,16,2,0,0],[\"tgt_rank\",2,-1,0,0,0,0],[\"tgt_ep_index\",5,-1,0,0,0,0],"
+    "[\"data\",1,-1,0,0,0,0],[\"min_data_bytes\",4,-1,0,0,0,0],[\"max_data_bytes\",4,-1,0,0,0,0],"
+    "[\"lc_opt\",1,-1,0,0,0,0],[\"flags\",2,-1,0,0,0,0],[\"return\",1,-1,544,16,0,0]]},"
+    "{\"name\":\"commit_request_batch\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"srcdesc\",1,-1,80,16,0,0],[\"arg0\",3,-1,0,0,0,0],[\"cksum\",3,-1,0,0,0,0],"
+    "[\"data_bytes\",4,-1,1024,0,0,0],[\"return\",6,-1,0,0,0,0]]},"
+    "{\"name\":\"gex_ep_bind_segment\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ep\",1,-1,16,2,0,0],[\"segment\",1,-1,16,8,0,0],[\"flags\",2,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]}]}";
+
+static const tenon_description_t tenon_description = {.family = "realm_gex",
+                                                      .text = tenon_description_text,
+                                                      .types = tenon_types, .type_count = 8,
+                                                      .sites = tenon_sites, .site_count = 43,
+                                                      .kinds = tenon_kinds, .kind_count = 6,
+                                                      .result = &tenon_types[type_0_result],
+                                                      .ok = GEX_WRAPPER_OK};
+
+/* For each ladder, the functions behind the wrappers. */
+static struct tenon_layer_state {
+    tenon_tracer_t *tracer;
+    gex_callback_handle_t gex_callback_handle_t, gex_callback_handle_t_given, gex_callback_handle_t_wrapped;
+    tenon_realm_gex_v1_t v1;
+    tenon_realm_gex_v2_t v2;
+} tenon_layers[TENON_LADDERS];
+
+/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
+#define TENON_NEXT(part, slot)                                                                     \
+    &tenon_layers[TENON_INDEX],                                                                    \
+        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
+
+/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
+#define TENON_WRAP(part, slot)                                                                     \
+    if (table->slot) {                                                                             \
+        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
+        table->slot = part##_##slot##_thunks[ladder];                                              \
+    }
 
 static gex_am_arg_t traced_gex_callback_handle_t_handle_short(
     struct tenon_layer_state *layer, __typeof__(layer->gex_callback_handle_t.handle_short) next,
@@ -681,7 +992,8 @@ static gex_am_arg_t traced_gex_callback_handle_t_handle_short(
 {
     uint64_t words[] = {(uintptr_t)gex_internal, srcrank, arg0, (uintptr_t)hdr, hdr_bytes, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_gex_callback_handle_t_handle_short, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_gex_callback_handle_t_handle_short],
+                    words))
         words[5] = next(gex_internal, srcrank, arg0, hdr, hdr_bytes);
     tenon_leave(&call);
     return (gex_am_arg_t)words[5];
@@ -700,7 +1012,8 @@ static gex_am_arg_t traced_gex_callback_handle_t_handle_medium(
     uint64_t words[] = {(uintptr_t)gex_internal, srcrank, arg0, (uintptr_t)hdr, hdr_bytes,
                         (uintptr_t)data, data_bytes, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_gex_callback_handle_t_handle_medium, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_gex_callback_handle_t_handle_medium],
+                    words))
         words[7] = next(gex_internal, srcrank, arg0, hdr, hdr_bytes, data, data_bytes);
     tenon_leave(&call);
     return (gex_am_arg_t)words[7];
@@ -721,7 +1034,8 @@ static gex_am_arg_t traced_gex_callback_handle_t_handle_long(
     uint64_t words[] = {(uintptr_t)gex_internal, srcrank, arg0, (uintptr_t)hdr, hdr_bytes,
                         (uintptr_t)data, data_bytes, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_gex_callback_handle_t_handle_long, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_gex_callback_handle_t_handle_long],
+                    words))
         words[7] = next(gex_internal, srcrank, arg0, hdr, hdr_bytes, data, data_bytes);
     tenon_leave(&call);
     return (gex_am_arg_t)words[7];
@@ -743,7 +1057,8 @@ static void traced_gex_callback_handle_t_handle_reverse_get(
     uint64_t words[] = {(uintptr_t)gex_internal, srcrank, src_ep_index, tgt_ep_index, arg0,
                         (uintptr_t)hdr, hdr_bytes, src_ptr, tgt_ptr, payload_bytes, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_gex_callback_handle_t_handle_reverse_get, words))
+    if (tenon_enter(&call, layer->tracer,
+                    &tenon_sites[site_gex_callback_handle_t_handle_reverse_get], words))
         next(gex_internal, srcrank, src_ep_index, tgt_ep_index, arg0, hdr, hdr_bytes, src_ptr,
              tgt_ptr, payload_bytes);
     tenon_leave(&call);
@@ -765,7 +1080,8 @@ static size_t traced_gex_callback_handle_t_handle_batch(
     uint64_t words[] = {(uintptr_t)gex_internal, srcrank, arg0, cksum, (uintptr_t)data, data_bytes,
                         (uintptr_t)comps, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_gex_callback_handle_t_handle_batch, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_gex_callback_handle_t_handle_batch],
+                    words))
         words[7] = next(gex_internal, srcrank, arg0, cksum, data, data_bytes, comps);
     tenon_leave(&call);
     return (size_t)words[7];
@@ -785,8 +1101,8 @@ static void traced_gex_callback_handle_t_handle_completion_reply(
 {
     uint64_t words[] = {(uintptr_t)gex_internal, srcrank, (uintptr_t)args, nargs, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_gex_callback_handle_t_handle_completion_reply,
-                    words))
+    if (tenon_enter(&call, layer->tracer,
+                    &tenon_sites[site_gex_callback_handle_t_handle_completion_reply], words))
         next(gex_internal, srcrank, args, nargs);
     tenon_leave(&call);
 }
@@ -822,7 +1138,7 @@ static int traced_v1_gex_client_init(struct tenon_layer_state *layer,
     val = tenon_stand_in(val, &layer->gex_callback_handle_t_given,
                          &layer->gex_callback_handle_t_wrapped, sizeof layer->gex_callback_handle_t,
                          wrap_gex_callback_handle_t, (int)(layer - tenon_layers));
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_client_init, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_client_init], words))
         words[10] = next(client_p, ep_p, tm_p, rank, size, clientName, argc, argv, flags, val);
     tenon_leave(&call);
     return (int)words[10];
@@ -847,7 +1163,7 @@ static int traced_v1_gex_ep_create(struct tenon_layer_state *layer,
     val = tenon_stand_in(val, &layer->gex_callback_handle_t_given,
                          &layer->gex_callback_handle_t_wrapped, sizeof layer->gex_callback_handle_t,
                          wrap_gex_callback_handle_t, (int)(layer - tenon_layers));
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_ep_create, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_ep_create], words))
         words[6] = next(ep_p, ep_index, client, capabilities, flags, val);
     tenon_leave(&call);
     return (int)words[6];
@@ -865,7 +1181,8 @@ static void *traced_v1_gex_segment_attach_query_addr(
 {
     uint64_t words[] = {(uintptr_t)segment_p, (uintptr_t)tm, size, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_segment_attach_query_addr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_segment_attach_query_addr],
+                    words))
         words[3] = (uintptr_t)next(segment_p, tm, size);
     tenon_leave(&call);
     return (void *)(uintptr_t)words[3];
@@ -883,7 +1200,7 @@ static int traced_v1_gex_mk_create_cuda(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)memkind_p, (uintptr_t)client, device, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_mk_create_cuda, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_mk_create_cuda], words))
         words[4] = next(memkind_p, client, device, flags);
     tenon_leave(&call);
     return (int)words[4];
@@ -901,7 +1218,7 @@ static int traced_v1_gex_mk_create_hip(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)memkind_p, (uintptr_t)client, device, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_mk_create_hip, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_mk_create_hip], words))
         words[4] = next(memkind_p, client, device, flags);
     tenon_leave(&call);
     return (int)words[4];
@@ -921,7 +1238,7 @@ static int traced_v1_gex_segment_create(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)segment_p, (uintptr_t)client, (uintptr_t)address, length,
                         (uintptr_t)kind, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_segment_create, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_segment_create], words))
         words[6] = next(segment_p, client, address, length, kind, flags);
     tenon_leave(&call);
     return (int)words[6];
@@ -940,7 +1257,7 @@ static void traced_v1_gex_ep_bind_segment(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ep, (uintptr_t)segment, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_ep_bind_segment, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_ep_bind_segment], words))
         next(ep, segment, flags);
     tenon_leave(&call);
 }
@@ -956,7 +1273,7 @@ static void traced_v1_gex_query_shared_peers(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)num_shared_ranks, (uintptr_t)shared_ranks, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_query_shared_peers, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_query_shared_peers], words))
         next(num_shared_ranks, shared_ranks);
     tenon_leave(&call);
 }
@@ -972,7 +1289,7 @@ static void traced_v1_gex_nbi_wait_ec_am(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_nbi_wait_ec_am, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_nbi_wait_ec_am], words))
         next(flags);
     tenon_leave(&call);
 }
@@ -986,7 +1303,7 @@ static const char *traced_v1_gex_error_name(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {error, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_error_name, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_error_name], words))
         words[1] = (uintptr_t)next(error);
     tenon_leave(&call);
     return (const char *)(uintptr_t)words[1];
@@ -1001,7 +1318,7 @@ static const char *traced_v1_gex_error_desc(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {error, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_error_desc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_error_desc], words))
         words[1] = (uintptr_t)next(error);
     tenon_leave(&call);
     return (const char *)(uintptr_t)words[1];
@@ -1017,7 +1334,8 @@ static int traced_v1_gex_ep_publish_bound_segment(
 {
     uint64_t words[] = {(uintptr_t)tm, (uintptr_t)eps, num_eps, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_ep_publish_bound_segment, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_ep_publish_bound_segment],
+                    words))
         words[4] = next(tm, eps, num_eps, flags);
     tenon_leave(&call);
     return (int)words[4];
@@ -1034,7 +1352,8 @@ static int traced_v1_gex_event_test(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)event, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v1_gex_event_test, words, words[0]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v1_gex_event_test], words,
+                         words[0]))
         words[1] = next(event);
     tenon_leave_poll(&call, words[1] == (uint64_t)tenon_sites[site_v1_gex_event_test].busy);
     return (int)words[1];
@@ -1050,7 +1369,7 @@ static size_t traced_v1_gex_am_src_desc_size(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)sd, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_am_src_desc_size, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_am_src_desc_size], words))
         words[1] = next(sd);
     tenon_leave(&call);
     return (size_t)words[1];
@@ -1066,7 +1385,7 @@ static void *traced_v1_gex_am_src_desc_addr(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)sd, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_am_src_desc_addr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_am_src_desc_addr], words))
         words[1] = (uintptr_t)next(sd);
     tenon_leave(&call);
     return (void *)(uintptr_t)words[1];
@@ -1081,7 +1400,7 @@ static int traced_v1_gex_am_poll(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v1_gex_am_poll, words, 0))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v1_gex_am_poll], words, 0))
         words[0] = next();
     tenon_leave_poll(&call, words[0] == (uint64_t)tenon_sites[site_v1_gex_am_poll].ok);
     return (int)words[0];
@@ -1101,7 +1420,7 @@ static gex_event_opaque_t traced_v1_gex_rma_iget(struct tenon_layer_state *layer
     uint64_t words[] = {(uintptr_t)local_ep, remote_ep_index, (uintptr_t)dest, rank, (uintptr_t)src,
                         nbytes, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_rma_iget, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_rma_iget], words))
         words[7] = (uintptr_t)next(local_ep, remote_ep_index, dest, rank, src, nbytes, flags);
     tenon_leave(&call);
     return (gex_event_opaque_t)(uintptr_t)words[7];
@@ -1123,7 +1442,7 @@ static gex_event_opaque_t traced_v1_gex_rma_iput(struct tenon_layer_state *layer
     uint64_t words[] = {(uintptr_t)local_ep, remote_ep_index, rank, (uintptr_t)dest, (uintptr_t)src,
                         nbytes, (uintptr_t)lc_opt, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_rma_iput, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_rma_iput], words))
         words[8] = (uintptr_t)next(local_ep, remote_ep_index, rank, dest, src, nbytes, lc_opt,
                                    flags);
     tenon_leave(&call);
@@ -1142,7 +1461,7 @@ static void traced_v1_gex_coll_barrier(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)tm, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_coll_barrier, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_coll_barrier], words))
         next(tm, flags);
     tenon_leave(&call);
 }
@@ -1158,7 +1477,7 @@ static void traced_v1_gex_coll_bcast(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)tm, root, (uintptr_t)dst, (uintptr_t)src, nbytes, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_coll_bcast, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_coll_bcast], words))
         next(tm, root, dst, src, nbytes, flags);
     tenon_leave(&call);
 }
@@ -1176,7 +1495,7 @@ static void traced_v1_gex_coll_gather(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)tm, root, (uintptr_t)val_in, (uintptr_t)vals_out, bytes, flags,
                         0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_coll_gather, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_coll_gather], words))
         next(tm, root, val_in, vals_out, bytes, flags);
     tenon_leave(&call);
 }
@@ -1194,7 +1513,7 @@ static void traced_v1_gex_coll_allgather(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)tm, (uintptr_t)val_in, (uintptr_t)vals_out, bytes, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_coll_allgather, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_coll_allgather], words))
         next(tm, val_in, vals_out, bytes, flags);
     tenon_leave(&call);
 }
@@ -1212,7 +1531,7 @@ static void traced_v1_gex_coll_allgatherv(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)tm, (uintptr_t)val_in, (uintptr_t)vals_out, (uintptr_t)bytes,
                         (uintptr_t)offsets, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_coll_allgatherv, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_coll_allgatherv], words))
         next(tm, val_in, vals_out, bytes, offsets, flags);
     tenon_leave(&call);
 }
@@ -1232,7 +1551,7 @@ static gex_event_opaque_t traced_v1_gex_coll_ireduce(struct tenon_layer_state *l
     uint64_t words[] = {(uintptr_t)tm, (uintptr_t)dst, (uintptr_t)src, dt, dt_sz, dt_cnt, op, flags,
                         0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gex_coll_ireduce, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gex_coll_ireduce], words))
         words[8] = (uintptr_t)next(tm, dst, src, dt, dt_sz, dt_cnt, op, flags);
     tenon_leave(&call);
     return (gex_event_opaque_t)(uintptr_t)words[8];
@@ -1253,7 +1572,7 @@ static int traced_v1_send_completion_reply(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, (uintptr_t)args, nargs, flags,
                         0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_send_completion_reply, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_send_completion_reply], words))
         words[6] = next(src_ep, tgt_rank, tgt_ep_index, args, nargs, flags);
     tenon_leave(&call);
     return (int)words[6];
@@ -1274,7 +1593,7 @@ static int traced_v1_send_request_short(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, arg0, (uintptr_t)hdr, hdr_bytes,
                         flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_send_request_short, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_send_request_short], words))
         words[7] = next(src_ep, tgt_rank, tgt_ep_index, arg0, hdr, hdr_bytes, flags);
     tenon_leave(&call);
     return (int)words[7];
@@ -1295,7 +1614,7 @@ static size_t traced_v1_max_request_medium(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, hdr_bytes, (uintptr_t)lc_opt,
                         flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_max_request_medium, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_max_request_medium], words))
         words[6] = next(src_ep, tgt_rank, tgt_ep_index, hdr_bytes, lc_opt, flags);
     tenon_leave(&call);
     return (size_t)words[6];
@@ -1318,7 +1637,7 @@ static int traced_v1_send_request_medium(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, arg0, (uintptr_t)hdr, hdr_bytes,
                         (uintptr_t)data, data_bytes, (uintptr_t)lc_opt, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_send_request_medium, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_send_request_medium], words))
         words[10] = next(src_ep, tgt_rank, tgt_ep_index, arg0, hdr, hdr_bytes, data, data_bytes,
                          lc_opt, flags);
     tenon_leave(&call);
@@ -1342,7 +1661,7 @@ static gex_am_src_desc_opaque_t traced_v1_prepare_request_medium(
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, hdr_bytes, (uintptr_t)data,
                         min_data_bytes, max_data_bytes, (uintptr_t)lc_opt, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_prepare_request_medium, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_prepare_request_medium], words))
         words[9] = (uintptr_t)next(src_ep, tgt_rank, tgt_ep_index, hdr_bytes, data, min_data_bytes,
                                    max_data_bytes, lc_opt, flags);
     tenon_leave(&call);
@@ -1364,7 +1683,7 @@ static void traced_v1_commit_request_medium(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)srcdesc, arg0, (uintptr_t)hdr, hdr_bytes, data_bytes, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_commit_request_medium, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_commit_request_medium], words))
         next(srcdesc, arg0, hdr, hdr_bytes, data_bytes);
     tenon_leave(&call);
 }
@@ -1384,7 +1703,7 @@ static size_t traced_v1_max_request_long(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, hdr_bytes, (uintptr_t)lc_opt,
                         flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_max_request_long, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_max_request_long], words))
         words[6] = next(src_ep, tgt_rank, tgt_ep_index, hdr_bytes, lc_opt, flags);
     tenon_leave(&call);
     return (size_t)words[6];
@@ -1407,7 +1726,7 @@ static int traced_v1_send_request_long(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, arg0, (uintptr_t)hdr, hdr_bytes,
                         (uintptr_t)data, data_bytes, (uintptr_t)lc_opt, flags, dest_addr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_send_request_long, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_send_request_long], words))
         words[11] = next(src_ep, tgt_rank, tgt_ep_index, arg0, hdr, hdr_bytes, data, data_bytes,
                          lc_opt, flags, dest_addr);
     tenon_leave(&call);
@@ -1434,7 +1753,7 @@ static int traced_v1_send_request_rget(struct tenon_layer_state *layer,
                         payload_ep_index, (uintptr_t)payload, payload_bytes, (uintptr_t)lc_opt,
                         flags, dest_addr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_send_request_rget, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_send_request_rget], words))
         words[12] = next(prim_tm, tgt_rank, tgt_ep_index, arg0, hdr, hdr_bytes, payload_ep_index,
                          payload, payload_bytes, lc_opt, flags, dest_addr);
     tenon_leave(&call);
@@ -1460,7 +1779,7 @@ static int traced_v1_send_request_put_header(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, arg0, (uintptr_t)hdr, hdr_bytes,
                         dest_addr, payload_bytes, (uintptr_t)lc_opt, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_send_request_put_header, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_send_request_put_header], words))
         words[10] = next(src_ep, tgt_rank, tgt_ep_index, arg0, hdr, hdr_bytes, dest_addr,
                          payload_bytes, lc_opt, flags);
     tenon_leave(&call);
@@ -1483,7 +1802,7 @@ static gex_am_src_desc_opaque_t traced_v1_prepare_request_batch(
     uint64_t words[] = {(uintptr_t)src_ep, tgt_rank, tgt_ep_index, (uintptr_t)data, min_data_bytes,
                         max_data_bytes, (uintptr_t)lc_opt, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_prepare_request_batch, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_prepare_request_batch], words))
         words[8] = (uintptr_t)next(src_ep, tgt_rank, tgt_ep_index, data, min_data_bytes,
                                    max_data_bytes, lc_opt, flags);
     tenon_leave(&call);
@@ -1504,7 +1823,7 @@ static void traced_v1_commit_request_batch(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)srcdesc, arg0, cksum, data_bytes, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_commit_request_batch, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_commit_request_batch], words))
         next(srcdesc, arg0, cksum, data_bytes);
     tenon_leave(&call);
 }
@@ -1596,7 +1915,7 @@ static int traced_v2_gex_ep_bind_segment(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ep, (uintptr_t)segment, flags, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_gex_ep_bind_segment, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_gex_ep_bind_segment], words))
         words[3] = next(ep, segment, flags);
     tenon_leave(&call);
     return (int)words[3];
@@ -1820,15 +2139,15 @@ static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *
 }
 
 /* Ahead of the constructors that export plugins. */
-__attribute__((constructor(101))) static void tenon_declare_family(void)
+__attribute__((constructor(101))) static void tenon_layer_declare(void)
 {
-    tenon_declare(&tenon_schema);
+    tenon_declare_family(&tenon_description);
 }
 
 static tenon_layer_state_t tenon_layer_start(int ladder, tenon_error_t *error)
 {
     tenon_error_t why;
-    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_schema, why.text, sizeof why.text);
+    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_description, why.text, sizeof why.text);
     if (tracer) {
         tenon_layers[ladder] = (struct tenon_layer_state){.tracer = tracer};
         return TENON_LAYER_ON;

@@ -71,270 +71,44 @@
 
 #endif
 
-/* For each ladder, the functions behind the wrappers. */
-static struct tenon_layer_state {
-    tenon_tracer_t *tracer;
-    tenon_yaksa_gpudriver_v1_t v1;
-    tenon_yaksa_gpudriver_v2_t v2;
-} tenon_layers[TENON_LADDERS];
-
-/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
-#define TENON_NEXT(part, slot)                                                                     \
-    &tenon_layers[TENON_INDEX],                                                                    \
-        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
-
-/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
-#define TENON_WRAP(part, slot)                                                                     \
-    if (table->slot) {                                                                             \
-        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
-        table->slot = part##_##slot##_thunks[ladder];                                              \
-    }
-
-static const tenon_type_t pointer_form = {TENON_POINTER, 8, NULL, 0};
-static const tenon_type_t int32_form = {TENON_SIGNED, 4, NULL, 0};
-static const tenon_item_t result_form_items[] = {
-    {.name = "YAKSA_SUCCESS", .value = 0},
-    {.name = "YAKSA_ERR__OUT_OF_MEM", .value = 1},
-    {.name = "YAKSA_ERR__INTERNAL", .value = 2},
-    {.name = "YAKSA_ERR__NOT_SUPPORTED", .value = 3},
-};
-static const tenon_type_t result_form = {TENON_SIGNED, 4, result_form_items, 4};
-
-static const tenon_param_t v1_get_num_devices_params[] = {
-    {.name = "ndevices", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &result_form},
+enum {
+    type_0_result,
+    type_1_pointer,
+    type_2_int32,
+    type_3_bool,
+    type_4_uint64,
+    type_5_void,
+    type_6_tenon_yaksur_ptr_type__unregistered_host_t,
+    type_7_yaksur_ptr_attr_s,
+    type_8_char,
+    type_9_uint32,
 };
 
-static const tenon_type_t bool_form = {TENON_BOOL, 1, NULL, 0};
-
-static const tenon_param_t v1_check_p2p_comm_params[] = {
-    {.name = "sdev", .type = &int32_form},
-    {.name = "ddev", .type = &int32_form},
-    {.name = "is_enabled", .type = &pointer_form, .target = &bool_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_finalize_params[] = {
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_type_t uint64_form = {TENON_UNSIGNED, 8, NULL, 0};
-
-static const tenon_param_t v1_get_iov_pack_threshold_params[] = {
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &uint64_form},
-};
-
-static const tenon_param_t v1_get_iov_unpack_threshold_params[] = {
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &uint64_form},
-};
-
-static const tenon_param_t v1_ipack_params[] = {
-    {.name = "inbuf", .type = &pointer_form},
-    {.name = "outbuf", .type = &pointer_form},
-    {.name = "count", .type = &uint64_form},
-    {.name = "type", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "device", .type = &int32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_iunpack_params[] = {
-    {.name = "inbuf", .type = &pointer_form},
-    {.name = "outbuf", .type = &pointer_form},
-    {.name = "count", .type = &uint64_form},
-    {.name = "type", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "device", .type = &int32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_pup_is_supported_params[] = {
-    {.name = "type", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "is_supported", .type = &pointer_form, .target = &bool_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_host_malloc_params[] = {
-    {.name = "size", .type = &uint64_form},
-    {.name = "return", .type = &pointer_form, .roles = TENON_CREATES, .kinds = 0x4},
-};
-
-static const tenon_type_t void_form = {TENON_VOID, 0, NULL, 0};
-
-static const tenon_param_t v1_host_free_params[] = {
-    {.name = "ptr", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x4},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_param_t v1_gpu_malloc_params[] = {
-    {.name = "size", .type = &uint64_form},
-    {.name = "device", .type = &int32_form},
-    {.name = "return", .type = &pointer_form, .roles = TENON_CREATES, .kinds = 0x8},
-};
-
-static const tenon_param_t v1_gpu_free_params[] = {
-    {.name = "ptr", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x8},
-    {.name = "return", .type = &void_form},
-};
-
-static const tenon_item_t tenon_yaksur_ptr_type__unregistered_host_t_form_items[] = {
-    {.name = "YAKSUR_PTR_TYPE__UNREGISTERED_HOST", .value = 0},
-    {.name = "YAKSUR_PTR_TYPE__REGISTERED_HOST", .value = 1},
-    {.name = "YAKSUR_PTR_TYPE__GPU", .value = 2},
-    {.name = "YAKSUR_PTR_TYPE__MANAGED", .value = 3},
-};
-static const tenon_type_t tenon_yaksur_ptr_type__unregistered_host_t_form = {
-    TENON_ENUM, 4, tenon_yaksur_ptr_type__unregistered_host_t_form_items, 4};
-static const tenon_item_t yaksur_ptr_attr_s_form_items[] = {
-    {"type", 0, &tenon_yaksur_ptr_type__unregistered_host_t_form, 4},
-    {"device", 4, &int32_form, 4},
-};
-static const tenon_type_t yaksur_ptr_attr_s_form = {TENON_STRUCT, 8,
-                                                    yaksur_ptr_attr_s_form_items, 2};
-
-static const tenon_param_t v1_get_ptr_attr_params[] = {
-    {.name = "inbuf", .type = &pointer_form},
-    {.name = "outbuf", .type = &pointer_form},
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "inattr", .type = &pointer_form, .target = &yaksur_ptr_attr_s_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "outattr", .type = &pointer_form, .target = &yaksur_ptr_attr_s_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_event_record_params[] = {
-    {.name = "device", .type = &int32_form},
-    {.name = "event", .type = &pointer_form, .target = &pointer_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_event_query_params[] = {
-    {.name = "event", .type = &pointer_form, .roles = TENON_CLOSES | TENON_POLLED | TENON_USES,
-     .kinds = 0x10},
-    {.name = "completed", .type = &pointer_form, .target = &int32_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED | TENON_DONE},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_add_dependency_params[] = {
-    {.name = "device1", .type = &int32_form},
-    {.name = "device2", .type = &int32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_type_create_params[] = {
-    {.name = "type", .type = &pointer_form, .roles = TENON_CREATES, .kinds = 0x1},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_type_free_params[] = {
-    {.name = "type", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x1},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_info_create_params[] = {
-    {.name = "info", .type = &pointer_form, .roles = TENON_CREATES, .kinds = 0x2},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v1_info_free_params[] = {
-    {.name = "info", .type = &pointer_form, .roles = TENON_CLOSES | TENON_USES, .kinds = 0x2},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_type_t char_form = {TENON_CHAR, 1, NULL, 0};
-static const tenon_type_t uint32_form = {TENON_UNSIGNED, 4, NULL, 0};
-
-static const tenon_param_t v1_info_keyval_append_params[] = {
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "key", .type = &pointer_form, .target = &char_form,
-     .roles = TENON_READ | TENON_GUESSED},
-    {.name = "val", .type = &pointer_form},
-    {.name = "vallen", .type = &uint32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v2_check_p2p_comm_params[] = {
-    {.name = "sdev", .type = &int32_form},
-    {.name = "ddev", .type = &int32_form},
-    {.name = "return", .type = &bool_form},
-};
-
-static const tenon_param_t v2_ipack_params[] = {
-    {.name = "inbuf", .type = &pointer_form},
-    {.name = "outbuf", .type = &pointer_form},
-    {.name = "count", .type = &uint64_form},
-    {.name = "type", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "op", .type = &uint64_form},
-    {.name = "device", .type = &int32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v2_iunpack_params[] = {
-    {.name = "inbuf", .type = &pointer_form},
-    {.name = "outbuf", .type = &pointer_form},
-    {.name = "count", .type = &uint64_form},
-    {.name = "type", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "op", .type = &uint64_form},
-    {.name = "device", .type = &int32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v2_pack_with_stream_params[] = {
-    {.name = "inbuf", .type = &pointer_form},
-    {.name = "outbuf", .type = &pointer_form},
-    {.name = "count", .type = &uint64_form},
-    {.name = "type", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "op", .type = &uint64_form},
-    {.name = "device", .type = &int32_form},
-    {.name = "stream", .type = &pointer_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v2_unpack_with_stream_params[] = {
-    {.name = "inbuf", .type = &pointer_form},
-    {.name = "outbuf", .type = &pointer_form},
-    {.name = "count", .type = &uint64_form},
-    {.name = "type", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "info", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x2},
-    {.name = "op", .type = &uint64_form},
-    {.name = "device", .type = &int32_form},
-    {.name = "stream", .type = &pointer_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v2_synchronize_params[] = {
-    {.name = "device", .type = &int32_form},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v2_flush_all_params[] = {
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v2_pup_is_supported_params[] = {
-    {.name = "type", .type = &pointer_form, .roles = TENON_USES, .kinds = 0x1},
-    {.name = "op", .type = &uint64_form},
-    {.name = "is_supported", .type = &pointer_form, .target = &bool_form,
-     .roles = TENON_WRITTEN | TENON_CHECKED},
-    {.name = "return", .type = &result_form},
-};
-
-static const tenon_param_t v2_launch_hostfn_params[] = {
-    {.name = "stream", .type = &pointer_form},
-    {.name = "fn", .type = &pointer_form},
-    {.name = "userData", .type = &pointer_form},
-    {.name = "return", .type = &result_form},
+static const tenon_type_t tenon_types[10] = {
+    [type_0_result] = {TENON_SIGNED, 4, .item_count = 4, .items = (const tenon_item_t[]){
+        {"YAKSA_SUCCESS", .value = 0},
+        {"YAKSA_ERR__OUT_OF_MEM", .value = 1},
+        {"YAKSA_ERR__INTERNAL", .value = 2},
+        {"YAKSA_ERR__NOT_SUPPORTED", .value = 3},
+    }},
+    [type_1_pointer] = {TENON_POINTER, 8, .item_count = 0},
+    [type_2_int32] = {TENON_SIGNED, 4, .item_count = 0},
+    [type_3_bool] = {TENON_BOOL, 1, .item_count = 0},
+    [type_4_uint64] = {TENON_UNSIGNED, 8, .item_count = 0},
+    [type_5_void] = {TENON_VOID, 0, .item_count = 0},
+    [type_6_tenon_yaksur_ptr_type__unregistered_host_t] = {TENON_ENUM, 4, .item_count = 4, .items = (const tenon_item_t[]){
+        {"YAKSUR_PTR_TYPE__UNREGISTERED_HOST", .value = 0},
+        {"YAKSUR_PTR_TYPE__REGISTERED_HOST", .value = 1},
+        {"YAKSUR_PTR_TYPE__GPU", .value = 2},
+        {"YAKSUR_PTR_TYPE__MANAGED", .value = 3},
+    }},
+    [type_7_yaksur_ptr_attr_s] = {TENON_STRUCT, 8, .item_count = 2, .items = (const tenon_item_t[]){
+        {"type", .value = 0,
+         .type = &tenon_types[type_6_tenon_yaksur_ptr_type__unregistered_host_t], .size = 4},
+        {"device", .value = 4, .type = &tenon_types[type_2_int32], .size = 4},
+    }},
+    [type_8_char] = {TENON_CHAR, 1, .item_count = 0},
+    [type_9_uint32] = {TENON_UNSIGNED, 4, .item_count = 0},
 };
 
 enum {
@@ -371,54 +145,369 @@ enum {
 };
 
 static const tenon_site_t tenon_sites[] = {
-    [site_v1_get_num_devices] = {"get_num_devices", v1_get_num_devices_params, 2, TENON_HAS_OK,
-                                 YAKSA_SUCCESS, 0},
-    [site_v1_check_p2p_comm] = {"check_p2p_comm", v1_check_p2p_comm_params, 4, TENON_HAS_OK,
-                                YAKSA_SUCCESS, 0},
-    [site_v1_finalize] = {"finalize", v1_finalize_params, 1, TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v1_get_iov_pack_threshold] = {"get_iov_pack_threshold", v1_get_iov_pack_threshold_params,
-                                        2, 0, 0, 0},
-    [site_v1_get_iov_unpack_threshold] = {"get_iov_unpack_threshold",
-                                          v1_get_iov_unpack_threshold_params, 2, 0, 0, 0},
-    [site_v1_ipack] = {"ipack", v1_ipack_params, 7, TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v1_iunpack] = {"iunpack", v1_iunpack_params, 7, TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v1_pup_is_supported] = {"pup_is_supported", v1_pup_is_supported_params, 3, TENON_HAS_OK,
-                                  YAKSA_SUCCESS, 0},
-    [site_v1_host_malloc] = {"host_malloc", v1_host_malloc_params, 2, 0, 0, 0},
-    [site_v1_host_free] = {"host_free", v1_host_free_params, 2, 0, 0, 0},
-    [site_v1_gpu_malloc] = {"gpu_malloc", v1_gpu_malloc_params, 3, 0, 0, 0},
-    [site_v1_gpu_free] = {"gpu_free", v1_gpu_free_params, 2, 0, 0, 0},
-    [site_v1_get_ptr_attr] = {"get_ptr_attr", v1_get_ptr_attr_params, 6, TENON_HAS_OK,
-                              YAKSA_SUCCESS, 0},
-    [site_v1_event_record] = {"event_record", v1_event_record_params, 3, TENON_HAS_OK,
-                              YAKSA_SUCCESS, 0},
-    [site_v1_event_query] = {"event_query", v1_event_query_params, 3, TENON_HAS_OK | TENON_POLL,
-                             YAKSA_SUCCESS, 0},
-    [site_v1_add_dependency] = {"add_dependency", v1_add_dependency_params, 3, TENON_HAS_OK,
-                                YAKSA_SUCCESS, 0},
-    [site_v1_type_create] = {"type_create", v1_type_create_params, 2, TENON_HAS_OK, YAKSA_SUCCESS,
-                             0},
-    [site_v1_type_free] = {"type_free", v1_type_free_params, 2, TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v1_info_create] = {"info_create", v1_info_create_params, 2, TENON_HAS_OK, YAKSA_SUCCESS,
-                             0},
-    [site_v1_info_free] = {"info_free", v1_info_free_params, 2, TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v1_info_keyval_append] = {"info_keyval_append", v1_info_keyval_append_params, 5,
-                                    TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v2_check_p2p_comm] = {"check_p2p_comm", v2_check_p2p_comm_params, 3, 0, 0, 0},
-    [site_v2_ipack] = {"ipack", v2_ipack_params, 8, TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v2_iunpack] = {"iunpack", v2_iunpack_params, 8, TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v2_pack_with_stream] = {"pack_with_stream", v2_pack_with_stream_params, 9, TENON_HAS_OK,
-                                  YAKSA_SUCCESS, 0},
-    [site_v2_unpack_with_stream] = {"unpack_with_stream", v2_unpack_with_stream_params, 9,
-                                    TENON_HAS_OK, YAKSA_SUCCESS, 0},
-    [site_v2_synchronize] = {"synchronize", v2_synchronize_params, 2, TENON_HAS_OK, YAKSA_SUCCESS,
-                             0},
-    [site_v2_flush_all] = {"flush_all", v2_flush_all_params, 1, TENON_HAS_OK | TENON_POLL,
-                           YAKSA_SUCCESS, 0},
-    [site_v2_pup_is_supported] = {"pup_is_supported", v2_pup_is_supported_params, 4, TENON_HAS_OK,
-                                  YAKSA_SUCCESS, 0},
-    [site_v2_launch_hostfn] = {"launch_hostfn", v2_launch_hostfn_params, 4, TENON_HAS_OK,
-                               YAKSA_SUCCESS, 0},
+    {
+        .name = "get_num_devices", .number = site_v1_get_num_devices, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ndevices", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_2_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .written = 0x1, .is_plain = true,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(0, 4)},
+        .bait_count = 1, .baits = {{0, 4, false, 0, 0}},
+    },
+    {
+        .name = "check_p2p_comm", .number = site_v1_check_p2p_comm, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"sdev", .type = &tenon_types[type_2_int32]},
+            {"ddev", .type = &tenon_types[type_2_int32]},
+            {"is_enabled", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_3_bool], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .written = 0x4, .is_plain = true,
+        .bait_count = 1, .baits = {{2, 1, false, 0, 0}},
+    },
+    {
+        .name = "finalize", .number = site_v1_finalize, .traits = TENON_HAS_OK, .ok = YAKSA_SUCCESS,
+        .param_count = 1, .params = (const tenon_param_t[]){
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "get_iov_pack_threshold", .number = site_v1_get_iov_pack_threshold,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_4_uint64]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "get_iov_unpack_threshold", .number = site_v1_get_iov_unpack_threshold,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_4_uint64]},
+        },
+        .subject = 0x1, .used = 0x1, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "ipack", .number = site_v1_ipack, .traits = TENON_HAS_OK, .ok = YAKSA_SUCCESS,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"inbuf", .type = &tenon_types[type_1_pointer]},
+            {"outbuf", .type = &tenon_types[type_1_pointer]},
+            {"count", .type = &tenon_types[type_4_uint64]},
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x8, .used = 0x18, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "iunpack", .number = site_v1_iunpack, .traits = TENON_HAS_OK, .ok = YAKSA_SUCCESS,
+        .param_count = 7, .params = (const tenon_param_t[]){
+            {"inbuf", .type = &tenon_types[type_1_pointer]},
+            {"outbuf", .type = &tenon_types[type_1_pointer]},
+            {"count", .type = &tenon_types[type_4_uint64]},
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x8, .used = 0x18, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "pup_is_supported", .number = site_v1_pup_is_supported, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"is_supported", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_3_bool], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x1, .used = 0x1, .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 1, false, 0, 0}},
+    },
+    {
+        .name = "host_malloc", .number = site_v1_host_malloc,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"size", .type = &tenon_types[type_4_uint64]},
+            {"return", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES, .kinds = 0x4},
+        },
+        .created = 0x2,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "host_free", .number = site_v1_host_free,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x4},
+            {"return", .type = &tenon_types[type_5_void]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gpu_malloc", .number = site_v1_gpu_malloc,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"size", .type = &tenon_types[type_4_uint64]},
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"return", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES, .kinds = 0x8},
+        },
+        .created = 0x4,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "gpu_free", .number = site_v1_gpu_free,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ptr", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x8},
+            {"return", .type = &tenon_types[type_5_void]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "get_ptr_attr", .number = site_v1_get_ptr_attr, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 6, .params = (const tenon_param_t[]){
+            {"inbuf", .type = &tenon_types[type_1_pointer]},
+            {"outbuf", .type = &tenon_types[type_1_pointer]},
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"inattr", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_7_yaksur_ptr_attr_s],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"outattr", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_7_yaksur_ptr_attr_s],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .aliases = 0x3, .subject = 0x4, .used = 0x4, .written = 0x18, .is_plain = true,
+        .bait_count = 2, .baits = {{3, 4, false, 0, 8}, {4, 4, false, 0, 8}},
+    },
+    {
+        .name = "event_record", .number = site_v1_event_record, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"event", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .created = 0x2, .written = 0x2,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(1, 8)},
+        .bait_count = 1, .baits = {{1, 8, true, 0, 0}},
+    },
+    {
+        .name = "event_query", .number = site_v1_event_query, .traits = TENON_HAS_OK | TENON_POLL,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"event", .type = &tenon_types[type_1_pointer],
+             .roles = TENON_CLOSES | TENON_POLLED | TENON_USES, .kinds = 0x10},
+            {"completed", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_2_int32],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_DONE},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .closed = 0x1, .done = 0x2, .polled = 0x1, .subject = 0x1, .used = 0x1, .written = 0x2,
+        .done_size = 4,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(1, 4)},
+        .bait_count = 1, .baits = {{1, 4, false, 0, 0}},
+    },
+    {
+        .name = "add_dependency", .number = site_v1_add_dependency, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"device1", .type = &tenon_types[type_2_int32]},
+            {"device2", .type = &tenon_types[type_2_int32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "type_create", .number = site_v1_type_create, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES, .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .created = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "type_free", .number = site_v1_type_free, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x1},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "info_create", .number = site_v1_info_create, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_CREATES, .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .created = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "info_free", .number = site_v1_info_free, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_CLOSES | TENON_USES,
+             .kinds = 0x2},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .closed = 0x1, .subject = 0x1, .used = 0x1,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "info_keyval_append", .number = site_v1_info_keyval_append, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"key", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_8_char],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"val", .type = &tenon_types[type_1_pointer]},
+            {"vallen", .type = &tenon_types[type_9_uint32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .read = 0x2, .subject = 0x1, .used = 0x1, .is_plain = true,
+    },
+    {
+        .name = "check_p2p_comm", .number = site_v2_check_p2p_comm,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"sdev", .type = &tenon_types[type_2_int32]},
+            {"ddev", .type = &tenon_types[type_2_int32]},
+            {"return", .type = &tenon_types[type_3_bool]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "ipack", .number = site_v2_ipack, .traits = TENON_HAS_OK, .ok = YAKSA_SUCCESS,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"inbuf", .type = &tenon_types[type_1_pointer]},
+            {"outbuf", .type = &tenon_types[type_1_pointer]},
+            {"count", .type = &tenon_types[type_4_uint64]},
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"op", .type = &tenon_types[type_4_uint64]},
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x8, .used = 0x18, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "iunpack", .number = site_v2_iunpack, .traits = TENON_HAS_OK, .ok = YAKSA_SUCCESS,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"inbuf", .type = &tenon_types[type_1_pointer]},
+            {"outbuf", .type = &tenon_types[type_1_pointer]},
+            {"count", .type = &tenon_types[type_4_uint64]},
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"op", .type = &tenon_types[type_4_uint64]},
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x8, .used = 0x18, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "pack_with_stream", .number = site_v2_pack_with_stream, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"inbuf", .type = &tenon_types[type_1_pointer]},
+            {"outbuf", .type = &tenon_types[type_1_pointer]},
+            {"count", .type = &tenon_types[type_4_uint64]},
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"op", .type = &tenon_types[type_4_uint64]},
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"stream", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x8, .used = 0x18, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "unpack_with_stream", .number = site_v2_unpack_with_stream, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 9, .params = (const tenon_param_t[]){
+            {"inbuf", .type = &tenon_types[type_1_pointer]},
+            {"outbuf", .type = &tenon_types[type_1_pointer]},
+            {"count", .type = &tenon_types[type_4_uint64]},
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"info", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"op", .type = &tenon_types[type_4_uint64]},
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"stream", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x8, .used = 0x18, .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "synchronize", .number = site_v2_synchronize, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"device", .type = &tenon_types[type_2_int32]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "flush_all", .number = site_v2_flush_all, .traits = TENON_HAS_OK | TENON_POLL,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 1, .params = (const tenon_param_t[]){
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
+    {
+        .name = "pup_is_supported", .number = site_v2_pup_is_supported, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"type", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"op", .type = &tenon_types[type_4_uint64]},
+            {"is_supported", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_3_bool], .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .subject = 0x1, .used = 0x1, .written = 0x4, .is_plain = true,
+        .bait_count = 1, .baits = {{2, 1, false, 0, 0}},
+    },
+    {
+        .name = "launch_hostfn", .number = site_v2_launch_hostfn, .traits = TENON_HAS_OK,
+        .ok = YAKSA_SUCCESS,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"stream", .type = &tenon_types[type_1_pointer]},
+            {"fn", .type = &tenon_types[type_1_pointer]},
+            {"userData", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_result]},
+        },
+        .is_plain = true,
+        .short_record = {true, .count = 0, .input_count = 0},
+    },
 };
 
 static const tenon_kind_t tenon_kinds[] = {
@@ -429,15 +518,135 @@ static const tenon_kind_t tenon_kinds[] = {
     {.name = "event", .is_request = true},
 };
 
-static tenon_schema_t tenon_schema = {.family = "yaksa_gpudriver", .sites = tenon_sites,
-                                      .site_count = 30, .kinds = tenon_kinds, .kind_count = 5};
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+static const char tenon_description_text[] =
+    "{\"family\":\"yaksa_gpudriver\",\"versions\":["
+    "{\"number\":1,\"symbol\":\"yaksuri_cuda_init_hook\",\"first_host\":\"0.1\",\"last_host\":\"0.1x\"},"
+    "{\"number\":2,\"symbol\":\"yaksuri_cuda_init_hook\",\"first_host\":\"0.2\",\"last_host\":null}],\"kinds\":["
+    "{\"name\":\"type\",\"request\":false},{\"name\":\"info\",\"request\":false},"
+    "{\"name\":\"host buffer\",\"request\":false},{\"name\":\"device buffer\",\"request\":false},"
+    "{\"name\":\"event\",\"request\":true}],\"types\":[{\"form\":1,\"size\":4,\"items\":["
+    "[\"YAKSA_SUCCESS\",0,-1,0],[\"YAKSA_ERR__OUT_OF_MEM\",1,-1,0],"
+    "[\"YAKSA_ERR__INTERNAL\",2,-1,0],[\"YAKSA_ERR__NOT_SUPPORTED\",3,-1,0]]},"
+    "{\"form\":6,\"size\":8,\"items\":[]},{\"form\":1,\"size\":4,\"items\":[]},"
+    "{\"form\":3,\"size\":1,\"items\":[]},{\"form\":2,\"size\":8,\"items\":[]},"
+    "{\"form\":0,\"size\":0,\"items\":[]},{\"form\":7,\"size\":4,\"items\":["
+    "[\"YAKSUR_PTR_TYPE__UNREGISTERED_HOST\",0,-1,0],"
+    "[\"YAKSUR_PTR_TYPE__REGISTERED_HOST\",1,-1,0],[\"YAKSUR_PTR_TYPE__GPU\",2,-1,0],"
+    "[\"YAKSUR_PTR_TYPE__MANAGED\",3,-1,0]]},{\"form\":8,\"size\":8,\"items\":[[\"type\",0,6,4],"
+    "[\"device\",4,2,4]]},{\"form\":4,\"size\":1,\"items\":[]},{\"form\":2,\"size\":4,\"items\":["
+    "]}],\"sites\":["
+    "{\"name\":\"get_num_devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ndevices\",1,2,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"check_p2p_comm\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"sdev\",2,-1,0,0,0,0],[\"ddev\",2,-1,0,0,0,0],[\"is_enabled\",1,3,10,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"finalize\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"get_iov_pack_threshold\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"info\",1,-1,16,2,0,0],[\"return\",4,-1,0,0,0,0]]},"
+    "{\"name\":\"get_iov_unpack_threshold\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"info\",1,-1,16,2,0,0],[\"return\",4,-1,0,0,0,0]]},"
+    "{\"name\":\"ipack\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"inbuf\",1,-1,0,0,0,0],[\"outbuf\",1,-1,0,0,0,0],[\"count\",4,-1,0,0,0,0],"
+    "[\"type\",1,-1,16,1,0,0],[\"info\",1,-1,16,2,0,0],[\"device\",2,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iunpack\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"inbuf\",1,-1,0,0,0,0],[\"outbuf\",1,-1,0,0,0,0],[\"count\",4,-1,0,0,0,0],"
+    "[\"type\",1,-1,16,1,0,0],[\"info\",1,-1,16,2,0,0],[\"device\",2,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"pup_is_supported\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"type\",1,-1,16,1,0,0],[\"is_supported\",1,3,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"host_malloc\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"size\",4,-1,0,0,0,0],[\"return\",1,-1,32,4,0,0]]},"
+    "{\"name\":\"host_free\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"ptr\",1,-1,80,4,0,0],[\"return\",5,-1,0,0,0,0]]},"
+    "{\"name\":\"gpu_malloc\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"size\",4,-1,0,0,0,0],[\"device\",2,-1,0,0,0,0],[\"return\",1,-1,32,8,0,0]]},"
+    "{\"name\":\"gpu_free\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":[[\"ptr\",1,-1,80,8,0,0],"
+    "[\"return\",5,-1,0,0,0,0]]},"
+    "{\"name\":\"get_ptr_attr\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"inbuf\",1,-1,0,0,0,0],[\"outbuf\",1,-1,0,0,0,0],[\"info\",1,-1,16,2,0,0],"
+    "[\"inattr\",1,7,10,0,0,0],[\"outattr\",1,7,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"event_record\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"device\",2,-1,0,0,0,0],[\"event\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"event_query\",\"traits\":5,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"event\",1,-1,208,16,0,0],[\"completed\",1,2,266,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"add_dependency\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"device1\",2,-1,0,0,0,0],[\"device2\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"type_create\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"type\",1,-1,32,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"type_free\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"type\",1,-1,80,1,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"info_create\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"info\",1,-1,32,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"info_free\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"info\",1,-1,80,2,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"info_keyval_append\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"info\",1,-1,16,2,0,0],[\"key\",1,8,5,0,0,0],[\"val\",1,-1,0,0,0,0],"
+    "[\"vallen\",9,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"check_p2p_comm\",\"traits\":0,\"ok\":0,\"busy\":0,\"params\":["
+    "[\"sdev\",2,-1,0,0,0,0],[\"ddev\",2,-1,0,0,0,0],[\"return\",3,-1,0,0,0,0]]},"
+    "{\"name\":\"ipack\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"inbuf\",1,-1,0,0,0,0],[\"outbuf\",1,-1,0,0,0,0],[\"count\",4,-1,0,0,0,0],"
+    "[\"type\",1,-1,16,1,0,0],[\"info\",1,-1,16,2,0,0],[\"op\",4,-1,0,0,0,0],"
+    "[\"device\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iunpack\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"inbuf\",1,-1,0,0,0,0],[\"outbuf\",1,-1,0,0,0,0],[\"count\",4,-1,0,0,0,0],"
+    "[\"type\",1,-1,16,1,0,0],[\"info\",1,-1,16,2,0,0],[\"op\",4,-1,0,0,0,0],"
+    "[\"device\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"pack_with_stream\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"inbuf\",1,-1,0,0,0,0],[\"outbuf\",1,-1,0,0,0,0],[\"count\",4,-1,0,0,0,0],"
+    "[\"type\",1,-1,16,1,0,0],[\"info\",1,-1,16,2,0,0],[\"op\",4,-1,0,0,0,0],"
+    "[\"device\",2,-1,0,0,0,0],[\"stream\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"unpack_with_stream\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"inbuf\",1,-1,0,0,0,0],[\"outbuf\",1,-1,0,0,0,0],[\"count\",4,-1,0,0,0,0],"
+    "[\"type\",1,-1,16,1,0,0],[\"info\",1,-1,16,2,0,0],[\"op\",4,-1,0,0,0,0],"
+    "[\"device\",2,-1,0,0,0,0],[\"stream\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"synchronize\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"device\",2,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"flush_all\",\"traits\":5,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"pup_is_supported\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"type\",1,-1,16,1,0,0],[\"op\",4,-1,0,0,0,0],[\"is_supported\",1,3,10,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"launch_hostfn\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"stream\",1,-1,0,0,0,0],[\"fn\",1,-1,0,0,0,0],[\"userData\",1,-1,0,0,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]}]}";
+
+static const tenon_description_t tenon_description = {.family = "yaksa_gpudriver",
+                                                      .text = tenon_description_text,
+                                                      .types = tenon_types, .type_count = 10,
+                                                      .sites = tenon_sites, .site_count = 30,
+                                                      .kinds = tenon_kinds, .kind_count = 5,
+                                                      .result = &tenon_types[type_0_result],
+                                                      .ok = YAKSA_SUCCESS};
+
+/* For each ladder, the functions behind the wrappers. */
+static struct tenon_layer_state {
+    tenon_tracer_t *tracer;
+    tenon_yaksa_gpudriver_v1_t v1;
+    tenon_yaksa_gpudriver_v2_t v2;
+} tenon_layers[TENON_LADDERS];
+
+/* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
+#define TENON_NEXT(part, slot)                                                                     \
+    &tenon_layers[TENON_INDEX],                                                                    \
+        __atomic_load_n(&tenon_layers[TENON_INDEX].part.slot, __ATOMIC_RELAXED)
+
+/* An empty slot stays empty. Other threads may be calling through the one that is replaced. */
+#define TENON_WRAP(part, slot)                                                                     \
+    if (table->slot) {                                                                             \
+        __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
+        table->slot = part##_##slot##_thunks[ladder];                                              \
+    }
 
 static int traced_v1_get_num_devices(struct tenon_layer_state *layer,
                                      __typeof__(layer->v1.get_num_devices) next, int *ndevices)
 {
     uint64_t words[] = {(uintptr_t)ndevices, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_get_num_devices, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_get_num_devices], words))
         words[1] = next(ndevices);
     tenon_leave(&call);
     return (int)words[1];
@@ -453,7 +662,7 @@ static int traced_v1_check_p2p_comm(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {sdev, ddev, (uintptr_t)is_enabled, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_check_p2p_comm, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_check_p2p_comm], words))
         words[3] = next(sdev, ddev, is_enabled);
     tenon_leave(&call);
     return (int)words[3];
@@ -467,7 +676,7 @@ static int traced_v1_finalize(struct tenon_layer_state *layer, __typeof__(layer-
 {
     uint64_t words[] = {0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_finalize, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_finalize], words))
         words[0] = next();
     tenon_leave(&call);
     return (int)words[0];
@@ -483,7 +692,7 @@ static uintptr_t traced_v1_get_iov_pack_threshold(struct tenon_layer_state *laye
 {
     uint64_t words[] = {(uintptr_t)info, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_get_iov_pack_threshold, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_get_iov_pack_threshold], words))
         words[1] = next(info);
     tenon_leave(&call);
     return (uintptr_t)words[1];
@@ -499,7 +708,7 @@ static uintptr_t traced_v1_get_iov_unpack_threshold(
 {
     uint64_t words[] = {(uintptr_t)info, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_get_iov_unpack_threshold, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_get_iov_unpack_threshold], words))
         words[1] = next(info);
     tenon_leave(&call);
     return (uintptr_t)words[1];
@@ -516,7 +725,7 @@ static int traced_v1_ipack(struct tenon_layer_state *layer, __typeof__(layer->v1
     uint64_t words[] = {(uintptr_t)inbuf, (uintptr_t)outbuf, count, (uintptr_t)type,
                         (uintptr_t)info, device, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_ipack, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_ipack], words))
         words[6] = next(inbuf, outbuf, count, type, info, device);
     tenon_leave(&call);
     return (int)words[6];
@@ -534,7 +743,7 @@ static int traced_v1_iunpack(struct tenon_layer_state *layer, __typeof__(layer->
     uint64_t words[] = {(uintptr_t)inbuf, (uintptr_t)outbuf, count, (uintptr_t)type,
                         (uintptr_t)info, device, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_iunpack, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_iunpack], words))
         words[6] = next(inbuf, outbuf, count, type, info, device);
     tenon_leave(&call);
     return (int)words[6];
@@ -551,7 +760,7 @@ static int traced_v1_pup_is_supported(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)type, (uintptr_t)is_supported, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_pup_is_supported, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_pup_is_supported], words))
         words[2] = next(type, is_supported);
     tenon_leave(&call);
     return (int)words[2];
@@ -566,7 +775,7 @@ static void *traced_v1_host_malloc(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {size, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_host_malloc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_host_malloc], words))
         words[1] = (uintptr_t)next(size);
     tenon_leave(&call);
     return (void *)(uintptr_t)words[1];
@@ -581,7 +790,7 @@ static void traced_v1_host_free(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)ptr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_host_free, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_host_free], words))
         next(ptr);
     tenon_leave(&call);
 }
@@ -595,7 +804,7 @@ static void *traced_v1_gpu_malloc(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {size, device, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gpu_malloc, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gpu_malloc], words))
         words[2] = (uintptr_t)next(size, device);
     tenon_leave(&call);
     return (void *)(uintptr_t)words[2];
@@ -610,7 +819,7 @@ static void traced_v1_gpu_free(struct tenon_layer_state *layer, __typeof__(layer
 {
     uint64_t words[] = {(uintptr_t)ptr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_gpu_free, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_gpu_free], words))
         next(ptr);
     tenon_leave(&call);
 }
@@ -627,7 +836,7 @@ static int traced_v1_get_ptr_attr(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)inbuf, (uintptr_t)outbuf, (uintptr_t)info, (uintptr_t)inattr,
                         (uintptr_t)outattr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_get_ptr_attr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_get_ptr_attr], words))
         words[5] = next(inbuf, outbuf, info, inattr, outattr);
     tenon_leave(&call);
     return (int)words[5];
@@ -643,7 +852,7 @@ static int traced_v1_event_record(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {device, (uintptr_t)event, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_event_record, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_event_record], words))
         words[2] = next(device, event);
     tenon_leave(&call);
     return (int)words[2];
@@ -659,7 +868,7 @@ static int traced_v1_event_query(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)event, (uintptr_t)completed, 0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v1_event_query, words, words[0]))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v1_event_query], words, words[0]))
         words[2] = next(event, completed);
     tenon_leave_poll(
         &call,
@@ -677,7 +886,7 @@ static int traced_v1_add_dependency(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {device1, device2, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_add_dependency, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_add_dependency], words))
         words[2] = next(device1, device2);
     tenon_leave(&call);
     return (int)words[2];
@@ -693,7 +902,7 @@ static int traced_v1_type_create(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)type, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_type_create, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_type_create], words))
         words[1] = next(type);
     tenon_leave(&call);
     return (int)words[1];
@@ -708,7 +917,7 @@ static int traced_v1_type_free(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)type, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_type_free, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_type_free], words))
         words[1] = next(type);
     tenon_leave(&call);
     return (int)words[1];
@@ -724,7 +933,7 @@ static int traced_v1_info_create(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)info, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_info_create, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_info_create], words))
         words[1] = next(info);
     tenon_leave(&call);
     return (int)words[1];
@@ -739,7 +948,7 @@ static int traced_v1_info_free(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)info, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_info_free, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_info_free], words))
         words[1] = next(info);
     tenon_leave(&call);
     return (int)words[1];
@@ -756,7 +965,7 @@ static int traced_v1_info_keyval_append(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)info, (uintptr_t)key, (uintptr_t)val, vallen, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_info_keyval_append, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_info_keyval_append], words))
         words[4] = next(info, key, val, vallen);
     tenon_leave(&call);
     return (int)words[4];
@@ -801,7 +1010,7 @@ static bool traced_v2_check_p2p_comm(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {sdev, ddev, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_check_p2p_comm, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_check_p2p_comm], words))
         words[2] = next(sdev, ddev);
     tenon_leave(&call);
     return (bool)words[2];
@@ -821,7 +1030,7 @@ static uintptr_t traced_v2_get_iov_pack_threshold(struct tenon_layer_state *laye
 {
     uint64_t words[] = {(uintptr_t)info, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_get_iov_pack_threshold, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_get_iov_pack_threshold], words))
         words[1] = next(info);
     tenon_leave(&call);
     return (uintptr_t)words[1];
@@ -837,7 +1046,7 @@ static uintptr_t traced_v2_get_iov_unpack_threshold(
 {
     uint64_t words[] = {(uintptr_t)info, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_get_iov_unpack_threshold, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_get_iov_unpack_threshold], words))
         words[1] = next(info);
     tenon_leave(&call);
     return (uintptr_t)words[1];
@@ -855,7 +1064,7 @@ static int traced_v2_ipack(struct tenon_layer_state *layer, __typeof__(layer->v2
     uint64_t words[] = {(uintptr_t)inbuf, (uintptr_t)outbuf, count, (uintptr_t)type,
                         (uintptr_t)info, op, device, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_ipack, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_ipack], words))
         words[7] = next(inbuf, outbuf, count, type, info, op, device);
     tenon_leave(&call);
     return (int)words[7];
@@ -874,7 +1083,7 @@ static int traced_v2_iunpack(struct tenon_layer_state *layer, __typeof__(layer->
     uint64_t words[] = {(uintptr_t)inbuf, (uintptr_t)outbuf, count, (uintptr_t)type,
                         (uintptr_t)info, op, device, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_iunpack, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_iunpack], words))
         words[7] = next(inbuf, outbuf, count, type, info, op, device);
     tenon_leave(&call);
     return (int)words[7];
@@ -894,7 +1103,7 @@ static int traced_v2_pack_with_stream(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)inbuf, (uintptr_t)outbuf, count, (uintptr_t)type,
                         (uintptr_t)info, op, device, (uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_pack_with_stream, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_pack_with_stream], words))
         words[8] = next(inbuf, outbuf, count, type, info, op, device, stream);
     tenon_leave(&call);
     return (int)words[8];
@@ -915,7 +1124,7 @@ static int traced_v2_unpack_with_stream(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)inbuf, (uintptr_t)outbuf, count, (uintptr_t)type,
                         (uintptr_t)info, op, device, (uintptr_t)stream, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_unpack_with_stream, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_unpack_with_stream], words))
         words[8] = next(inbuf, outbuf, count, type, info, op, device, stream);
     tenon_leave(&call);
     return (int)words[8];
@@ -932,7 +1141,7 @@ static int traced_v2_synchronize(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {device, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_synchronize, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_synchronize], words))
         words[1] = next(device);
     tenon_leave(&call);
     return (int)words[1];
@@ -947,7 +1156,7 @@ static int traced_v2_flush_all(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {0};
     tenon_call_t call;
-    if (tenon_enter_poll(&call, layer->tracer, site_v2_flush_all, words, 0))
+    if (tenon_enter_poll(&call, layer->tracer, &tenon_sites[site_v2_flush_all], words, 0))
         words[0] = next();
     tenon_leave_poll(&call, words[0] == (uint64_t)tenon_sites[site_v2_flush_all].ok);
     return (int)words[0];
@@ -964,7 +1173,7 @@ static int traced_v2_pup_is_supported(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)type, op, (uintptr_t)is_supported, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_pup_is_supported, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_pup_is_supported], words))
         words[3] = next(type, op, is_supported);
     tenon_leave(&call);
     return (int)words[3];
@@ -980,7 +1189,7 @@ static int traced_v2_launch_hostfn(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)stream, (uintptr_t)fn, (uintptr_t)userData, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v2_launch_hostfn, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v2_launch_hostfn], words))
         words[3] = next(stream, fn, userData);
     tenon_leave(&call);
     return (int)words[3];
@@ -1014,7 +1223,7 @@ static int traced_v2_get_ptr_attr(struct tenon_layer_state *layer,
     uint64_t words[] = {(uintptr_t)inbuf, (uintptr_t)outbuf, (uintptr_t)info, (uintptr_t)inattr,
                         (uintptr_t)outattr, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_get_ptr_attr, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_get_ptr_attr], words))
         words[5] = next(inbuf, outbuf, info, inattr, outattr);
     tenon_leave(&call);
     return (int)words[5];
@@ -1043,7 +1252,7 @@ static int traced_v2_type_create(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)type, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_type_create, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_type_create], words))
         words[1] = next(type);
     tenon_leave(&call);
     return (int)words[1];
@@ -1058,7 +1267,7 @@ static int traced_v2_type_free(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)type, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_type_free, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_type_free], words))
         words[1] = next(type);
     tenon_leave(&call);
     return (int)words[1];
@@ -1074,7 +1283,7 @@ static int traced_v2_info_create(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)info, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_info_create, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_info_create], words))
         words[1] = next(info);
     tenon_leave(&call);
     return (int)words[1];
@@ -1089,7 +1298,7 @@ static int traced_v2_info_free(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)info, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_info_free, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_info_free], words))
         words[1] = next(info);
     tenon_leave(&call);
     return (int)words[1];
@@ -1106,7 +1315,7 @@ static int traced_v2_info_keyval_append(struct tenon_layer_state *layer,
 {
     uint64_t words[] = {(uintptr_t)info, (uintptr_t)key, (uintptr_t)val, vallen, 0};
     tenon_call_t call;
-    if (tenon_enter(&call, layer->tracer, site_v1_info_keyval_append, words))
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v1_info_keyval_append], words))
         words[4] = next(info, key, val, vallen);
     tenon_leave(&call);
     return (int)words[4];
@@ -1157,15 +1366,15 @@ static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *
 }
 
 /* Ahead of the constructors that export plugins. */
-__attribute__((constructor(101))) static void tenon_declare_family(void)
+__attribute__((constructor(101))) static void tenon_layer_declare(void)
 {
-    tenon_declare(&tenon_schema);
+    tenon_declare_family(&tenon_description);
 }
 
 static tenon_layer_state_t tenon_layer_start(int ladder, tenon_error_t *error)
 {
     tenon_error_t why;
-    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_schema, why.text, sizeof why.text);
+    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_description, why.text, sizeof why.text);
     if (tracer) {
         tenon_layers[ladder] = (struct tenon_layer_state){.tracer = tracer};
         return TENON_LAYER_ON;

@@ -25,6 +25,13 @@ function request(name) end
 ---@param names tenon.Results
 function results(names) end
 
+---@class tenon.Shown
+---@field [integer] string
+
+---The strings and arrays that a trace may hold: parameters, their types, or fields of structs.
+---@param names tenon.Shown
+function show(names) end
+
 ---@class tenon.Call
 ---@field bytes? string the parameter that counts the bytes that it moves
 ---@field sends? string the same, for bytes that go to the peer

@@ -23,6 +23,7 @@ contract.words = {
   handle = kind,
   request = kind,
   results = { bare = true, items = "strings", attributes = {} },
+  show = { bare = true, items = "strings", attributes = {} },
   call = {
     attributes = {
       bytes = name,
@@ -53,6 +54,7 @@ contract.words = {
 ---@field kinds ObjectKind[]
 ---@field optional? boolean
 ---@field ignored? boolean
+---@field shown? boolean a trace may hold what it points to
 ---@field name_size? integer of the connection's name that it points to
 ---@field callbacks? CallbackTable
 
@@ -77,6 +79,7 @@ contract.words = {
 ---@field results Constant[] names for the values of a result that is no enum
 ---@field calls table<Member, TracedCall> for each slot that can be wrapped
 ---@field callbacks CallbackTable[]
+---@field shown table<string, boolean> the names that `show` lists, for the fields among them
 
 ---@class ContractResolver
 ---@field family Family
@@ -373,23 +376,20 @@ local function spellings(call, argument)
   return found
 end
 
+---Calls `visit` for each argument that a declaration lists. An item that names nothing is an error.
 ---@param declaration Declaration
----@param its_kind ObjectKind
-function Resolver:find_arguments(declaration, its_kind)
-  local wanted, known = lists.set(declaration.items), {}
+---@param known table<string, boolean> other names that it may list
+---@param visit fun(call: TracedCall, argument: TracedArgument)
+function Resolver:each_listed(declaration, known, visit)
+  local wanted = lists.set(declaration.items)
   for _, call in ipairs(self.all) do
     for _, argument in ipairs(call.arguments) do
       local matches = false
       for _, spelling in ipairs(spellings(call, argument)) do
         known[spelling], matches = true, matches or wanted[spelling]
       end
-      if matches and not argument.ignored and not is_word(value_type(argument)) then
-        local message = "'%s' of %s cannot be a %s: it is neither a pointer nor an integer"
-        self.diagnostics:error(declaration.at, message, argument.name, call.name, declaration.word)
-      elseif matches and not argument.ignored then
-        table.insert(argument.kinds, its_kind)
-        argument.roles.USES = argument.flow == "in" or nil
-        argument.roles.CREATES = argument.flow ~= "in" and not argument.length or nil
+      if matches and not argument.ignored then
+        visit(call, argument)
       end
     end
   end
@@ -399,6 +399,58 @@ function Resolver:find_arguments(declaration, its_kind)
       self.diagnostics:error(declaration.at, "'%s' names no parameter and no type%s", item, hint)
     end
   end
+end
+
+---@param declaration Declaration
+---@param its_kind ObjectKind
+function Resolver:find_arguments(declaration, its_kind)
+  self:each_listed(declaration, {}, function(call, argument)
+    if not is_word(value_type(argument)) then
+      local message = "'%s' of %s cannot be a %s: it is neither a pointer nor an integer"
+      return self.diagnostics:error(
+        declaration.at,
+        message,
+        argument.name,
+        call.name,
+        declaration.word
+      )
+    end
+    table.insert(argument.kinds, its_kind)
+    argument.roles.USES = argument.flow == "in" or nil
+    argument.roles.CREATES = argument.flow ~= "in" and not argument.length or nil
+  end)
+end
+
+---@param fields { name?: string, type: CType }[]
+---@param known table<string, boolean> gets their names, and those of the fields inside them
+---@param seen table<any, boolean>
+local function add_field_names(fields, known, seen)
+  seen[fields] = true
+  for _, field in ipairs(fields) do
+    local type = types.strip(field.type)
+    while type.to or type.of do
+      type = types.strip(type.to or type.of)
+    end
+    local inner = type.fields or types.struct(type) and types.struct(type).members
+    for _, each in ipairs(inner or {}) do
+      known[each.name or ""] = true
+    end
+    if inner and not seen[inner] then
+      add_field_names(inner, known, seen)
+    end
+  end
+end
+
+---@param declaration Declaration
+function Resolver:show(declaration)
+  local known, seen = {}, {}
+  for _, call in ipairs(self.all) do
+    add_field_names(call.arguments, known, seen)
+  end
+  self:each_listed(declaration, known, function(_, argument)
+    argument.shown = true
+  end)
+  self.contract.shown = lists.set(declaration.items)
 end
 
 ---The first input of a call that is one object of a kind.
@@ -518,7 +570,7 @@ end
 ---@param diagnostics Diagnostics
 ---@return Contract
 function contract.resolve(family, declarations, diagnostics)
-  local resolved = { kinds = {}, results = {}, calls = {}, callbacks = {} }
+  local resolved = { kinds = {}, results = {}, calls = {}, callbacks = {}, shown = {} }
   local self = { family = family, diagnostics = diagnostics, contract = resolved }
   self.all, self.by_name = {}, {}
   setmetatable(self, Resolver)
@@ -531,7 +583,7 @@ function contract.resolve(family, declarations, diagnostics)
     end
   end
 
-  local steps = { call = {}, kind = {}, results = {} }
+  local steps = { call = {}, kind = {}, results = {}, show = {} }
   local step_of = { poll = "call", handle = "kind", request = "kind" }
   local seen = {}
   for _, declaration in ipairs(declarations) do
@@ -548,6 +600,7 @@ function contract.resolve(family, declarations, diagnostics)
     { steps.call, Resolver.find_callbacks },
     { steps.call, Resolver.describe_call },
     { steps.kind, Resolver.declare_kind },
+    { steps.show, Resolver.show },
   } do
     for _, declaration in ipairs(pass[1]) do
       pass[2](self, declaration)

@@ -1,5 +1,4 @@
-/* Copies the memory behind pointer arguments into a record. */
-#include "tracer.h"
+#include "capture.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -34,37 +33,39 @@ static size_t copy_if_mapped(void *to, uint64_t address, size_t size)
     return copied > 0 ? (size_t)copied : 0;
 }
 
-static COLD void fill_guessed(tenon_capture_t *capture, const tenon_param_t *param, uint64_t word)
+/* Only what the description shows: no hidden field, no padding, and nothing past a string's end. */
+static void copy_shown(char *to, const char *from, const tenon_type_t *type, size_t size)
 {
-    size_t size = copy_if_mapped(capture->data, word, capture->size);
-    capture->is_filled = size > 0;
-    capture->is_cut |= size < capture->size;
-    char *end = param->target->form == TENON_CHAR ? memchr(capture->data, 0, size) : NULL;
-    if (end) {
-        /* What lies past the string is none of the trace's business. */
-        size_t length = (size_t)(end - (char *)capture->data);
-        memset(end, 0, size - length);
-        capture->is_cut = false;
+    if (type->form != TENON_STRUCT || type->item_count == 0) {
+        memcpy(to, from, type->form == TENON_CHAR ? strnlen(from, size) : size);
+        return;
     }
-    if (size < capture->size)
-        memset((char *)capture->data + size, 0, capture->size - size);
+    for (size_t start = 0; start < size; start += type->size) {
+        for (const tenon_item_t *it = type->items; it < type->items + type->item_count; it++) {
+            size_t at = start + (size_t)it->value;
+            if (!it->is_hidden && at < size)
+                copy_shown(to + at, from + at, it->type,
+                           it->size < size - at ? it->size : size - at);
+        }
+    }
 }
 
-static inline void fill(tenon_capture_t *capture, const tenon_param_t *param, uint64_t word)
+static void fill(tenon_capture_t *capture, const tenon_param_t *param, uint64_t word)
 {
     if (!is_address(word))
         return;
-    if (UNLIKELY(param->roles & TENON_GUESSED)) {
-        fill_guessed(capture, param, word);
-        return;
+    char copy[MAX_CAPTURE];
+    const char *from = as_address(word);
+    size_t size = capture->size;
+    if (param->roles & TENON_GUESSED) {
+        size = copy_if_mapped(copy, word, size);
+        from = copy;
+        bool ends = param->target->form == TENON_CHAR && memchr(copy, 0, size);
+        capture->is_cut = !ends && (capture->is_cut || size < capture->size);
     }
-    if (capture->size == 8)
-        memcpy(capture->data, as_address(word), 8);
-    else if (capture->size == 4)
-        memcpy(capture->data, as_address(word), 4);
-    else
-        memcpy(capture->data, as_address(word), capture->size);
-    RELEASE(capture->is_filled, true);
+    memset(capture->data, 0, capture->room);
+    copy_shown((char *)capture->data, from, param->target, size);
+    RELEASE(capture->is_filled, size > 0 || capture->size == 0);
 }
 
 static inline uint64_t elements_of(const tenon_call_t *call, const tenon_param_t *param)
@@ -73,7 +74,7 @@ static inline uint64_t elements_of(const tenon_call_t *call, const tenon_param_t
         return length_of(param, call->words);
     if (param->target->form == TENON_CHAR)
         return UINT32_MAX;
-    if (!(param->roles & TENON_BYTES) || !call->plan->polled)
+    if (!(param->roles & TENON_BYTES) || !call->site->polled)
         return 1;
     /* A poll gives a byte count for each message of its request. */
     tenon_object_t *request = call->subject;
@@ -84,7 +85,7 @@ static inline uint64_t elements_of(const tenon_call_t *call, const tenon_param_t
 static inline tenon_capture_t *lay_out(const tenon_call_t *call, unsigned index, bool is_output,
                                        char *at, const char *limit)
 {
-    const tenon_param_t *param = &call->plan->site.params[index];
+    const tenon_param_t *param = &call->site->params[index];
     uint64_t most = param->target->form == TENON_CHAR ? MAX_STRING : MAX_ELEMENTS;
     uint64_t wanted = elements_of(call, param);
     uint64_t size = (wanted < most ? wanted : most) * param->target->size;
@@ -110,12 +111,12 @@ static inline char *end_of(tenon_capture_t *capture)
 
 char *tenon_capture_inputs(const tenon_call_t *call, char *at, const char *limit)
 {
-    for (param_set_t set = call->plan->read; set; set = other_params(set)) {
+    for (tenon_param_set_t set = call->site->read; set; set = other_params(set)) {
         unsigned index = first_param(set);
         tenon_capture_t *capture = lay_out(call, index, false, at, limit);
         if (!capture)
             continue;
-        fill(capture, &call->plan->site.params[index], call->words[index]);
+        fill(capture, &call->site->params[index], call->words[index]);
         at = end_of(capture);
     }
     return at;
@@ -123,7 +124,7 @@ char *tenon_capture_inputs(const tenon_call_t *call, char *at, const char *limit
 
 char *tenon_reserve_outputs(const tenon_call_t *call, char *at, const char *limit)
 {
-    for (param_set_t set = call->plan->written; set; set = other_params(set)) {
+    for (tenon_param_set_t set = call->site->written; set; set = other_params(set)) {
         tenon_capture_t *capture = lay_out(call, first_param(set), true, at, limit);
         if (capture)
             at = end_of(capture);
@@ -133,16 +134,16 @@ char *tenon_reserve_outputs(const tenon_call_t *call, char *at, const char *limi
 
 void tenon_capture_outputs(const tenon_call_t *call)
 {
-    const tenon_plan_t *plan = call->plan;
+    const tenon_site_t *site = call->site;
     /* A poll's other outputs mean nothing until it is done. */
-    param_set_t meant = plan->written;
-    if (plan->done && value_of(call, first_param(plan->done)) == 0)
-        meant = plan->done;
-    else if (tenon_is_busy(&plan->site, call->words[plan->result]))
+    tenon_param_set_t meant = site->written;
+    if (site->done && value_of(call, first_param(site->done)) == 0)
+        meant = site->done;
+    else if (tenon_is_busy(site, call->words[result_index(site)]))
         return;
 
     const char *end = (char *)call->record + call->record->size;
     for (tenon_capture_t *it = call->outputs; (char *)it < end; it = (void *)end_of(it))
         if ((meant >> it->param & 1) && it->size)
-            fill(it, &plan->site.params[it->param], call->words[it->param]);
+            fill(it, &site->params[it->param], call->words[it->param]);
 }

@@ -1,5 +1,4 @@
-/* Stamps are raw ticks. The trace's header holds the line that maps them to the time of day. */
-#include "tracer.h"
+#include "clock.h"
 
 #define NS_PER_SECOND 1000000000u
 #define LONGEST_INTERVAL (1ull << 31) /* in ticks: about a second */

@@ -5,12 +5,14 @@
  *
  * where an ACTION is a result, `delay:TIME`, `hang` or `stall`.
  */
-#include "tracer.h"
+#include "fault.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "process.h"
 
 typedef enum {
     RETURN,
@@ -181,49 +183,50 @@ static bool find_result(const tenon_site_t *site, const char *name, uint64_t *re
     return fits;
 }
 
-static bool posts_request(const tenon_schema_t *schema, const tenon_site_t *site)
+static bool posts_request(const tenon_description_t *description, const tenon_site_t *site)
 {
     for (unsigned i = 0; i < site->param_count; i++)
         if ((site->params[i].roles & TENON_CREATES) &&
-            schema->kinds[first_param(site->params[i].kinds)].is_request)
+            description->kinds[first_param(site->params[i].kinds)].is_request)
             return true;
     return false;
 }
 
-static bool names_family(const tenon_fault_t *fault, const tenon_schema_t *schema)
+static bool names_family(const tenon_fault_t *fault, const tenon_description_t *description)
 {
-    return !fault->family || strcmp(fault->family, schema->family) == 0;
+    return !fault->family || strcmp(fault->family, description->family) == 0;
 }
 
-static bool applies(const tenon_fault_t *fault, const tenon_schema_t *schema,
+static bool applies(const tenon_fault_t *fault, const tenon_description_t *description,
                     const tenon_site_t *site)
 {
     uint64_t result;
-    if (!names_family(fault, schema) || strcmp(fault->slot, site->name) != 0)
+    if (!names_family(fault, description) || strcmp(fault->slot, site->name) != 0)
         return false;
     if (fault->action == RETURN)
         return find_result(site, fault->result, &result);
-    return fault->action != STALL || posts_request(schema, site);
+    return fault->action != STALL || posts_request(description, site);
 }
 
 static void list_slots(const tenon_fault_t *fault, tenon_text_t *error)
 {
     tenon_print(error, "there is no slot '%s'", fault->slot);
-    for (const tenon_schema_t *schema = tenon_declared(); schema; schema = schema->next) {
-        if (!names_family(fault, schema))
+    for (const tenon_description_t *const *each = tenon_declared(); *each; each++) {
+        const tenon_description_t *description = *each;
+        if (!names_family(fault, description))
             continue;
-        tenon_print(error, "; %s has", schema->family);
-        for (unsigned i = 0; i < schema->site_count; i++) {
+        tenon_print(error, "; %s has", description->family);
+        for (unsigned i = 0; i < description->site_count; i++) {
             unsigned first = 0;
-            while (strcmp(schema->sites[first].name, schema->sites[i].name) != 0)
+            while (strcmp(description->sites[first].name, description->sites[i].name) != 0)
                 first++;
             if (first == i)
-                tenon_print(error, " %s", schema->sites[i].name);
+                tenon_print(error, " %s", description->sites[i].name);
         }
     }
 }
 
-static void list_actions(const tenon_fault_t *fault, const tenon_schema_t *schema,
+static void list_actions(const tenon_fault_t *fault, const tenon_description_t *description,
                          const tenon_site_t *site, tenon_text_t *error)
 {
     const tenon_type_t *type = result_type(site);
@@ -233,27 +236,28 @@ static void list_actions(const tenon_fault_t *fault, const tenon_schema_t *schem
         tenon_print(error, " %s,", type->items[i].name);
     tenon_print(error, "%s%s%s delay:TIME or hang", type->form == TENON_POINTER ? " NULL," : "",
                 takes_number(type) ? " a number," : "",
-                posts_request(schema, site) ? " stall," : "");
+                posts_request(description, site) ? " stall," : "");
 }
 
 /* A rule has to fit some family of this library, unless it names one that is not here. */
 static bool check_names(const tenon_fault_t *fault, tenon_text_t *error)
 {
-    const tenon_schema_t *owner = NULL;
+    const tenon_description_t *owner = NULL;
     const tenon_site_t *namesake = NULL;
     bool is_ours = false;
     bool is_familiar = false;
-    for (const tenon_schema_t *schema = tenon_declared(); schema; schema = schema->next) {
-        is_ours |= names_family(fault, schema);
-        for (const tenon_site_t *it = schema->sites; it < schema->sites + schema->site_count;
-             it++) {
-            if (applies(fault, schema, it))
+    for (const tenon_description_t *const *each = tenon_declared(); *each; each++) {
+        const tenon_description_t *description = *each;
+        is_ours |= names_family(fault, description);
+        for (const tenon_site_t *it = description->sites;
+             it < description->sites + description->site_count; it++) {
+            if (applies(fault, description, it))
                 return true;
             if (strcmp(fault->slot, it->name) != 0)
                 continue;
             is_familiar = true;
-            if (names_family(fault, schema)) {
-                owner = schema;
+            if (names_family(fault, description)) {
+                owner = description;
                 namesake = it;
             }
         }
@@ -282,10 +286,10 @@ static bool check_rule(tenon_fault_t *fault, int rank, tenon_text_t *error)
 static bool mark_sites(tenon_tracer_t *tracer, const tenon_fault_t *fault)
 {
     bool is_used = false;
-    for (unsigned i = 0; i < tracer->schema->site_count; i++) {
-        tenon_plan_t *plan = &tracer->plans[i];
-        bool does_apply = applies(fault, tracer->schema, &plan->site);
-        plan->has_faults |= does_apply || (fault->action == STALL && plan->polled);
+    for (unsigned i = 0; i < tracer->description->site_count; i++) {
+        const tenon_site_t *site = &tracer->description->sites[i];
+        bool does_apply = applies(fault, tracer->description, site);
+        tracer->states[i].has_faults |= does_apply || (fault->action == STALL && site->polled);
         is_used |= does_apply;
     }
     return is_used;
@@ -365,17 +369,17 @@ static void sleep_for(uint64_t ns)
 /* Answers a poll of a stalled request with "not yet". */
 static void feign_idleness(tenon_call_t *call)
 {
-    const tenon_plan_t *plan = call->plan;
-    bool says_busy = plan->site.traits & TENON_HAS_BUSY;
+    const tenon_site_t *site = call->site;
+    bool says_busy = site->traits & TENON_HAS_BUSY;
     call->is_injected = true;
-    call->words[plan->result] = (uint64_t)(says_busy ? plan->site.busy : plan->site.ok);
-    if (!plan->done)
+    call->words[result_index(site)] = (uint64_t)(says_busy ? site->busy : site->ok);
+    if (!site->done)
         return;
-    unsigned done = first_param(plan->done);
-    if (done == plan->result)
+    unsigned done = first_param(site->done);
+    if (done == result_index(site))
         call->words[done] = 0;
     else if (is_address(call->words[done]))
-        memset(as_address(call->words[done]), 0, plan->site.params[done].target->size);
+        memset(as_address(call->words[done]), 0, site->params[done].target->size);
 }
 
 static void act(const tenon_fault_t *fault, tenon_call_t *call)
@@ -385,7 +389,7 @@ static void act(const tenon_fault_t *fault, tenon_call_t *call)
     switch (fault->action) {
     case RETURN:
         call->is_injected = true;
-        find_result(&call->plan->site, fault->result, &call->words[call->plan->result]);
+        find_result(call->site, fault->result, &call->words[result_index(call->site)]);
         break;
     case DELAY:
         sleep_for(fault->delay_ns);
@@ -402,10 +406,10 @@ static void act(const tenon_fault_t *fault, tenon_call_t *call)
 void tenon_faults_apply(tenon_call_t *call)
 {
     int saved_errno = errno;
-    if (call->plan->polled && call->subject && PEEK(call->subject->is_stalled))
+    if (call->site->polled && call->subject && PEEK(call->subject->is_stalled))
         feign_idleness(call);
     for (tenon_fault_t *fault = call->tracer->faults; fault; fault = fault->next)
-        if (applies(fault, call->tracer->schema, &call->plan->site) && is_due(fault))
+        if (applies(fault, call->tracer->description, call->site) && is_due(fault))
             act(fault, call);
     errno = saved_errno;
 }

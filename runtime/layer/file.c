@@ -2,7 +2,7 @@
  * The trace file. It is written through shared mappings, so the kernel has every store even if the
  * process is killed. No descriptor stays open: hosts close and reuse those as they please.
  */
-#include "tracer.h"
+#include "file.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -13,6 +13,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "clock.h"
+#include "process.h"
 
 #define KIB 1024ull
 #define DEFAULT_RING (4 * KIB * KIB)
@@ -128,13 +131,13 @@ static int create_unique(tenon_file_t *file, const char *host, const char *famil
     return descriptor;
 }
 
-static void write_header(tenon_tracer_t *tracer, const char *schema, size_t schema_size)
+static void write_header(tenon_tracer_t *tracer, const char *text, size_t size)
 {
     tenon_file_t *file = &tracer->file;
     tenon_header_t header = {
         .format = TENON_TRACE_FORMAT,
-        .schema_size = (uint32_t)schema_size,
-        .first_block = (uint32_t)whole_pages(sizeof header + schema_size),
+        .description_size = (uint32_t)size,
+        .first_block = (uint32_t)whole_pages(sizeof header + size),
         .block_size = file->block_size,
         .pid = (uint32_t)getpid(),
         .version = (uint32_t)PEEK(tracer->newest_version),
@@ -145,7 +148,7 @@ static void write_header(tenon_tracer_t *tracer, const char *schema, size_t sche
         *slash = '_';
     snprintf(header.program, sizeof header.program, "%s", program_invocation_short_name);
 
-    int descriptor = create_unique(file, header.host, tracer->schema->family);
+    int descriptor = create_unique(file, header.host, tracer->description->family);
     if (descriptor < 0) {
         warn_once(file->directory, errno);
         return;
@@ -155,7 +158,7 @@ static void write_header(tenon_tracer_t *tracer, const char *schema, size_t sche
     file->header = map_range(file, descriptor, 0, header.first_block);
     if (file->header) {
         *file->header = header;
-        memcpy(file->header + 1, schema, schema_size);
+        memcpy(file->header + 1, text, size);
         tenon_clock_start(tracer);
         memcpy(file->header->magic, TENON_TRACE_MAGIC, sizeof header.magic);
     } else {
@@ -173,15 +176,14 @@ void tenon_file_create(tenon_tracer_t *tracer)
         return;
     file->was_tried = true;
 
-    char *schema = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&schema, &size);
-    bool is_written = out && tenon_write_schema(out, tracer->schema);
-    if (out && fclose(out) == 0 && is_written)
-        write_header(tracer, schema, size);
-    else
+    char *text;
+    int size = asprintf(&text, tracer->description->text, (long long)tracer->description->ok);
+    if (size < 0) {
         warn_once(file->directory, ENOMEM);
-    free(schema);
+        return;
+    }
+    write_header(tracer, text, (size_t)size);
+    free(text);
 }
 
 tenon_block_t *tenon_file_grow(tenon_file_t *file, uint32_t magic)

@@ -1,10 +1,11 @@
 # What <family>_layers.c calls. Each library gets its own hidden copy.
 runtime_sources = files(
-  'call.c', 'capture.c', 'clock.c', 'fault.c', 'file.c', 'objects.c', 'plan.c', 'ring.c',
-  'schema.c', 'tracer.c', 'validate.c', 'values.c',
+  'call.c', 'capture.c', 'clock.c', 'fault.c', 'file.c', 'objects.c', 'process.c', 'ring.c',
+  'tracer.c', 'validate.c', 'values.c',
 )
 runtime_headers = files(
-  'lookup.h', 'tenon_layer.h', 'trace_format.h', 'tracer.h', 'validate.h', 'values.h',
+  'capture.h', 'clock.h', 'description.h', 'fault.h', 'file.h', 'objects.h', 'process.h', 'ring.h',
+  'state.h', 'tenon_layer.h', 'trace_format.h', 'validate.h', 'values.h',
 )
 
 runtime_dep = declare_dependency(

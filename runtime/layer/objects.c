@@ -3,9 +3,13 @@
  * An object never leaves its chain. Once closed it stays as evidence, until its place is claimed
  * for another.
  */
-#include "lookup.h"
+#include "objects.h"
 
 #include <errno.h>
+
+#include "capture.h"
+#include "file.h"
+#include "process.h"
 
 #define MAX_OBJECTS (1u << 18)
 
@@ -50,8 +54,8 @@ static COLD tenon_object_t *new_place(tenon_tracer_t *tracer, tenon_object_t **b
         RELEASE(*bucket, object);
     } else if (!objects->is_incomplete) {
         POKE(objects->is_incomplete, true);
-        tenon_say("%s: no room to track more than %u handles and requests", tracer->schema->family,
-                  objects->count);
+        tenon_say("%s: no room to track more than %u handles and requests",
+                  tracer->description->family, objects->count);
     }
     tenon_unlock_tracers();
     errno = saved_errno;
@@ -108,22 +112,22 @@ static ALWAYS_INLINE void copy_call(tenon_object_t *object, const tenon_call_t *
 {
     const tenon_record_t *record = call->record;
     const uint64_t *words = record ? record->words : call->words;
-    size_t count = record ? (record->size - sizeof *record) / 8 : call->plan->site.param_count;
+    size_t count = record ? (record->size - sizeof *record) / 8 : call->site->param_count;
     if (count > sizeof object->words / 8)
         count = sizeof object->words / 8;
     for (size_t i = 0; i < count; i++)
         POKE(object->words[i], PEEK(words[i]));
     POKE(object->size, (uint16_t)(count * 8));
-    POKE(object->site, call->plan->number);
+    POKE(object->site, call->site->number);
     POKE(object->created, record ? record->start : 0);
 }
 
-static uint64_t digest_of_name(const tenon_call_t *call, param_set_t param)
+static uint64_t digest_of_name(const tenon_call_t *call, tenon_param_set_t param)
 {
     unsigned index = first_param(param);
     if (!is_address(call->words[index]))
         return 0;
-    return tenon_digest(as_address(call->words[index]), call->plan->site.params[index].length);
+    return tenon_digest(as_address(call->words[index]), call->site->params[index].length);
 }
 
 /* Says which end of which connection the object belongs to. */
@@ -133,10 +137,10 @@ static ALWAYS_INLINE void set_link(tenon_object_t *object, const tenon_call_t *c
     tenon_object_t *owner = call->subject;
     tenon_side_t side = TENON_UNLINKED;
     uint64_t link = 0;
-    if (call->plan->offers) {
+    if (call->site->offers) {
         side = TENON_OFFERED;
-        link = digest_of_name(call, call->plan->offers);
-    } else if (call->plan->joins) {
+        link = digest_of_name(call, call->site->offers);
+    } else if (call->site->joins) {
         side = TENON_JOINED;
         link = call->link;
     } else if (owner && (is_transient || PEEK(owner->side) == TENON_OFFERED)) {
@@ -154,8 +158,8 @@ static ALWAYS_INLINE void number_messages(tenon_object_t *object, const tenon_ca
     uint64_t sends = 0;
     uint64_t receives = 0;
     uint32_t messages = 0;
-    if (call->plan->messages) {
-        const tenon_param_t *param = &call->plan->site.params[first_param(call->plan->messages)];
+    if (call->site->messages) {
+        const tenon_param_t *param = &call->site->params[first_param(call->site->messages)];
         messages = (uint32_t)length_of(param, call->words);
         tenon_object_t *owner = call->subject;
         if (owner) {
@@ -199,7 +203,7 @@ static ALWAYS_INLINE tenon_object_t *open_object(tenon_call_t *call, uint64_t va
 static inline bool end_object(tenon_object_t *object, uint64_t state, tenon_state_t next,
                               const tenon_call_t *call)
 {
-    POKE(object->closed_by, call->plan->number);
+    POKE(object->closed_by, call->site->number);
     return SWAP_IF(object->state, &state, with_state(state, next));
 }
 
@@ -218,13 +222,13 @@ static COLD void abandon_children(const tenon_call_t *call)
 
 static inline void end_subject(tenon_call_t *call, tenon_state_t next)
 {
-    unsigned index = first_param(call->plan->closed);
+    unsigned index = first_param(call->site->closed);
     if (PEEK(call->subject->is_owner))
         abandon_children(call);
     /* Where objects share a value, another thread may have ended the very one that we picked. */
     while (call->subject && !end_object(call->subject, call->subject_state, next, call))
         call->subject = find_open(&call->tracer->objects, call->words[index],
-                                  call->plan->site.params[index].kinds, &call->subject_state);
+                                  call->site->params[index].kinds, &call->subject_state);
 }
 
 static COLD void track_failure(tenon_call_t *call)
@@ -233,7 +237,7 @@ static COLD void track_failure(tenon_call_t *call)
     if (!subject)
         return;
     POKE(subject->is_broken, true);
-    if (!call->plan->polled || !call->plan->closed)
+    if (!call->site->polled || !call->site->closed)
         return;
     tenon_object_t *owner = PEEK(subject->owner);
     if (owner && PEEK(owner->state) == PEEK(subject->owner_state))
@@ -244,18 +248,18 @@ static COLD void track_failure(tenon_call_t *call)
 
 void tenon_track_outcome(tenon_call_t *call, bool has_failed)
 {
-    const tenon_plan_t *plan = call->plan;
+    const tenon_site_t *site = call->site;
     if (UNLIKELY(has_failed)) {
         track_failure(call);
         return;
     }
-    if (plan->closed && call->subject)
+    if (site->closed && call->subject)
         end_subject(call, TENON_CLOSED);
-    for (param_set_t set = plan->created; set; set = other_params(set)) {
+    for (tenon_param_set_t set = site->created; set; set = other_params(set)) {
         unsigned index = first_param(set);
         uint64_t value = value_of(call, index);
         if (value)
-            open_object(call, value, first_param(plan->site.params[index].kinds));
+            open_object(call, value, first_param(site->params[index].kinds));
     }
 }
 
@@ -265,7 +269,7 @@ static inline tenon_object_t *find_attempt(const tenon_call_t *call, uint64_t ke
     for (; it; it = it->next) {
         *state = ACQUIRE(it->state);
         if (PEEK(it->kind) == TENON_ATTEMPT && state_of(*state) == TENON_OPEN &&
-            PEEK(it->value) == key && PEEK(it->site) == call->plan->number)
+            PEEK(it->value) == key && PEEK(it->site) == call->site->number)
             break;
     }
     return it;
@@ -273,8 +277,8 @@ static inline tenon_object_t *find_attempt(const tenon_call_t *call, uint64_t ke
 
 static tenon_object_t *open_attempt(tenon_call_t *call, uint64_t key)
 {
-    if (!PEEK(call->plan->has_attempts))
-        POKE(call->tracer->plans[call->plan->number].has_attempts, true);
+    if (!PEEK(call->state->has_attempts))
+        POKE(call->state->has_attempts, true);
     return open_object(call, key, TENON_ATTEMPT);
 }
 
@@ -285,9 +289,9 @@ static tenon_object_t *open_attempt(tenon_call_t *call, uint64_t key)
 void tenon_track_joining(tenon_call_t *call)
 {
     uint64_t state;
-    uint64_t key = call->words[first_param(call->plan->joins)];
+    uint64_t key = call->words[first_param(call->site->joins)];
     tenon_object_t *attempt = find_attempt(call, key, &state);
-    call->link = attempt ? PEEK(attempt->link) : digest_of_name(call, call->plan->joins);
+    call->link = attempt ? PEEK(attempt->link) : digest_of_name(call, call->site->joins);
     if (!attempt)
         open_attempt(call, key);
 }

@@ -1,8 +1,14 @@
-/* A thread's ring of blocks, and its table of records that idle calls fold into. */
-#include "lookup.h"
+#include "ring.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "file.h"
+#include "process.h"
 
 /* A block stays while a call that began in it is running: callbacks can lap the ring. */
 static tenon_block_t *oldest_free_block(const tenon_thread_t *thread)
@@ -41,6 +47,63 @@ COLD bool tenon_next_block(tenon_tracer_t *tracer, tenon_thread_t *thread)
     return block != NULL;
 }
 
+/* Asking the kernel spares us a key destructor, whose code could be unloaded while it runs. */
+static tenon_thread_t *find_vacant(const tenon_tracer_t *tracer)
+{
+    for (tenon_thread_t *thread = tracer->threads; thread; thread = thread->next)
+        if (!thread->is_inherited && syscall(SYS_tgkill, getpid(), thread->id, 0) != 0 &&
+            errno == ESRCH && ACQUIRE(thread->handover))
+            return thread;
+    return NULL;
+}
+
+static tenon_thread_t *add_thread(tenon_tracer_t *tracer)
+{
+    bool records = tracer->file.header != NULL;
+    size_t blocks = records ? tracer->file.blocks_per_ring : 0;
+    tenon_thread_t *thread = calloc(1, sizeof *thread + blocks * sizeof(tenon_block_t *));
+    if (thread && records && !(thread->folds = calloc(FOLD_PLACES, sizeof *thread->folds))) {
+        free(thread);
+        return NULL;
+    }
+    if (thread) {
+        thread->room = tracer->file.block_size - (uint32_t)sizeof(tenon_block_t);
+        thread->ring = tracer->ring_count++;
+        thread->next = tracer->threads;
+        tracer->threads = thread;
+    }
+    return thread;
+}
+
+COLD tenon_thread_t *tenon_attach(tenon_tracer_t *tracer)
+{
+    static tenon_thread_t without_memory;
+    int saved_errno = errno;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    tenon_lock_tracers();
+    tenon_watch_for_exit();
+    tenon_file_create(tracer);
+    tenon_thread_t *thread = find_vacant(tracer);
+    thread = thread ? thread : add_thread(tracer);
+    if (thread)
+        thread->id = (uint32_t)syscall(SYS_gettid);
+    tenon_unlock_tracers();
+
+    if (thread && thread->folds) {
+        if (thread->fold_count)
+            memset(thread->folds, 0, FOLD_PLACES * sizeof *thread->folds);
+        thread->fold_count = 0;
+        thread->block = NULL;
+        tenon_next_block(tracer, thread);
+    }
+    thread = thread ? thread : &without_memory;
+    pthread_setspecific(tracer->thread_key, thread);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+    return thread;
+}
+
 void tenon_note(tenon_tracer_t *tracer, tenon_status_t status, unsigned site, const char *text)
 {
     tenon_thread_t *thread = this_thread(tracer);
@@ -75,9 +138,9 @@ void tenon_add_fold(const tenon_call_t *call, uint64_t key)
         memset(thread->folds, 0, FOLD_PLACES * sizeof *thread->folds);
         thread->fold_count = 0;
     }
-    tenon_fold_t *fold = fold_place(thread, call->plan, key);
-    thread->fold_count += !fold->plan;
-    *fold = (tenon_fold_t){.plan = call->plan,
+    tenon_fold_t *fold = fold_place(thread, call->site, key);
+    thread->fold_count += !fold->site;
+    *fold = (tenon_fold_t){.site = call->site,
                            .key = key,
                            .record = call->record,
                            .outputs = call->outputs,
@@ -92,13 +155,13 @@ void tenon_drop_fold(tenon_thread_t *thread, tenon_fold_t *fold)
 {
     tenon_fold_t *folds = thread->folds;
     unsigned gap = (unsigned)(fold - folds);
-    for (unsigned i = (gap + 1) % FOLD_PLACES; folds[i].plan; i = (i + 1) % FOLD_PLACES) {
-        unsigned from_home = (i - fold_home(folds[i].plan, folds[i].key)) % FOLD_PLACES;
+    for (unsigned i = (gap + 1) % FOLD_PLACES; folds[i].site; i = (i + 1) % FOLD_PLACES) {
+        unsigned from_home = (i - fold_home(folds[i].site, folds[i].key)) % FOLD_PLACES;
         if (from_home >= (i - gap) % FOLD_PLACES) {
             folds[gap] = folds[i];
             gap = i;
         }
     }
-    folds[gap].plan = NULL;
+    folds[gap].site = NULL;
     thread->fold_count--;
 }

@@ -1,7 +1,7 @@
 /*
  * A trace file, as the runtime writes it and `tenon trace` reads it. Integers are little-endian.
  *
- *   header | schema, as JSON | block | block | ...
+ *   header | description, as JSON | block | block | ...
  *
  * A block holds either records or objects. Each thread fills its own blocks of records, and reuses
  * the oldest when it has its share. Objects are updated in place, so they outlast the records.
@@ -21,7 +21,7 @@
 typedef struct {
     char magic[8];
     uint32_t format;
-    uint32_t schema_size;
+    uint32_t description_size;
     uint32_t first_block; /* its offset */
     uint32_t block_size;
     uint32_t block_count;

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "process.h"
+#include "ring.h"
+
 #define REPORTS_PER_RULE 10 /* on stderr, for each slot; the trace gets them all */
 
 static tenon_report_sink_t *report_sink;
@@ -19,23 +22,23 @@ void tenon_report_to(tenon_report_sink_t *sink)
 static void report(tenon_tracer_t *tracer, tenon_rule_t rule, tenon_args_t args, const char *fault)
 {
     int saved_errno = errno;
-    tenon_plan_t *plan = &tracer->plans[args.site - tracer->schema->sites];
     bool blames_callee = rule == TENON_OUTPUT_UNWRITTEN || rule == TENON_UNKNOWN_RESULT;
     bool host_is_callee = args.site->traits & TENON_CALLBACK;
+    bool blames_plugin = blames_callee != host_is_callee;
     tenon_text_t text = TENON_TEXT(1536);
-    tenon_print(&text, "the %s %s: ", blames_callee == host_is_callee ? "host" : "plugin", fault);
+    tenon_print(&text, "the %s %s: ", blames_plugin ? "plugin" : "host", fault);
     tenon_print_call(&text, args);
-    tenon_note(tracer, TENON_VIOLATION, plan->number, text.start);
+    tenon_note(tracer, TENON_VIOLATION, args.site->number, text.start);
 
-    uint32_t count = INCREMENT(plan->reports[rule]);
+    uint32_t count = INCREMENT(tracer->states[args.site->number].reports[rule]);
     tenon_report_sink_t *sink = ACQUIRE(report_sink);
     if (sink) {
-        sink(rule, args.site->name, text.start);
+        sink(&(tenon_violation_t){rule, blames_plugin, args.site->name, text.start});
     } else if (count <= REPORTS_PER_RULE) {
         int rank_count;
         int rank = tenon_launcher_rank(&rank_count);
         tenon_say("%s %d: %s: %s%s", rank == TENON_NO_RANK ? "process" : "rank",
-                  rank == TENON_NO_RANK ? getpid() : rank, tracer->schema->family, text.start,
+                  rank == TENON_NO_RANK ? getpid() : rank, tracer->description->family, text.start,
                   count == REPORTS_PER_RULE ? " (more of these will not be printed)" : "");
     }
     if (tracer->aborts)
@@ -53,7 +56,7 @@ report_call(const tenon_call_t *call, tenon_rule_t rule, const char *format, ...
     va_end(arguments);
 
     uint64_t words[TENON_MAX_RECORD / 8];
-    const tenon_site_t *site = &call->tracer->schema->sites[call->plan->number];
+    const tenon_site_t *site = call->site;
     memcpy(words, call->words, site->param_count * sizeof *words);
     char *end = (char *)&words[site->param_count];
     /* Once the call has returned, its inputs may have been freed. */
@@ -64,17 +67,17 @@ report_call(const tenon_call_t *call, tenon_rule_t rule, const char *format, ...
 
 static COLD void report_closed(const tenon_call_t *call, unsigned index, tenon_object_t *object)
 {
-    const tenon_schema_t *schema = call->tracer->schema;
+    const tenon_description_t *description = call->tracer->description;
     unsigned kind_number = PEEK(object->kind);
-    if (kind_number >= schema->kind_count)
+    if (kind_number >= description->kind_count)
         return; /* another thread has just claimed its place */
-    const tenon_kind_t *kind = &schema->kinds[kind_number];
-    const char *closer = schema->sites[PEEK(object->closed_by)].name;
+    const tenon_kind_t *kind = &description->kinds[kind_number];
+    const char *closer = description->sites[PEEK(object->closed_by)].name;
     uint64_t value = PEEK(object->value);
     if (kind->is_request)
         report_call(call, TENON_POLLED_AFTER_FINISH, "used %s 0x%" PRIx64 " after %s finished it",
                     kind->name, value, closer);
-    else if (call->plan->closed >> index & 1)
+    else if (call->site->closed >> index & 1)
         report_call(call, TENON_CLOSED_TWICE, "closed %s 0x%" PRIx64 " twice", kind->name, value);
     else
         report_call(call, TENON_USED_AFTER_CLOSE, "used %s 0x%" PRIx64 " after %s closed it",
@@ -85,8 +88,8 @@ static COLD void report_closed(const tenon_call_t *call, unsigned index, tenon_o
 void tenon_explain_stranger(const tenon_call_t *call, unsigned index, uint64_t value)
 {
     tenon_tracer_t *tracer = call->tracer;
-    const tenon_kind_t *kinds = tracer->schema->kinds;
-    const tenon_param_t *param = &call->plan->site.params[index];
+    const tenon_kind_t *kinds = tracer->description->kinds;
+    const tenon_param_t *param = &call->site->params[index];
     if (PEEK(tracer->objects.is_incomplete) || kinds[first_param(param->kinds)].is_loose)
         return;
 
@@ -125,21 +128,21 @@ COLD void tenon_check_in_flight(const tenon_call_t *call)
     if (count)
         report_call(call, TENON_CLOSED_IN_FLIGHT,
                     "closed %s 0x%" PRIx64 " with %u request%s in flight",
-                    tracer->schema->kinds[PEEK(call->subject->kind)].name,
+                    tracer->description->kinds[PEEK(call->subject->kind)].name,
                     PEEK(call->subject->value), count, count == 1 ? "" : "s");
 }
 
 /* Puts back what the callee did not overwrite, so the caller never sees the poison. */
 COLD void tenon_take_back_poison(const tenon_call_t *call, unsigned index)
 {
-    const tenon_site_t *site = &call->plan->site;
-    const tenon_bait_t *bait = &call->plan->baits[index];
+    const tenon_site_t *site = call->site;
+    const tenon_bait_t *bait = &call->site->baits[index];
     char *output = as_address(call->words[bait->param]);
     bool is_untouched =
         !bait->struct_size || tenon_digest(output, bait->struct_size) == call->saved[index].digest;
     store_bait(output + bait->offset, call->saved[index].bytes, bait->size);
 
-    uint64_t result = call->words[call->plan->result];
+    uint64_t result = call->words[result_index(call->site)];
     if (is_untouched && !call->is_injected && !tenon_is_error(site, result) &&
         !tenon_is_busy(site, result))
         report_call(call, TENON_OUTPUT_UNWRITTEN, "succeeded without writing '%s'",
@@ -148,7 +151,7 @@ COLD void tenon_take_back_poison(const tenon_call_t *call, unsigned index)
 
 void tenon_check_failure(const tenon_call_t *call, uint64_t result)
 {
-    const tenon_type_t *type = call->plan->site.params[call->plan->result].type;
+    const tenon_type_t *type = call->site->params[result_index(call->site)].type;
     if (type->form == TENON_ENUM && !tenon_name_of(type, result))
         report_call(call, TENON_UNKNOWN_RESULT, "returned %" PRId64 ", which is not a known result",
                     (int64_t)result);
@@ -156,11 +159,12 @@ void tenon_check_failure(const tenon_call_t *call, uint64_t result)
 
 void tenon_check_leaks(tenon_tracer_t *tracer)
 {
-    const tenon_schema_t *schema = tracer->schema;
+    const tenon_description_t *description = tracer->description;
     uint32_t closable = 0;
-    for (unsigned i = 0; i < schema->site_count; i++)
-        if (tracer->plans[i].closed)
-            closable |= schema->sites[i].params[first_param(tracer->plans[i].closed)].kinds;
+    for (unsigned i = 0; i < description->site_count; i++)
+        if (description->sites[i].closed)
+            closable |=
+                description->sites[i].params[first_param(description->sites[i].closed)].kinds;
 
     unsigned bucket = 0;
     for (tenon_object_t *it = NULL; (it = next_object(&tracer->objects, it, &bucket));) {
@@ -169,15 +173,15 @@ void tenon_check_leaks(tenon_tracer_t *tracer)
         uint64_t state = ACQUIRE(it->state);
         unsigned kind = PEEK(it->kind);
         if (state_of(state) != TENON_OPEN || !is_among(kind, closable) ||
-            schema->kinds[kind].is_lasting)
+            description->kinds[kind].is_lasting)
             continue;
-        tenon_args_t args = {&schema->sites[PEEK(it->site)], words, PEEK(it->size)};
+        tenon_args_t args = {&description->sites[PEEK(it->site)], words, PEEK(it->size)};
         for (size_t i = 0; i < args.size / 8; i++)
             words[i] = PEEK(it->words[i]);
         tenon_text_t fault = TENON_TEXT(256);
         tenon_print(&fault, "never %s %s 0x%" PRIx64 ", which came from",
-                    schema->kinds[kind].is_request ? "finished" : "closed",
-                    schema->kinds[kind].name, PEEK(it->value));
+                    description->kinds[kind].is_request ? "finished" : "closed",
+                    description->kinds[kind].name, PEEK(it->value));
         if (ACQUIRE(it->state) == state)
             report(tracer, TENON_LEFT_OPEN, args, fault.start);
     }

@@ -2,7 +2,16 @@
 #ifndef TENON_VALIDATE_H
 #define TENON_VALIDATE_H
 
-#include "lookup.h"
+#include "capture.h"
+#include "objects.h"
+
+#pragma GCC visibility push(hidden)
+void tenon_explain_stranger(const tenon_call_t *call, unsigned index, uint64_t value);
+void tenon_check_in_flight(const tenon_call_t *call);
+void tenon_take_back_poison(const tenon_call_t *call, unsigned index);
+void tenon_check_failure(const tenon_call_t *call, uint64_t result);
+void tenon_check_leaks(tenon_tracer_t *tracer);
+#pragma GCC visibility pop
 
 #define MAX_HANDLES_CHECKED 16
 
@@ -12,14 +21,13 @@ static const uint64_t poison = 0xdeb7a5c3d5e9f1a7u;
 static inline void check_handle(const tenon_call_t *call, unsigned index, uint64_t value)
 {
     uint64_t state;
-    if (value &&
-        !find_open(&call->tracer->objects, value, call->plan->site.params[index].kinds, &state))
+    if (value && !find_open(&call->tracer->objects, value, call->site->params[index].kinds, &state))
         tenon_explain_stranger(call, index, value);
 }
 
 static inline void check_handles(const tenon_call_t *call, unsigned index)
 {
-    const tenon_param_t *param = &call->plan->site.params[index];
+    const tenon_param_t *param = &call->site->params[index];
     uint64_t word = call->words[index];
     if (!param->target) {
         check_handle(call, index, word);
@@ -51,7 +59,8 @@ static inline void store_bait(void *address, uint64_t bytes, uint32_t size)
 static inline bool is_also_another_argument(const tenon_call_t *call, unsigned index)
 {
     const uint64_t *words = call->words;
-    for (param_set_t set = call->plan->aliases & ~(1ull << index); set; set = other_params(set))
+    for (tenon_param_set_t set = call->site->aliases & ~(1ull << index); set;
+         set = other_params(set))
         if (words[first_param(set)] == words[index])
             return true;
     return false;
@@ -59,10 +68,10 @@ static inline bool is_also_another_argument(const tenon_call_t *call, unsigned i
 
 static inline void poison_outputs(tenon_call_t *call)
 {
-    const tenon_plan_t *plan = call->plan;
+    const tenon_site_t *site = call->site;
     unsigned poisoned = 0;
-    for (unsigned i = 0; i < plan->bait_count; i++) {
-        const tenon_bait_t *bait = &plan->baits[i];
+    for (unsigned i = 0; i < site->bait_count; i++) {
+        const tenon_bait_t *bait = &site->baits[i];
         char *output = as_address(call->words[bait->param]);
         if (!is_address((uintptr_t)output) || is_also_another_argument(call, bait->param))
             continue;
@@ -81,26 +90,26 @@ static inline void poison_outputs(tenon_call_t *call)
 
 static ALWAYS_INLINE void check_entry(tenon_call_t *call)
 {
-    const tenon_plan_t *plan = call->plan;
-    param_set_t unchecked = call->subject ? plan->used & ~plan->subject : plan->used;
+    const tenon_site_t *site = call->site;
+    tenon_param_set_t unchecked = call->subject ? site->used & ~site->subject : site->used;
     for (; unchecked; unchecked = other_params(unchecked))
         check_handles(call, first_param(unchecked));
-    if (plan->closed && call->subject && PEEK(call->subject->is_owner))
+    if (site->closed && call->subject && PEEK(call->subject->is_owner))
         tenon_check_in_flight(call);
     poison_outputs(call);
 }
 
 static ALWAYS_INLINE void check_return(tenon_call_t *call)
 {
-    const tenon_plan_t *plan = call->plan;
+    const tenon_site_t *site = call->site;
     for (unsigned set = call->poisoned; set; set &= set - 1) {
-        const tenon_bait_t *bait = &plan->baits[first_param(set)];
+        const tenon_bait_t *bait = &site->baits[first_param(set)];
         uint64_t found = load_bait(as_address(call->words[bait->param] + bait->offset), bait->size);
         if (UNLIKELY((found ^ poison) << (64 - 8 * bait->size) == 0))
             tenon_take_back_poison(call, first_param(set));
     }
-    uint64_t result = call->words[plan->result];
-    if (UNLIKELY(tenon_is_error(&plan->site, result)) && !call->is_injected)
+    uint64_t result = call->words[result_index(site)];
+    if (UNLIKELY(tenon_is_error(site, result)) && !call->is_injected)
         tenon_check_failure(call, result);
 }
 

@@ -73,6 +73,10 @@ static void print_struct(tenon_text_t *text, const tenon_type_t *type, const cha
             tenon_print(text, "...");
             break;
         }
+        if (field->is_hidden) {
+            tenon_print(text, "<hidden>");
+            continue;
+        }
         size_t left = size - (size_t)field->value;
         print_memory(text, field->type, bytes + field->value,
                      left < field->size ? left : field->size, field->size != field->type->size,

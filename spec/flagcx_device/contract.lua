@@ -11,3 +11,5 @@ call "deviceMemset" { bytes = "size" }
 poll "streamQuery" { busy = "flagcxInProgress" }
 poll "eventQuery" { busy = "flagcxInProgress" }
 poll "eventElapsedTime" { busy = "flagcxInProgress" }
+
+show { "vendor", "pciBusId", "name", "localDeviceOrdinals" }

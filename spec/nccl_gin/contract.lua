@@ -26,3 +26,5 @@ call "iputSignal" { bytes = "size" }
 call "iget" { bytes = "size" }
 poll "test" { done = "done" }
 poll "ginProgress"
+
+show { "devs" }

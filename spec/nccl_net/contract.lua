@@ -21,3 +21,5 @@ call "regMr" { optional = { "mhandle" } }
 
 -- It is given a request that has already finished.
 call "irecvConsumed" { ignore = { "request" } }
+
+show { "tags", "devs" }

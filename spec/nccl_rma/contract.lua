@@ -23,3 +23,5 @@ call "iputSignal" { bytes = "size" }
 call "iget" { bytes = "size" }
 poll "test" { done = "done" }
 poll "rmaProgress"
+
+show { "devs" }

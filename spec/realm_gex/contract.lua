@@ -33,3 +33,5 @@ call "commit_request_batch" { bytes = "data_bytes" }
 call "handle_medium" { bytes = "data_bytes" }
 call "handle_long" { bytes = "data_bytes" }
 call "handle_batch" { bytes = "data_bytes" }
+
+show { "clientName", "args", "gex_error_name.return", "gex_error_desc.return" }

@@ -14,3 +14,5 @@ request "event" { "event" }
 
 poll "event_query" { done = "completed" }
 poll "flush_all"
+
+show { "key" }

@@ -73,6 +73,4 @@ const check_suite_t nccl_net_suite = {
     .family = "nccl_net",
     .rules = rules,
     .rule_count = sizeof rules / sizeof *rules,
-    /* NCCL only hands the first two back. The sizes of a receive are `transfer`'s concern. */
-    .optional_outputs = (const char *const[]){"ctx", "mhandle", "sizes", NULL},
 };

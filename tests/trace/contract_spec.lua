@@ -50,6 +50,7 @@ describe("contract.lua refuses", function()
       "clash closes 2 things",
     },
     { table.concat(too_many, " "), "over the limit of 32 kinds" },
+    { 'show { "lable" }', "names no parameter and no type; did you mean 'label'?" },
     { 'results { "PROBE_KO" }', "not an integer constant; did you mean 'PROBE_OK'?" },
   } do
     it(case[2], function()
@@ -59,4 +60,25 @@ describe("contract.lua refuses", function()
       assert.matches(case[2], result.err, 1, true)
     end)
   end
+end)
+
+it("a description's text has the numbers of the runtime's enums", function()
+  require("support.spec")
+  local emit, lines = require("tenon.emit.description"), { '#include "description.h"' }
+  for numbers, format in pairs {
+    [emit.FORMS] = "%d",
+    [emit.ROLE_BITS] = "1 << %d",
+    [emit.TRAIT_BITS] = "1 << %d",
+  } do
+    for name, number in pairs(numbers) do
+      table.insert(
+        lines,
+        ('_Static_assert(TENON_%s == %s, "");'):format(name, format:format(number))
+      )
+    end
+  end
+  local folder, runtime = shell.scratch(), os.getenv("TENON_SOURCE") .. "/runtime/layer"
+  shell.write(folder .. "/numbers.c", table.concat(lines, "\n"))
+  shell.check { "cc", "-fsyntax-only", "-I", runtime, folder .. "/numbers.c" }
+  shell.remove(folder)
 end)

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cli/trace/view.h"
 #include "tests/support/cmocka.h"
 #include "tests/support/fuzz.h"
-#include "cli/trace/view.h"
 
 static _Alignas(8) unsigned char sample[1 << 17];
 static size_t sample_size;
@@ -16,7 +16,7 @@ static size_t below(size_t limit)
     return (size_t)nrand48(seed) % limit;
 }
 
-/* A place worth damaging: most of a trace is zeros, and most of the rest is the schema. */
+/* A place worth damaging: most of a trace is zeros, and most of the rest is the description. */
 static size_t pick_place(size_t part)
 {
     size_t blocks = ((const tenon_header_t *)(const void *)sample)->first_block;

@@ -77,8 +77,18 @@ static int query(void *ticket)
     return (*(int *)ticket)-- > 0 ? PROBE_BUSY : PROBE_OK;
 }
 
-static const probe_v1_t plugin = {nothing, scale,     mirror,   greet,  sum,  clash,
-                                  print,   subscribe, progress, submit, query};
+static int secrets(const char *text, const char *sized, const unsigned char *pin,
+                   const float *samples, int size, char *plain, uint8_t *first,
+                   probe_packet_t *packet)
+{
+    (void)sized, (void)pin, (void)samples, (void)packet;
+    memcpy(plain, text, (size_t)size);
+    memcpy(first, text, (size_t)size);
+    return PROBE_OK;
+}
+
+static const probe_v1_t plugin = {nothing, scale,     mirror,   greet,  sum,   clash,
+                                  print,   subscribe, progress, submit, query, secrets};
 
 static int arrived(void *cookie, size_t size)
 {
@@ -114,7 +124,17 @@ static void pass_values(const probe_v1_t *probe)
     EXPECT(probe->print == print);
 }
 
-/* probe values | probe callbacks COUNT | probe requests */
+static void pass_secrets(const probe_v1_t *probe)
+{
+    _Alignas(float) static const char secret[] = "SECRETSECRETSECRETSECRETSECRETSECRET";
+    char plain[8];
+    uint8_t first[8];
+    probe_packet_t packet = {.kind = 3, .label = "seen\0SECRET", .key = "SECRETSECRET"};
+    probe->secrets(secret, secret, (const unsigned char *)secret, (const float *)secret, 8, plain,
+                   first, &packet);
+}
+
+/* probe values | probe secrets | probe callbacks COUNT | probe requests */
 int main(int argc, char **argv)
 {
     tenon_error_t error;
@@ -128,6 +148,8 @@ int main(int argc, char **argv)
     const probe_v1_t *probe = TENON_TABLE(probe, 1, ladder, NULL);
     if (strcmp(argv[1], "values") == 0) {
         pass_values(probe);
+    } else if (strcmp(argv[1], "secrets") == 0) {
+        pass_secrets(probe);
     } else if (argc == 3) {
         probe->subscribe(&(probe_events_t){.cookie = &subscriber, .arrived = arrived});
         for (int i = 0; i < 100; i++)

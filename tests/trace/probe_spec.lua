@@ -33,6 +33,15 @@ describe("a family of awkward types", function()
     assert.equal(10, #rig.records())
   end)
 
+  it("leaves no string, array or field in the trace that the contract does not show", function()
+    probe { "secrets" }
+    local packet = 'packet={kind=3, label="seen", head=<hidden>, key=<hidden>}'
+    local call =
+      "secrets(text=@, sized=@, pin=@, samples=@, size=8, plain=@, first=@, %s) = PROBE_OK, %s"
+    assert.same({ call:format(packet, packet) }, rig.calls())
+    assert.is_nil(shell.read(rig.files()[1]):find("SECR"))
+  end)
+
   it("has its callbacks traced", function()
     probe { "callbacks", "2" }
     assert.same({

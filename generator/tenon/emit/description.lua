@@ -1,372 +1,330 @@
--- The constant tables of a layer, which tell the runtime what each call's arguments are.
--- runtime/layer/tenon_layer.h defines their C types.
-local layout = require("tenon.c.layout")
+-- Writes a family's description, as runtime/layer/description.h defines it: constant tables for the
+-- layer and the `tenon` command, and the text that a trace carries in their place.
 local lists = require("tenon.lists")
 local text = require("tenon.emit.text")
-local types = require("tenon.c.types")
 
----@class LayerTables
----@field private family Family
----@field private out Writer
----@field private names table<string, string> of the definitions so far, by their content
----@field private fresh fun(wanted: string): string
----@field private structs table<Struct, string>
----@field private sites { name: string, fields: string[] }[]
-local Tables = {}
-Tables.__index = Tables
+-- Traces store these numbers. A test holds them to the enums of description.h.
+-- stylua: ignore start
+local FORMS = {
+  VOID = 0, SIGNED = 1, UNSIGNED = 2, BOOL = 3, CHAR = 4, FLOAT = 5, POINTER = 6, ENUM = 7,
+  STRUCT = 8,
+}
+local ROLE_BITS = {
+  READ = 0, WRITTEN = 1, GUESSED = 2, CHECKED = 3, USES = 4, CREATES = 5, CLOSES = 6, POLLED = 7,
+  DONE = 8, RETRY = 9, BYTES = 10, SENDS = 11, RECEIVES = 12, OFFERS = 13, JOINS = 14,
+}
+-- stylua: ignore end
+local TRAIT_BITS = { HAS_OK = 0, HAS_BUSY = 1, POLL = 2, CALLBACK = 3 }
 
----@param family Family
----@return LayerTables
-function Tables.new(family)
-  local self = { family = family, out = text.writer(), fresh = text.namer {} }
-  self.names, self.structs, self.sites = {}, {}, {}
-  return setmetatable(self, Tables)
-end
+local emit = { FORMS = FORMS, ROLE_BITS = ROLE_BITS, TRAIT_BITS = TRAIT_BITS }
 
----@param wanted string a name for it, unless an equal type has one
----@param form string
----@param size integer
----@param items? string[]
----@return string address
-function Tables:define_type(wanted, form, size, items)
-  local content = ("%s %d %s"):format(form, size, table.concat(items or {}))
-  if not self.names[content] then
-    local name = self.fresh(wanted:gsub("[^%w_]+", "_") .. "_form")
-    self.names[content] = "&" .. name
-    if items and #items > 0 then
-      self.out:open("static const tenon_item_t %s_items[] = {", name)
-      self.out:line(table.concat(items, ",\n") .. ",")
-      self.out:close("};")
-    end
-    local list = items and #items > 0 and ("%s_items, %d"):format(name, #items) or "NULL, 0"
-    self.out:list(
-      ("static const tenon_type_t %s = {"):format(name),
-      { "TENON_" .. form, tostring(size), list },
-      "};"
-    )
-  end
-  return self.names[content]
-end
+-- As tables
 
----An enum's value as the runtime holds it: in a signed int.
----@param value integer
----@return integer
-local function as_int(value)
-  return (value + 0x80000000 & 0xffffffff) - 0x80000000
-end
-
----@param constants Constant[]
----@param convert? fun(value: integer): integer
+---Designated initialisers for those of the names that have a value.
+---@param names string[]
+---@param values table<string, any>
 ---@return string[]
-local function named_values(constants, convert)
-  return lists.map(constants, function(constant)
-    local value = convert and convert(constant.value) or constant.value
-    return ('{.name = "%s", .value = %d}'):format(constant.name, value)
+local function initialisers(names, values)
+  return lists.map(names, function(name)
+    return values[name] and (".%s = %s"):format(name, values[name]) or nil
   end)
-end
-
----@param type CType
----@return CType element
-local function element_of(type)
-  type = types.strip(type)
-  return type.kind == "array" and element_of(type.of) or type
-end
-
----Bit-fields are left out, and an anonymous member's fields count as the struct's own.
----@param fields table[]
----@param base integer
----@return string[]
-function Tables:field_items(fields, base)
-  local items = {}
-  for _, field in ipairs(fields) do
-    if field.offset and (field.anonymous or not field.name) and field.type.fields then
-      lists.extend(items, self:field_items(field.type.fields, base + field.offset))
-    elseif field.offset and field.name and field.size > 0 then
-      local type = self:type(element_of(field.type))
-      local item = ('{"%s", %d, %s, %d}'):format(field.name, base + field.offset, type, field.size)
-      table.insert(items, item)
-    end
-  end
-  return items
-end
-
----@param type CType
----@return string
-function Tables:struct(type)
-  local struct, size = types.struct(type), layout.of(type) or 0
-  if not struct then
-    return self:define_type("record", "STRUCT", size, self:field_items(type.fields, 0))
-  end
-  struct = struct.layout
-  self.structs[struct] = self.structs[struct]
-    or self:define_type(
-      types.struct_name(struct),
-      "STRUCT",
-      size,
-      self:field_items(struct.members, 0)
-    )
-  return self.structs[struct]
-end
-
----@param type CType
----@param values? Constant[] names for an integer's values
----@return string address of its description
-function Tables:type(type, values)
-  type = types.strip(type)
-  local class, entity = types.class(type), type.entity
-  if class == "pointer" or (class == "opaque" and entity.size == 8) then
-    return self:define_type("pointer", "POINTER", 8)
-  elseif class == "void" then
-    return self:define_type("void", "VOID", 0)
-  elseif class == "struct" then
-    return self:struct(type)
-  elseif class == "enum" then
-    return self:define_type(entity.name, "ENUM", 4, named_values(entity.enumerators, as_int))
-  elseif class == "opaque" or entity.size > 8 then
-    return self:define_type("bytes", "STRUCT", entity.size or 0)
-  elseif class ~= "integer" then
-    return self:define_type(entity.base, class:upper(), entity.size)
-  elseif types.is_char(type) and not values then
-    return self:define_type("char", "CHAR", 1)
-  end
-  local form = entity.signed == false and "UNSIGNED" or "SIGNED"
-  local wanted = ("%s%d"):format(entity.signed == false and "uint" or "int", entity.size * 8)
-  return self:define_type(
-    values and "result" or wanted,
-    form,
-    entity.size,
-    named_values(values or {})
-  )
-end
-
----The constants that name the values of the family's result.
----@param family Family
----@return Constant[]
-local function result_names(family)
-  local names = lists.copy(family.contract.results)
-  local known = lists.by_name(names)
-  for _, word in ipairs { "ok", "unsupported", "out_of_range" } do
-    local constant = family.result[word] and family.scope:find("values", family.result[word])
-    if constant and constant.value and not known[constant.name] then
-      known[constant.name] = constant
-      table.insert(names, constant)
-    end
-  end
-  return names
-end
-
----How a value gets into a 64-bit word.
----@param type CType
----@return "cast"|"float"|"copy"|"address"
-function Tables.passing(type)
-  local class, size = types.class(type), layout.of(type)
-  if class == "pointer" or types.is_integer(type) then
-    return "cast"
-  elseif class == "float" and size <= 8 then
-    return "float"
-  end
-  return class == "opaque" and size == 8 and "copy" or "address"
-end
-
----Validation poisons the first scalar of an output. In a union the callee may cover only part of it.
----@param type CType
----@return boolean
-local function starts_with_union(type)
-  type = element_of(type)
-  local struct = types.struct(type)
-  local fields = struct and struct.members or type.fields
-  if not fields then
-    return false
-  end
-  local keyword = struct and struct.lineage.keyword or type.keyword
-  for _, field in ipairs(fields) do
-    if field.offset then
-      return keyword == "union" or starts_with_union(field.type)
-    end
-  end
-  return false
-end
-
----@class Capture
----@field target? CType
----@field roles string[]
----@field length? integer
----@field length_in? integer
-
----@param call TracedCall
----@param argument TracedArgument
----@return integer? constant
----@return integer? parameter both nil if only C could work it out
-function Tables:length_of(call, argument)
-  for i, other in ipairs(call.arguments) do
-    if other.name == argument.length and types.is_integer(other.type) then
-      return nil, i
-    end
-  end
-  local constant = self.family.scope:evaluate(argument.length)
-  return constant and constant > 0 and constant < 1 << 31 and constant or nil, nil
-end
-
-local FLOW_ROLES = { ["in"] = { "READ" }, out = { "WRITTEN" }, inout = { "READ", "WRITTEN" } }
-
----What may be read behind an argument. The spec vouches for outputs and for arrays with a length.
----That an input is a string or one struct is a guess, so the runtime reads it with care.
----@param call TracedCall
----@param argument TracedArgument
----@return Capture
-function Tables:capture(call, argument)
-  local roles, target = lists.copy(FLOW_ROLES[argument.flow]), types.pointee(argument.type)
-  local is_result = argument.name == "return"
-  if not target then
-    local is_indirect = Tables.passing(argument.type) == "address" and layout.of(argument.type)
-    return is_indirect and { target = argument.type, roles = roles } or { roles = {} }
-  end
-  local class, is_text = types.class(target), types.is_char(target)
-  if argument.ignored or class == "array" or (layout.of(target) or 0) == 0 then
-    return { roles = {}, length = argument.name_size }
-  end
-
-  local capture = { target = target, roles = roles }
-  if argument.length then
-    capture.length, capture.length_in = self:length_of(call, argument)
-    if not capture.length and not capture.length_in then
-      return { roles = {} }
-    end
-  elseif argument.flow == "in" or is_result then
-    local is_string = is_text and types.strip(target).const
-    if #argument.kinds > 0 or not (is_string or (class == "struct" and not is_result)) then
-      return { roles = {} }
-    end
-    is_text = true
-  elseif argument.flow == "out" and not is_text and not argument.optional then
-    local is_due = argument.roles.DONE or not call.is_poll
-    roles[#roles + 1] = is_due and not starts_with_union(target) and "CHECKED" or nil
-  end
-  roles[#roles + 1] = is_text and "GUESSED" or nil
-  return capture
 end
 
 ---@param flags string[]
----@return string
+---@return string?
 local function bit_set(flags)
-  return #flags > 0 and "TENON_" .. table.concat(flags, " | TENON_") or "0"
+  return flags[1] and "TENON_" .. table.concat(flags, " | TENON_")
 end
 
----@param call TracedCall
----@param argument TracedArgument
----@return string[] fields
-function Tables:param(call, argument)
-  local capture, kinds = self:capture(call, argument), 0
-  local is_result = argument.name == "return" and call.has_result
-  local fields = {
-    ('.name = "%s"'):format(argument.name),
-    ".type = " .. self:type(argument.type, is_result and result_names(self.family) or nil),
-  }
-  local function add(name, value)
-    fields[#fields + 1] = value and (".%s = %s"):format(name, value)
-  end
-  -- The contract's roles need the value, which for an output or an array lies behind the pointer.
-  local is_direct = argument.name == "return" or (argument.flow == "in" and not argument.length)
-  local roles = capture.roles
-  if is_direct or capture.target or argument.name_size then
-    lists.extend(roles, lists.keys(argument.roles))
-    for _, kind in ipairs(argument.kinds) do
-      kinds = kinds | 1 << kind.number
+---@param type? DescribedType
+---@return string?
+local function address_of(type)
+  return type and ("&tenon_types[%s]"):format(emit.type_name(type))
+end
+
+---@param type DescribedType
+---@return string
+function emit.type_name(type)
+  return ("type_%d_%s"):format(type.number, (type.name:gsub("[^%w_]+", "_")))
+end
+
+---@param site DescribedSite
+---@return string
+function emit.site_name(site)
+  return "site_" .. site.label
+end
+
+---@param out Writer
+---@param names string[]
+local function write_enum(out, names)
+  out:blank()
+  out:open("enum {")
+  out:line(table.concat(names, ",\n") .. ",")
+  out:close("};")
+end
+
+local ITEM = { "type", "size", "is_hidden", "is_string", "length_in", "initial", "was" }
+
+---@param out Writer
+---@param list DescribedType[]
+local function write_types(out, list)
+  write_enum(out, lists.map(list, emit.type_name))
+  out:blank()
+  out:open("static const tenon_type_t tenon_types[%d] = {", #list)
+  for _, type in ipairs(list) do
+    local head = ("[%s] = {TENON_%s, %d"):format(emit.type_name(type), type.form, type.size)
+    if type.items[1] then
+      out:open("%s, .item_count = %d, .items = (const tenon_item_t[]){", head, #type.items)
+      for _, item in ipairs(type.items) do
+        local was = item.was and text.c_string(item.was)
+        local rest =
+          initialisers(ITEM, lists.copy(item, { type = address_of(item.type), was = was }))
+        out:list(
+          "{",
+          lists.extend({ text.c_string(item.name), ".value = " .. item.value }, rest),
+          "},"
+        )
+      end
+      out:close("}},")
+    else
+      out:line("%s, .item_count = 0},", head)
     end
   end
-  add("target", capture.target and self:type(capture.target))
-  add("roles", #roles > 0 and bit_set(roles) or nil)
-  add("kinds", kinds > 0 and ("0x%x"):format(kinds) or nil)
-  add("length", capture.length)
-  add("length_in", capture.length_in)
-  return fields
+  out:close("};")
 end
 
----@param expression string
----@param type CType
----@return string
-function Tables:result_word(expression, type)
-  local value = self.family.scope:evaluate(expression)
-  if value and types.class(type) == "enum" and as_int(value) ~= value then
-    return tostring(as_int(value))
+local PARAM = { "type", "target", "roles", "kinds", "length", "length_in" }
+
+---@param out Writer
+---@param params DescribedParam[]
+local function write_params(out, params)
+  out:open(".param_count = %d, .params = (const tenon_param_t[]){", #params)
+  for _, param in ipairs(params) do
+    local values = lists.copy(param, { type = address_of(param.type) })
+    values.target, values.roles = address_of(param.target), bit_set(param.roles)
+    values.kinds = param.kinds and ("0x%x"):format(param.kinds)
+    out:list("{", lists.extend({ text.c_string(param.name) }, initialisers(PARAM, values)), "},")
   end
-  return expression
+  out:close("},")
 end
 
----Describes a call, unless another version's is the same.
----@param call TracedCall
----@param wanted string a name for it
----@return string constant the enumerator that numbers it
-function Tables:site(call, wanted)
-  local params = lists.map(call.arguments, function(argument)
-    return self:param(call, argument)
+---@param out Writer
+---@param short ShortRecord
+local function write_short_record(out, short)
+  local fields = initialisers({ "input_count", "length_in", "is_per_message" }, short)
+  for i, capture in ipairs(short.captures) do
+    local flow = capture.is_output and "OUTPUT" or "INPUT"
+    local head = ("TENON_SHORT_%s(%d, %d)"):format(flow, capture.param, capture.size)
+    table.insert(fields, (".captures[%d] = %s"):format(i - 1, head))
+  end
+  out:list(
+    ".short_record = {",
+    lists.extend({ "true", ".count = " .. #short.captures }, fields),
+    "},"
+  )
+end
+
+---@param out Writer
+---@param shortcuts Shortcuts
+local function write_shortcuts(out, shortcuts)
+  local fields = lists.map(lists.keys(shortcuts.sets), function(name)
+    local bits = 0
+    for _, index in ipairs(shortcuts.sets[name]) do
+      bits = bits | 1 << index
+    end
+    return bits ~= 0 and (".%s = 0x%x"):format(name, bits) or nil
   end)
-  local traits, returns = {}, call.by_name["return"].type
-  traits[#traits + 1] = call.has_result and "HAS_OK" or nil
-  traits[#traits + 1] = call.busy and "HAS_BUSY" or nil
-  traits[#traits + 1] = call.is_poll and "POLL" or nil
-  traits[#traits + 1] = call.is_callback and "CALLBACK" or nil
-  local tail = {
-    tostring(#params),
-    bit_set(traits),
-    call.has_result and self:result_word(self.family.result.ok, returns) or "0",
-    call.busy and self:result_word(call.busy, returns) or "0",
-  }
-  local content = call.name
-    .. table.concat(tail, " ")
-    .. table.concat(lists.map(params, table.concat))
-  if self.names[content] then
-    return self.names[content]
+  lists.extend(fields, initialisers({ "can_retry", "is_plain", "done_size" }, shortcuts))
+  if fields[1] then
+    out:list("", fields, ",")
   end
-
-  local name = self.fresh(wanted .. "_params")
-  self.names[content] = self.fresh("site_" .. wanted)
-  self.out:blank()
-  self.out:open("static const tenon_param_t %s[] = {", name)
-  for _, fields in ipairs(params) do
-    self.out:list("{", fields, "},")
+  if shortcuts.short then
+    write_short_record(out, shortcuts.short)
   end
-  self.out:close("};")
-  self.out:blank()
-  local fields = lists.extend({ ('"%s"'):format(call.name), name }, tail)
-  table.insert(self.sites, { name = self.names[content], fields = fields })
-  return self.names[content]
+  local baits = lists.map(shortcuts.baits, function(bait)
+    local numbers =
+      { bait.param, bait.size, tostring(bait.is_pointer), bait.offset, bait.struct_size }
+    return ("{%s}"):format(table.concat(numbers, ", "))
+  end)
+  if baits[1] then
+    out:list((".bait_count = %d, .baits = {"):format(#baits), baits, "},")
+  end
 end
 
----Everything described so far, and `tenon_schema`, which gathers it.
----@return string
-function Tables:text()
-  local out, kinds = self.out, self.family.contract.kinds
-  local schema = { ('.family = "%s"'):format(self.family.name) }
-  if #self.sites > 0 then
-    out:open("enum {")
-    for _, site in ipairs(self.sites) do
-      out:line("%s,", site.name)
-    end
-    out:close("};")
-    out:blank()
-    out:open("static const tenon_site_t tenon_sites[] = {")
-    for _, site in ipairs(self.sites) do
-      out:list(("[%s] = {"):format(site.name), site.fields, "},")
-    end
-    out:close("};")
-    lists.extend(schema, { ".sites = tenon_sites", ".site_count = " .. #self.sites })
+---@param out Writer
+---@param sites DescribedSite[]
+local function write_sites(out, sites)
+  write_enum(out, lists.map(sites, emit.site_name))
+  out:blank()
+  out:open("static const tenon_site_t tenon_sites[] = {")
+  for _, site in ipairs(sites) do
+    local name = emit.site_name(site)
+    local values = { name = text.c_string(site.name), number = name, traits = bit_set(site.traits) }
+    values.ok, values.busy = site.ok ~= "0" and site.ok, site.busy ~= "0" and site.busy
+    out:open("{")
+    out:list("", initialisers({ "name", "number", "traits", "ok", "busy" }, values), ",")
+    write_params(out, site.params)
+    write_shortcuts(out, site.shortcuts)
+    out:close("},")
   end
-  if #kinds > 0 then
-    out:blank()
-    out:open("static const tenon_kind_t tenon_kinds[] = {")
-    for _, kind in ipairs(kinds) do
-      local request = kind.is_request and ", .is_request = true" or ""
-      local loose = kind.loose and ", .is_loose = true" or ""
-      local lasting = kind.lasting and ", .is_lasting = true" or ""
-      out:line('{.name = "%s"%s%s%s},', kind.name, request, loose, lasting)
+  out:close("};")
+end
+
+---@param out Writer
+---@param kinds ObjectKind[]
+local function write_kinds(out, kinds)
+  out:blank()
+  out:open("static const tenon_kind_t tenon_kinds[] = {")
+  for _, kind in ipairs(kinds) do
+    local values = { name = text.c_string(kind.name), is_request = kind.is_request }
+    values.is_loose, values.is_lasting = kind.loose, kind.lasting
+    out:list("{", initialisers({ "name", "is_request", "is_loose", "is_lasting" }, values), "},")
+  end
+  out:close("};")
+end
+
+-- As text. The generator writes its own JSON, so that a build needs no library for it.
+
+---@param value? string
+---@return string
+local function quote(value)
+  local escaped = value
+    and value:gsub('[%c"\\%%\x80-\xff]', function(byte)
+      return ("\\u%04x"):format(byte:byte())
+    end)
+  return escaped and '"' .. escaped .. '"' or "null"
+end
+
+---@param flags string[]
+---@param bits table<string, integer>
+---@return integer
+local function mask(flags, bits)
+  local sum = 0
+  for _, flag in ipairs(flags) do
+    sum = sum | 1 << bits[flag]
+  end
+  return sum
+end
+
+---@param type? DescribedType
+---@return integer
+local function number_of(type)
+  return type and type.number or -1
+end
+
+---@generic T
+---@param list T[]
+---@param transform fun(item: T): string
+---@param before? string each element
+---@return string
+local function array(list, transform, before)
+  before = before or ""
+  return ("[%s%s]"):format(before, table.concat(lists.map(list, transform), "," .. before))
+end
+
+---@param type DescribedType
+---@return string
+local function type_text(type)
+  local items = array(type.items, function(item)
+    local fields = { quote(item.name), item.value, number_of(item.type), item.size or 0 }
+    return ("[%s%s]"):format(table.concat(fields, ","), item.is_hidden and ",true" or "")
+  end, "\n")
+  return ('{"form":%d,"size":%d,"items":%s}'):format(FORMS[type.form], type.size, items)
+end
+
+---@param param DescribedParam
+---@return string
+local function param_text(param)
+  return ("[%s,%d,%d,%d,%d,%d,%d]"):format(
+    quote(param.name),
+    number_of(param.type),
+    number_of(param.target),
+    mask(param.roles, ROLE_BITS),
+    param.kinds or 0,
+    param.length or 0,
+    param.length_in or 0
+  )
+end
+
+---@param family Family
+---@param site DescribedSite
+---@return string
+local function site_text(family, site)
+  return ('{"name":%s,"traits":%d,"ok":%s,"busy":%d,"params":%s}'):format(
+    quote(site.name),
+    mask(site.traits, TRAIT_BITS),
+    lists.set(site.traits).HAS_OK and "%1$lld" or "0",
+    family.scope:evaluate(site.busy),
+    array(site.params, param_text, "\n")
+  )
+end
+
+---@param version Version
+---@return string
+local function version_text(version)
+  local symbol, first = quote(version.symbol or version.fallback), quote(version.first_host)
+  local format = '{"number":%d,"symbol":%s,"first_host":%s,"last_host":%s}'
+  return format:format(version.number, symbol, first, quote(version.last_host))
+end
+
+---The lines of the JSON, filled, as C strings.
+---@param description Description
+---@return string[]
+local function text_of(description)
+  local family = description.family
+  local json = ('{"family":%s,"versions":%s,"kinds":%s,"types":%s,"sites":%s}'):format(
+    quote(family.name),
+    array(family.versions, version_text, "\n"),
+    array(family.contract.kinds, function(kind)
+      return ('{"name":%s,"request":%s}'):format(quote(kind.name), kind.is_request)
+    end, "\n"),
+    array(description.types.list, type_text, "\n"),
+    array(description.sites, function(site)
+      return site_text(family, site)
+    end, "\n")
+  )
+  local lines = { "" }
+  for piece in json:gmatch("[^\n]+") do
+    local literal = text.c_string(piece):sub(2, -2)
+    if #lines[#lines] + #literal > 92 then
+      table.insert(lines, "")
     end
-    out:close("};")
-    lists.extend(schema, { ".kinds = tenon_kinds", ".kind_count = " .. #kinds })
+    lines[#lines] = lines[#lines] .. literal
+  end
+  return lines
+end
+
+---Defines `tenon_description`, and `tenon_sites` with an enumerator for each.
+---@param out Writer
+---@param description Description
+function emit.write(out, description)
+  local family, kinds = description.family, description.family.contract.kinds
+  local fields = { ('.family = "%s"'):format(family.name), ".text = tenon_description_text" }
+  for _, part in ipairs {
+    { "type", description.types.list, write_types },
+    { "site", description.sites, write_sites },
+    { "kind", kinds, write_kinds },
+  } do
+    local word, list, write = table.unpack(part)
+    if list[1] then
+      write(out, list)
+      table.insert(fields, (".%ss = tenon_%ss"):format(word, word))
+      table.insert(fields, (".%s_count = %d"):format(word, #list))
+    end
+  end
+  if description.result then
+    lists.extend(
+      fields,
+      { ".result = " .. address_of(description.result), ".ok = " .. description.ok }
+    )
   end
   out:blank()
-  out:list("static tenon_schema_t tenon_schema = {", schema, "};")
-  return (out:text():gsub("\n$", ""))
+  out:line('#pragma GCC diagnostic ignored "-Woverlength-strings"')
+  out:open("static const char tenon_description_text[] =")
+  out:line('"%s";', table.concat(text_of(description), '"\n"'))
+  out:close(false)
+  out:blank()
+  out:list("static const tenon_description_t tenon_description = {", fields, "};")
 end
 
-return Tables
+return emit

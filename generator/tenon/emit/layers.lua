@@ -1,5 +1,6 @@
 -- Writes <family>_layers.c: a wrapper for each slot, which hands the call to runtime/layer.
-local Tables = require("tenon.emit.description")
+local description = require("tenon.description")
+local emit_description = require("tenon.emit.description")
 local lists = require("tenon.lists")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
@@ -19,15 +20,15 @@ local MACROS = [[
 
 local LIFE = [[
 /* Ahead of the constructors that export plugins. */
-__attribute__((constructor(101))) static void tenon_declare_family(void)
+__attribute__((constructor(101))) static void tenon_layer_declare(void)
 {
-    tenon_declare(&tenon_schema);
+    tenon_declare_family(&tenon_description);
 }
 
 static tenon_layer_state_t tenon_layer_start(int ladder, tenon_error_t *error)
 {
     tenon_error_t why;
-    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_schema, why.text, sizeof why.text);
+    tenon_tracer_t *tracer = tenon_tracer_start(&tenon_description, why.text, sizeof why.text);
     if (tracer) {
         tenon_layers[ladder] = (struct tenon_layer_state){.tracer = tracer};
         return TENON_LAYER_ON;
@@ -47,45 +48,11 @@ static void tenon_layer_stop(int ladder)
     tenon_tracer_stop(tenon_layers[ladder].tracer);
 }]]
 
----A table whose slots get wrappers: one version's, or one of callbacks.
----@class LayerPart
----@field name string its member in struct tenon_layer_state
----@field type string
----@field calls TracedCall[]
----@field version? integer
-
----@param callbacks CallbackTable
----@return string
-local function part_name(callbacks)
-  return (types.struct_name(callbacks.struct):gsub("^%a+ ", ""))
-end
-
----Callbacks first, since the slots' wrappers refer to them.
----@param family Family
----@return LayerPart[]
-local function parts_of(family)
-  local parts = lists.map(family.contract.callbacks, function(callbacks)
-    local type = types.struct_name(callbacks.struct)
-    return { name = part_name(callbacks), type = type, calls = callbacks.calls }
-  end)
-  for _, version in ipairs(family.versions) do
-    table.insert(parts, {
-      name = "v" .. version.number,
-      type = ("tenon_%s_v%d_t"):format(family.name, version.number),
-      version = version.number,
-      calls = lists.map(version.members, function(member)
-        return family.contract.calls[member]
-      end),
-    })
-  end
-  return parts
-end
-
 ---@param type CType
 ---@param value string an expression; a name, unless the type passes by a cast
 ---@return string
 local function to_word(type, value)
-  local passing, class = Tables.passing(type), types.class(type)
+  local passing, class = description.passing(type), types.class(type)
   if passing == "cast" then
     return (class == "pointer" and "(uintptr_t)" or class == "enum" and "(int32_t)" or "") .. value
   elseif passing == "float" then
@@ -106,32 +73,17 @@ end
 local function swap_callbacks(out, call, layer)
   for _, param in ipairs(params_of(call)) do
     if param.callbacks then
-      local part = ("%s->%s"):format(layer, part_name(param.callbacks))
+      local part = ("%s->%s"):format(layer, description.table_name(param.callbacks))
       out:list(param.name .. " = tenon_stand_in(", {
         param.name,
         "&" .. part .. "_given",
         "&" .. part .. "_wrapped",
         "sizeof " .. part,
-        "wrap_" .. part_name(param.callbacks),
+        "wrap_" .. description.table_name(param.callbacks),
         ("(int)(%s - tenon_layers)"):format(layer),
       }, ");")
     end
   end
-end
-
----The word of what a poll is about, as the runtime picks it.
----@param call TracedCall
----@param words string
----@return string
-local function subject_word(call, words)
-  for _, roles in ipairs { { "POLLED", "CLOSES" }, { "USES" } } do
-    for i, param in ipairs(params_of(call)) do
-      if not param.length and (param.roles[roles[1]] or param.roles[roles[#roles]]) then
-        return ("%s[%d]"):format(words, i - 1)
-      end
-    end
-  end
-  return "0"
 end
 
 ---A C condition: the poll found nothing.
@@ -159,11 +111,12 @@ local function idleness(call, result, site)
 end
 
 ---@param out Writer
----@param part LayerPart
+---@param part DescribedTable
 ---@param call TracedCall
 ---@param name string
----@param site string
-local function write_wrapper(out, part, call, name, site)
+---@param described DescribedSite
+local function write_wrapper(out, part, call, name, described)
+  local site, subject = emit_description.site_name(described), described.shortcuts.sets.subject[1]
   local params, returns = params_of(call), types.unqualified(call.by_name["return"].type)
   local arguments = lists.map(params, function(param)
     return param.name
@@ -183,10 +136,12 @@ local function write_wrapper(out, part, call, name, site)
   table.insert(values, "0")
 
   local result, is_void = ("%s[%d]"):format(words, #params), types.class(returns) == "void"
-  local enter, leave = { "&" .. state, layer .. "->tracer", site, words }, { "&" .. state }
+  local enter, leave =
+    { "&" .. state, layer .. "->tracer", ("&tenon_sites[%s]"):format(site), words },
+    { "&" .. state }
   local suffix = call.is_poll and "_poll" or ""
   if call.is_poll then
-    table.insert(enter, subject_word(call, words))
+    table.insert(enter, subject and ("%s[%d]"):format(words, subject) or "0")
     table.insert(leave, idleness(call, result, site))
   end
   local returned
@@ -197,7 +152,7 @@ local function write_wrapper(out, part, call, name, site)
   out:list(("uint64_t %s[] = {"):format(words), values, "};")
   out:line("tenon_call_t %s;", state)
   swap_callbacks(out, call, layer)
-  if is_void or Tables.passing(returns) == "cast" then
+  if is_void or description.passing(returns) == "cast" then
     out:list(("if (tenon_enter%s("):format(suffix), enter, "))")
     local head = is_void and next or ("%s = %s"):format(result, to_word(returns, next))
     out:list("    " .. head .. "(", arguments, ");")
@@ -217,13 +172,13 @@ local function write_wrapper(out, part, call, name, site)
 end
 
 ---@param out Writer
----@param part LayerPart
+---@param part DescribedTable
 local function write_wrap(out, part)
   out:blank()
   if part.version then
     out:line("static void wrap_%s(int ladder, %s *table)", part.name, part.type)
     out:open("{")
-    out:line("tenon_tracer_wrapped(tenon_layers[ladder].tracer, %d);", part.version)
+    out:line("tenon_tracer_wrapped(tenon_layers[ladder].tracer, %d);", part.version.number)
   else
     out:line("static void wrap_%s(int ladder)", part.name)
     out:open("{")
@@ -239,16 +194,15 @@ local function write_wrap(out, part)
 end
 
 ---Versions in which a slot is the same share its wrapper, though each has thunks of its own.
----@param parts LayerPart[]
----@param tables LayerTables
----@return string
-local function wrappers(parts, tables)
-  local out, written = text.writer(), {}
-  for _, part in ipairs(parts) do
+---@param out Writer
+---@param described Description
+local function write_wrappers(out, described)
+  local written = {}
+  for _, part in ipairs(described.tables) do
     for _, call in ipairs(part.calls) do
       local name = ("%s_%s"):format(part.name, call.name)
-      local site = tables:site(call, name)
-      local key = site .. types.identity(call.type)
+      local site = described.site_of[call]
+      local key = site.label .. types.identity(call.type)
       if not written[key] then
         written[key] = "traced_" .. name
         write_wrapper(out, part, call, written[key], site)
@@ -263,11 +217,10 @@ local function wrappers(parts, tables)
     end
     write_wrap(out, part)
   end
-  return (out:text():gsub("\n$", ""))
 end
 
 ---@param out Writer
----@param parts LayerPart[]
+---@param parts DescribedTable[]
 local function write_state(out, parts)
   out:comment("For each ladder, the functions behind the wrappers.")
   out:open("static struct tenon_layer_state {")
@@ -304,8 +257,7 @@ end
 ---@param family Family
 ---@return string
 return function(family)
-  local out, parts, tables = text.writer(), parts_of(family), Tables.new(family)
-  local functions = wrappers(parts, tables)
+  local out, described = text.writer(), description.of(family)
   out:banner(
     family,
     "Tracing, validation and fault injection. Compile this with the sources in Tenon's runtime"
@@ -317,11 +269,12 @@ return function(family)
     out:line("#include %s", include)
   end
   out:core("thunks.h")
-  write_state(out, parts)
-  for _, block in ipairs { MACROS, tables:text(), functions } do
-    out:blank()
-    out:line(block)
-  end
+  emit_description.write(out, described)
+  out:blank()
+  write_state(out, described.tables)
+  out:blank()
+  out:line(MACROS)
+  write_wrappers(out, described)
   out:blank()
   write_layer(out, family)
   return out:text()

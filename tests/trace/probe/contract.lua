@@ -5,3 +5,5 @@ call "subscribe" { callbacks = { events = "probe_events_t" } }
 call "arrived" { bytes = "size" }
 poll "progress"
 poll "query" { busy = "PROBE_BUSY" }
+
+show { "name", "reply", "greet.return", "values", "tag", "label" }

@@ -24,3 +24,9 @@ struct "probe_events_t" {
   field "int (*arrived)(void *cookie, size_t size)",
   field "void (*absent)(void)",
 }
+
+struct "probe_packet_t" {
+  field "int kind",
+  field "char label[16]",
+  field "union { uint64_t head; unsigned char key[16]; }",
+}

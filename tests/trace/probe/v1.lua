@@ -15,3 +15,9 @@ slot "int subscribe(const void *events)"
 slot "void progress(int count)"
 slot "void *submit(int size)"
 slot "int query(void *ticket)"
+slot [[int secrets(const char *text, const char *sized, const unsigned char *pin, const float *samples,
+                   int size, char *plain, uint8_t *first, probe_packet_t *packet)]] {
+  out = { "plain", "first" },
+  inout = { "packet" },
+  length = { sized = "size", pin = "size", samples = "size", plain = "size" },
+}

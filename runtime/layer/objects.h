@@ -1,8 +1,15 @@
-/* The two searches that lie on the path of every call, and so are inlined. */
-#ifndef TENON_LOOKUP_H
-#define TENON_LOOKUP_H
+/* Handles, requests and attempts. The search lies on the path of every call, and so is inlined. */
+#ifndef TENON_OBJECTS_H
+#define TENON_OBJECTS_H
 
-#include "tracer.h"
+#include "state.h"
+
+#pragma GCC visibility push(hidden)
+
+void tenon_track_outcome(tenon_call_t *call, bool has_failed);
+void tenon_track_attempt(tenon_call_t *call, uint64_t key);
+void tenon_track_joining(tenon_call_t *call);
+bool tenon_end_attempt(tenon_call_t *call, uint64_t key);
 
 static inline tenon_object_t **bucket_of(tenon_objects_t *objects, uint64_t value)
 {
@@ -56,27 +63,6 @@ static inline bool is_open_child(tenon_object_t *object, const tenon_call_t *of)
            PEEK(object->owner_state) == of->subject_state;
 }
 
-static inline unsigned fold_home(const tenon_plan_t *plan, uint64_t key)
-{
-    return (unsigned)(hash_word(key + (uintptr_t)plan) >> (64 - FOLD_BITS));
-}
-
-/* The place that holds this fold, or the empty one where it would go. */
-static inline tenon_fold_t *fold_place(tenon_thread_t *thread, const tenon_plan_t *plan,
-                                       uint64_t key)
-{
-    for (unsigned i = fold_home(plan, key);; i = (i + 1) % FOLD_PLACES) {
-        tenon_fold_t *fold = &thread->folds[i];
-        if (LIKELY(fold->plan == plan && fold->key == key) || !fold->plan)
-            return fold;
-    }
-}
-
-/* False if the ring has overwritten the record, or another thread has finished the request. */
-static inline bool is_current(const tenon_fold_t *fold)
-{
-    return fold->plan && fold->block->serial == fold->block_serial &&
-           (!fold->object || PEEK(fold->object->state) == fold->object_state);
-}
+#pragma GCC visibility pop
 
 #endif

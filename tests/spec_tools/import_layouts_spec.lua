@@ -81,7 +81,7 @@ int main(void) {
       return shop:check { "./show" }
     end
     assert.equal(bytes("v1.h"), bytes("out/demo.h"))
-    shop:check { "c++", "-fsyntax-only", "-x", "c++", "out/demo.h" }
+    shop:check { "c++", "-Wall", "-Werror", "-fsyntax-only", "-x", "c++", "out/demo.h" }
   end)
 
   local ORDER = 'scalar_storage_order("big-endian")'

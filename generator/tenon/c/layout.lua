@@ -31,6 +31,7 @@ local function place(keyword, fields, depth)
     ---@cast align integer
     local bit = keyword == "union" and 0 or next_bit
     local packed, asked = field.type.packed, field.type.aligned
+    field.is_byte_aligned = align == 1 and not field.bits
     align = math.max(packed and 1 or align, asked or 1)
     field.offset, field.size = nil, nil
     if not field.bits then

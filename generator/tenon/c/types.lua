@@ -175,9 +175,10 @@ local function qualifiers(type)
 end
 
 ---@param type CType a field's
+---@param without_packed? boolean
 ---@return string
-local function placement(type)
-  local words = { type.packed and "packed" or nil }
+local function placement(type, without_packed)
+  local words = { type.packed and not without_packed and "packed" or nil }
   words[#words + 1] = type.aligned and ("aligned(%d)"):format(type.aligned)
   return words[1] and (" __attribute__((%s))"):format(table.concat(words, ", ")) or ""
 end
@@ -284,12 +285,14 @@ function types.spell(type, name, style)
   return qualified() .. base .. (text ~= "" and " " .. text or "")
 end
 
----@param field { name?: string, anonymous?: boolean, type: CType, bits?: integer }
+---@param field { name?: string, anonymous?: boolean, type: CType, bits?: integer, is_byte_aligned?: boolean }
 ---@param style? Spelling
 ---@return string
 function types.spell_field(field, style)
   local text = types.spell(field.type, not field.anonymous and field.name or nil, style)
-  return (field.bits and ("%s : %d"):format(text, field.bits) or text) .. placement(field.type)
+  -- GCC warns of `packed` where it has nothing to do.
+  local attributes = placement(field.type, style and style.header and field.is_byte_aligned)
+  return (field.bits and ("%s : %d"):format(text, field.bits) or text) .. attributes
 end
 
 return types

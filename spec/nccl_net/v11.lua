@@ -1,7 +1,10 @@
 version {
   first_host = "2.28.3",
   release = "finalize_contexts",
-  loses = { down = "one context per traffic class serves all communicators, until unloading" },
+  loses = {
+    up = "commId is ignored, and the plugin is initialised only when no context is live",
+    down = "one context per traffic class serves all communicators, until unloading",
+  },
 }
 
 constant "NCCL_NET_ATTR_UNDEF = -1"

@@ -2,7 +2,10 @@ version {
   first_host = "2.6.4",
   last_host = "2.7.8",
   release = "forget_device_texts",
-  loses = { up = "v2 tells no speed, port or connection limit: 10 Gbit/s, 0 and 65536 stand in" },
+  loses = {
+    up = "v2 tells no speed, port or connection limit: 10 Gbit/s, 0 and 65536 stand in",
+    down = "of the properties, only pciPath and ptrSupport reach the host",
+  },
 }
 
 struct "ncclNetProperties_v{N}_t" {

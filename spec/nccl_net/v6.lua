@@ -1,4 +1,4 @@
-version { first_host = "2.13.4" }
+version { first_host = "2.13.4", loses = { down = "ptrSupport never has NCCL_PTR_DMABUF" } }
 
 slot "getProperties" { down = "properties_without_dmabuf" }
 slot [[ncclResult_t regMrDmaBuf(void *comm, void *data, size_t size, int type, uint64_t offset,

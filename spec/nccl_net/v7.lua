@@ -1,7 +1,10 @@
 version {
   first_host = "2.19.1",
   release = "forget_receives",
-  loses = { up = "a plugin that holds only the 8 requests of v6 fails a host that posts 32" },
+  loses = {
+    up = "a plugin that holds only the 8 requests of v6 fails a host that posts 32",
+    down = "with 131,072 receives in flight, irecv asks the host to try again",
+  },
 }
 
 constant "NCCL_NET_DEVICE_INVALID_VERSION = 0"

@@ -1,7 +1,10 @@
 version {
   doc = "yaksa 0.2 to 0.4.",
   first_host = "0.2",
-  loses = { up = "reductions are declined, as is a type with a count over INT_MAX" },
+  loses = {
+    up = "reductions are declined, as is a type with a count over INT_MAX",
+    down = "the host can only copy: it cannot ask for a reduction",
+  },
 }
 
 typedef "uint64_t yaksa_op_t"

@@ -10,14 +10,19 @@ pkgconfig.generate(
     'tenon_gen': '${prefix}' / get_option('bindir') / 'tenon-gen',
     'specdir': share / 'spec',
     'generateddir': share / 'generated',
+    'examplesdir': share / 'examples',
     'runtimedir': share / 'runtime',
     'definitionsdir': share / 'generator' / 'definitions',
   },
 )
+
+# NCCL's example includes "net.h". That folder is searched last, since it also has an err.h.
+install_headers('../spec/nccl_net/include/nccl/err.h', subdir: 'tenon/nccl')
 pkgconfig.generate(
   name: 'tenon-nccl',
   description: 'Every version of the NCCL net plugin interface, as <nccl/net.h>',
   subdirs: 'tenon',
+  extra_cflags: ['-DTENON_NCCL_HEADERS', '-idirafter${includedir}/tenon/nccl'],
   variables: {'shims': share / 'generated' / 'nccl_net' / 'nccl_net_shims.c'},
 )
 

@@ -2,7 +2,10 @@
  * A plugin as they are written without Tenon: a table by hand for each version, and no header but
  * NCCL's. It has to compile unchanged against Tenon's, so that it can move over a step at a time.
  */
+#include <nccl/err.h>
 #include <nccl/net.h>
+
+#include "net.h" /* as NCCL's example has it */
 
 _Static_assert(NCCL_NET_HANDLE_MAXSIZE == 128 && NCCL_NET_HANDLE_MAXSIZE_V3 == 64, "handles");
 _Static_assert(NCCL_NET_MAX_REQUESTS >= 8 && NCCL_NET_MAX_REQUESTS_V3 == 16, "requests");
@@ -37,6 +40,15 @@ static ncclResult_t describe_v6(int device, ncclNetProperties_v6_t *properties)
     *properties = (ncclNetProperties_v6_t){.name = "hand", .maxComms = 1, .maxRecvs = 1};
     return memory_types(device, &properties->ptrSupport);
 }
+
+static ncclResult_t describe(int device, ncclNetProperties_t *properties)
+{
+    *properties = (ncclNetProperties_t){.name = "hand", .vProps = (ncclNetVDeviceProps_t){0}};
+    return memory_types(device, &properties->ptrSupport);
+}
+
+const ncclNet_t ncclNetPlugin_v12 = {.name = "Hand", .getProperties = describe};
+const ncclGin_v13_t ncclGinPlugin_v13 = {.name = "Hand"};
 
 #define COMMON .name = "Hand", .init = start, .devices = count_devices
 

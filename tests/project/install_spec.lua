@@ -95,6 +95,16 @@ describe("an installation", function()
     end
   end)
 
+  it("hides a vendor's copy of NCCL's headers only when tenon-nccl is asked for", function()
+    shell.write(scratch .. "/vendor/nccl/err.h", "#define VENDOR_ERR\n")
+    shell.write(scratch .. "/vendor/nccl/net.h", "#define VENDOR_NET\n")
+    local source = "#include <nccl/err.h>\n#include <nccl/net.h>\n#include <err.h>\n"
+      .. "#if defined(VENDOR_ERR) + defined(VENDOR_NET) != EXPECTED\n#error\n#endif\n"
+    shell.write(scratch .. "/vendor.c", source .. "void (*from_libc)(const char *, ...) = warn;\n")
+    compile("-fsyntax-only -isystem vendor -DEXPECTED=2 vendor.c", "tenon")
+    compile("-fsyntax-only -isystem vendor -DEXPECTED=0 vendor.c", "tenon-nccl")
+  end)
+
   it("builds a plugin from the sources that tenon-nccl.pc names", function()
     local sources = { variable("shims", "tenon-nccl") }
     sources[2] = variable "generateddir" .. "/nccl_net/nccl_net_stub.c"

@@ -8,6 +8,7 @@ local spec = { ignore = { "113" } }
 files["spec"] = spec
 files["**/family.lua"] = spec
 files["**/v[0-9]*.lua"] = spec
+files["**/spec/contract.lua"] = spec
 files["tests/**/contract.lua"] = spec
 
 -- These only declare the words, for editors.

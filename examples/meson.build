@@ -4,3 +4,8 @@ demo = executable('tenon-demo', 'demo.c', generated['nccl_net'][1],
   dependencies: [header_dep['nccl_net'], threads_dep, dl_dep],
   install: true,
 )
+
+# Specs of other programs' interfaces, which docs/other-interfaces.md walks through.
+foreach name : ['pkcs11', 'sqlite_vfs']
+  install_subdir(name, install_dir: share_dir / 'examples')
+endforeach

@@ -182,13 +182,16 @@ static tenon_state_t *tenon_states;
 #define TENON_SAME(a, b) __extension__((__int128)(a) == (__int128)(b))
 #define TENON_ABOVE(a, b) __extension__((__int128)(a) > (__int128)(b))
 
+/* An integer as a `type`, or zero if that cannot hold it. */
+#define TENON_OR_ZERO(type, value) ((type)(TENON_SAME((type)(value), value) ? (value) : 0))
+
 /* Why a struct could not be converted; the reason is NULL if it could. */
 typedef struct {
     const char *reason;
     bool unsupported; /* as opposed to out of range */
 } tenon_misfit_t;
 
-static bool tenon_is_zero(const void *memory, size_t size)
+__attribute__((unused)) static bool tenon_is_zero(const void *memory, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         if (((const char *)memory)[i])
@@ -196,29 +199,172 @@ static bool tenon_is_zero(const void *memory, size_t size)
     return true;
 }
 
+/* For a temporary, whose padding was zeroed with the rest. */
+__attribute__((unused)) static bool tenon_is_equal(const void *a, const void *b, size_t size)
+{
+    return memcmp(a, b, size) == 0;
+}
+
 enum {
     TENON_STACK_ELEMENTS = 32,
     TENON_MOST_ELEMENTS = 1 << 24,
 };
 
+static void *tenon_zeroed(size_t size, size_t alignment)
+{
+    if (alignment <= _Alignof(max_align_t))
+        return calloc(1, size ? size : 1);
+    void *memory = aligned_alloc(alignment, size ? size : alignment);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
 /* Declares `name`: `count` zeroed elements, or NULL. Only a long array is on the heap. */
 #define TENON_ARRAY(type, name, count)                                                             \
-    __typeof__(type) name##_stack[TENON_STACK_ELEMENTS];                                           \
+    __typeof__(type) name##_stack[sizeof(type) <= 4096 ? TENON_STACK_ELEMENTS : 1];                \
     void *name##_heap __attribute__((cleanup(tenon_free_array))) = NULL;                           \
-    __typeof__(type) *name = tenon_array(name##_stack, &name##_heap, count, sizeof(type))
+    __typeof__(type) *name =                                                                       \
+        (count) <= sizeof name##_stack / sizeof(type)                                              \
+            ? memset(name##_stack, 0, (count) * sizeof(type))                                      \
+            : (name##_heap = (count) <= TENON_MOST_ELEMENTS                                        \
+                                 ? tenon_zeroed((count) * sizeof(type), __alignof__(type))         \
+                                 : NULL)
 
-__attribute__((unused)) static void *tenon_array(void *stack, void **heap, size_t count,
-                                                 size_t size)
-{
-    if (count <= TENON_STACK_ELEMENTS)
-        return memset(stack, 0, count * size);
-    return *heap = count <= TENON_MOST_ELEMENTS ? calloc(count, size) : NULL;
-}
+/* The array that ends a struct and runs on past it, where the compiler assumes no bound. */
+#define TENON_TAIL(pointer, member)                                                                \
+    ((__typeof__(&(pointer)->member[0]))((uintptr_t)(pointer) +                                    \
+                                         offsetof(__typeof__(*(pointer)), member)))
+
+/* How many whole structs give room for one with `length` elements in its tail, and one more. */
+#define TENON_WITH_TAIL(type, member, length)                                                      \
+    ((length) <= TENON_MOST_ELEMENTS                                                               \
+         ? 2 + ((length) + 1) * sizeof(((type *)0)->member[0]) / sizeof(type)                      \
+         : SIZE_MAX)
 
 __attribute__((unused)) static void tenon_free_array(void **heap)
 {
     if (*heap)
         free(*heap);
+}
+
+/* Converted copies of what a plugin keeps a pointer to. They last until the plugin is unloaded. */
+
+/*
+ * A copy stands for the host's object at one address. Passing that object again updates the copy
+ * and gives the same pointer, so a plugin can compare pointers, and repeated calls take no memory.
+ * What has no address in the host, such as a stand-in, is found by its bytes.
+ */
+struct tenon_copy {
+    struct tenon_copy *next;
+    const char *type;
+    const void *original; /* or NULL */
+    uint64_t hash;
+    size_t size;
+    void *bytes;
+};
+
+struct tenon_kept {
+    size_t count;
+    size_t width; /* a power of two */
+    struct tenon_copy *buckets[];
+};
+
+static pthread_mutex_t tenon_kept_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint64_t tenon_hash(const void *bytes, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
+    return hash ^ hash >> 32;
+}
+
+static void tenon_link_copy(struct tenon_kept *kept, struct tenon_copy *copy)
+{
+    struct tenon_copy **bucket = &kept->buckets[copy->hash & (kept->width - 1)];
+    copy->next = *bucket;
+    *bucket = copy;
+    kept->count++;
+}
+
+/* Makes room for one more copy. */
+static bool tenon_grow_kept(struct tenon_kept **kept)
+{
+    struct tenon_kept *old = *kept;
+    if (old && old->count < old->width)
+        return true;
+    size_t width = old ? 2 * old->width : 16;
+    struct tenon_kept *grown = calloc(1, sizeof *grown + width * sizeof(struct tenon_copy *));
+    if (!grown)
+        return false;
+    grown->width = width;
+    for (size_t i = 0; old && i < old->width; i++)
+        for (struct tenon_copy *copy; (copy = old->buckets[i]); tenon_link_copy(grown, copy))
+            old->buckets[i] = copy->next;
+    free(old);
+    *kept = grown;
+    return true;
+}
+
+static struct tenon_copy *tenon_find_copy(const struct tenon_kept *kept,
+                                          const struct tenon_copy *wanted, const void *bytes)
+{
+    struct tenon_copy *copy = kept ? kept->buckets[wanted->hash & (kept->width - 1)] : NULL;
+    for (; copy; copy = copy->next)
+        if (copy->original == wanted->original && copy->size == wanted->size &&
+            strcmp(copy->type, wanted->type) == 0 &&
+            (copy->original || memcmp(copy->bytes, bytes, copy->size) == 0))
+            break;
+    return copy;
+}
+
+static struct tenon_copy *tenon_add_copy(struct tenon_kept **kept, const struct tenon_copy *wanted,
+                                         size_t alignment)
+{
+    struct tenon_copy *copy = tenon_grow_kept(kept) ? malloc(sizeof *copy) : NULL;
+    if (!copy)
+        return NULL;
+    *copy = *wanted;
+    copy->bytes = tenon_zeroed(copy->size, alignment);
+    if (!copy->bytes) {
+        free(copy);
+        return NULL;
+    }
+    tenon_link_copy(*kept, copy);
+    return copy;
+}
+
+__attribute__((unused)) static void *tenon_keep(struct tenon_kept **kept, const char *type,
+                                                const void *original, const void *bytes,
+                                                size_t size, size_t alignment)
+{
+    uint64_t hash = original ? tenon_hash(&original, sizeof original) : tenon_hash(bytes, size);
+    struct tenon_copy wanted = {.type = type, .original = original, .hash = hash, .size = size};
+    tenon_note_call();
+    pthread_mutex_lock(&tenon_kept_lock);
+    struct tenon_copy *copy = tenon_find_copy(*kept, &wanted, bytes);
+    if (!copy)
+        copy = tenon_add_copy(kept, &wanted, alignment);
+    /* Another thread of the plugin may be reading it, so only what the host changed is stored. */
+    for (size_t i = 0; copy && i < size; i++)
+        if (((char *)copy->bytes)[i] != ((const char *)bytes)[i])
+            ((char *)copy->bytes)[i] = ((const char *)bytes)[i];
+    pthread_mutex_unlock(&tenon_kept_lock);
+    return copy ? copy->bytes : NULL;
+}
+
+/* A lasting copy of `count` elements, which stand for `original`. NULL if memory is short. */
+#define TENON_KEEP(ladder, type, original, elements, count)                                        \
+    tenon_keep(&(ladder)->base.kept, #type, (const void *)(original), elements,                    \
+               (count) * sizeof(type), __alignof__(type))
+
+static void tenon_free_kept(struct tenon_kept *kept)
+{
+    for (size_t i = 0; kept && i < kept->width; i++)
+        for (struct tenon_copy *copy; (copy = kept->buckets[i]); free(copy)) {
+            kept->buckets[i] = copy->next;
+            free(copy->bytes);
+        }
+    free(kept);
 }
 
 typedef struct {
@@ -297,11 +443,11 @@ static ncclResult_t find_device_text(ladder_t *ladder, int dev, struct device_te
             return ncclSuccess;
 
     struct device_text *text = calloc(1, sizeof *text);
-    ncclResult_t result = text ? ladder->v2.pciPath(dev, &text->path) : ncclSystemError;
-    if (result != ncclSuccess) {
-        free(text);
-        return result;
-    }
+    if (!text)
+        return ncclSystemError;
+    /* To a v2 host, a device whose pciPath fails is a virtual one. */
+    if (ladder->v2.pciPath(dev, &text->path) != ncclSuccess)
+        text->path = NULL;
     snprintf(text->name, sizeof text->name, "%s/%d", ladder->v2.name ? ladder->v2.name : "", dev);
     text->dev = dev;
     text->next = texts->first;
@@ -835,7 +981,7 @@ static void finalize_contexts(ladder_t *ladder)
     }
     state->live = 0;
 }
-#line 839 "nccl_net_shims.c"
+#line 985 "nccl_net_shims.c"
 
 static void ncclNetProperties_v5_from_v4(ncclNetProperties_v5_t *to,
                                          const ncclNetProperties_v4_t *from)
@@ -1158,10 +1304,10 @@ static ncclResult_t v4_on_v3_iflush(ladder_t *ladder, void *recvComm, void *data
                                     void *mhandle, void **request)
 {
     ncclResult_t result = ladder->v3.flush(recvComm, data, size, mhandle);
-    if (result != ncclSuccess)
-        return result;
-    if (request)
-        *request = NULL;
+    if (result == ncclSuccess) {
+        if (request)
+            *request = NULL;
+    }
     return result;
 }
 TENON_THUNKS(ncclResult_t, v4_on_v3_iflush,
@@ -1227,10 +1373,10 @@ static ncclResult_t v5_on_v4_getProperties(ladder_t *ladder, int dev, ncclNetPro
     ncclNetProperties_v4_t props_v4;
     memset(&props_v4, 0, sizeof props_v4);
     ncclResult_t result = ladder->v4.getProperties(dev, props ? &props_v4 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v5_from_v4(props, &props_v4);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v4, sizeof props_v4)) {
+            ncclNetProperties_v5_from_v4(props, &props_v4);
+        }
     }
     return result;
 }
@@ -1325,10 +1471,10 @@ static ncclResult_t v4_on_v5_getProperties(ladder_t *ladder, int dev, ncclNetPro
     ncclNetProperties_v5_t props_v5;
     memset(&props_v5, 0, sizeof props_v5);
     ncclResult_t result = ladder->v5.getProperties(dev, props ? &props_v5 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v4_from_v5(props, &props_v5);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v5, sizeof props_v5)) {
+            ncclNetProperties_v4_from_v5(props, &props_v5);
+        }
     }
     return result;
 }
@@ -1362,8 +1508,8 @@ static ncclResult_t v4_on_v5_irecv(ladder_t *ladder, void *recvComm, void *data,
                                    void *mhandles, void **request)
 {
     int n = 1;
-    const size_t count = (size_t)n;
-    TENON_ARRAY(int, tags, count);
+    const size_t tags_count = (size_t)n;
+    TENON_ARRAY(int, tags, tags_count);
     if (!tags) {
         tenon_refuse(&ladder->base, 4, "irecv", "the length of tags is negative or too large");
         return ncclInternalError;
@@ -1474,10 +1620,10 @@ static ncclResult_t v7_on_v6_getProperties(ladder_t *ladder, int dev, ncclNetPro
     ncclNetProperties_v6_t props_v6;
     memset(&props_v6, 0, sizeof props_v6);
     ncclResult_t result = ladder->v6.getProperties(dev, props ? &props_v6 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v7_from_v6(props, &props_v6);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v6, sizeof props_v6)) {
+            ncclNetProperties_v7_from_v6(props, &props_v6);
+        }
     }
     return result;
 }
@@ -1535,14 +1681,20 @@ static ncclResult_t v6_on_v7_getProperties(ladder_t *ladder, int dev, ncclNetPro
 {
     ncclNetProperties_v7_t props_v7;
     memset(&props_v7, 0, sizeof props_v7);
-    ncclResult_t result = ladder->v7.getProperties(dev, props ? &props_v7 : NULL);
-    if (result != ncclSuccess)
-        return result;
+    ncclNetProperties_v7_t props_v7_blank;
+    memset(&props_v7_blank, 0, sizeof props_v7_blank);
+    props_v7_blank.netDeviceType = NCCL_NET_DEVICE_HOST;
     if (props) {
-        tenon_misfit_t misfit = ncclNetProperties_v6_from_v7(props, &props_v7);
-        if (misfit.reason) {
-            tenon_refuse(&ladder->base, 6, "getProperties", misfit.reason);
-            return ncclInvalidArgument;
+        memcpy(&props_v7, &props_v7_blank, sizeof props_v7_blank);
+    }
+    ncclResult_t result = ladder->v7.getProperties(dev, props ? &props_v7 : NULL);
+    if (props) {
+        if (result == ncclSuccess || !tenon_is_equal(&props_v7, &props_v7_blank, sizeof props_v7_blank)) {
+            tenon_misfit_t misfit = ncclNetProperties_v6_from_v7(props, &props_v7);
+            if (misfit.reason) {
+                tenon_refuse(&ladder->base, 6, "getProperties", misfit.reason);
+                return ncclInvalidArgument;
+            }
         }
     }
     return result;
@@ -1616,10 +1768,10 @@ static ncclResult_t v8_on_v7_getProperties(ladder_t *ladder, int dev, ncclNetPro
     ncclNetProperties_v7_t props_v7;
     memset(&props_v7, 0, sizeof props_v7);
     ncclResult_t result = ladder->v7.getProperties(dev, props ? &props_v7 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v8_from_v7(props, &props_v7);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v7, sizeof props_v7)) {
+            ncclNetProperties_v8_from_v7(props, &props_v7);
+        }
     }
     return result;
 }
@@ -1675,10 +1827,10 @@ static ncclResult_t v7_on_v8_getProperties(ladder_t *ladder, int dev, ncclNetPro
     ncclNetProperties_v8_t props_v8;
     memset(&props_v8, 0, sizeof props_v8);
     ncclResult_t result = ladder->v8.getProperties(dev, props ? &props_v8 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v7_from_v8(props, &props_v8);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v8, sizeof props_v8)) {
+            ncclNetProperties_v7_from_v8(props, &props_v8);
+        }
     }
     return result;
 }
@@ -1734,10 +1886,10 @@ static ncclResult_t v9_on_v8_getProperties(ladder_t *ladder, int dev, ncclNetPro
     ncclNetProperties_v8_t props_v8;
     memset(&props_v8, 0, sizeof props_v8);
     ncclResult_t result = ladder->v8.getProperties(dev, props ? &props_v8 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v9_from_v8(props, &props_v8, dev);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v8, sizeof props_v8)) {
+            ncclNetProperties_v9_from_v8(props, &props_v8, dev);
+        }
     }
     return result;
 }
@@ -1777,13 +1929,13 @@ static ncclResult_t v9_on_v8_irecv(ladder_t *ladder, void *recvComm, int n, void
             return ncclInternalError;
         }
     }
-    const size_t count = (size_t)n;
-    TENON_ARRAY(int, sizes_v8, count);
+    const size_t sizes_v8_count = sizes ? (size_t)n : 0;
+    TENON_ARRAY(int, sizes_v8, sizes_v8_count);
     if (!sizes_v8) {
         tenon_refuse(&ladder->base, 9, "irecv", "the length of sizes is negative or too large");
         return ncclInternalError;
     }
-    for (size_t i = 0; sizes && i < count; i++) {
+    for (size_t i = 0; i < sizes_v8_count; i++) {
         sizes_v8[i] = (int)sizes[i];
         if (!TENON_SAME(sizes_v8[i], sizes[i])) {
             tenon_refuse(&ladder->base, 9, "irecv", "sizes does not fit in int");
@@ -1832,10 +1984,10 @@ static ncclResult_t v8_on_v9_getProperties(ladder_t *ladder, int dev, ncclNetPro
     ncclNetProperties_v9_t props_v9;
     memset(&props_v9, 0, sizeof props_v9);
     ncclResult_t result = ladder->v9.getProperties(dev, props ? &props_v9 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v8_from_v9(props, &props_v9);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v9, sizeof props_v9)) {
+            ncclNetProperties_v8_from_v9(props, &props_v9);
+        }
     }
     return result;
 }
@@ -1863,13 +2015,13 @@ TENON_THUNKS(ncclResult_t, v8_on_v9_isend,
 static ncclResult_t v8_on_v9_irecv(ladder_t *ladder, void *recvComm, int n, void **data, int *sizes,
                                    int *tags, void **mhandles, void **request)
 {
-    const size_t count = (size_t)n;
-    TENON_ARRAY(size_t, sizes_v9, count);
+    const size_t sizes_v9_count = sizes ? (size_t)n : 0;
+    TENON_ARRAY(size_t, sizes_v9, sizes_v9_count);
     if (!sizes_v9) {
         tenon_refuse(&ladder->base, 8, "irecv", "the length of sizes is negative or too large");
         return ncclInternalError;
     }
-    for (size_t i = 0; sizes && i < count; i++) {
+    for (size_t i = 0; i < sizes_v9_count; i++) {
         sizes_v9[i] = (size_t)sizes[i];
         if (!TENON_SAME(sizes_v9[i], sizes[i])) {
             tenon_refuse(&ladder->base, 8, "irecv", "sizes does not fit in size_t");
@@ -2016,8 +2168,8 @@ TENON_THUNKS(ncclResult_t, v9_on_v10_isend,
 static ncclResult_t v9_on_v10_irecv(ladder_t *ladder, void *recvComm, int n, void **data,
                                     size_t *sizes, int *tags, void **mhandles, void **request)
 {
-    const size_t count = (size_t)n;
-    TENON_ARRAY(void *, phandles, count);
+    const size_t phandles_count = (size_t)n;
+    TENON_ARRAY(void *, phandles, phandles_count);
     if (!phandles) {
         tenon_refuse(&ladder->base, 9, "irecv", "the length of phandles is negative or too large");
         return ncclInternalError;
@@ -2070,10 +2222,10 @@ static ncclResult_t v11_on_v10_getProperties(ladder_t *ladder, int dev,
     ncclNetProperties_v10_t props_v10;
     memset(&props_v10, 0, sizeof props_v10);
     ncclResult_t result = ladder->v10.getProperties(dev, props ? &props_v10 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v11_from_v10(props, &props_v10);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v10, sizeof props_v10)) {
+            ncclNetProperties_v11_from_v10(props, &props_v10);
+        }
     }
     return result;
 }
@@ -2145,10 +2297,10 @@ static ncclResult_t v10_on_v11_getProperties(ladder_t *ladder, int dev,
     ncclNetProperties_v11_t props_v11;
     memset(&props_v11, 0, sizeof props_v11);
     ncclResult_t result = ladder->v11.getProperties(dev, props ? &props_v11 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        ncclNetProperties_v10_from_v11(props, &props_v11);
+        if (result == ncclSuccess || !tenon_is_zero(&props_v11, sizeof props_v11)) {
+            ncclNetProperties_v10_from_v11(props, &props_v11);
+        }
     }
     return result;
 }
@@ -2205,13 +2357,13 @@ static ncclResult_t v12_on_v11_getProperties(ladder_t *ladder, int dev,
     ncclNetProperties_v11_t props_v11;
     memset(&props_v11, 0, sizeof props_v11);
     ncclResult_t result = ladder->v11.getProperties(dev, props ? &props_v11 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        tenon_misfit_t misfit = ncclNetProperties_v12_from_v11(props, &props_v11);
-        if (misfit.reason) {
-            tenon_refuse(&ladder->base, 12, "getProperties", misfit.reason);
-            return ncclInternalError;
+        if (result == ncclSuccess || !tenon_is_zero(&props_v11, sizeof props_v11)) {
+            tenon_misfit_t misfit = ncclNetProperties_v12_from_v11(props, &props_v11);
+            if (misfit.reason) {
+                tenon_refuse(&ladder->base, 12, "getProperties", misfit.reason);
+                return ncclInternalError;
+            }
         }
     }
     return result;
@@ -2275,13 +2427,13 @@ static ncclResult_t v11_on_v12_getProperties(ladder_t *ladder, int dev,
     ncclNetProperties_v12_t props_v12;
     memset(&props_v12, 0, sizeof props_v12);
     ncclResult_t result = ladder->v12.getProperties(dev, props ? &props_v12 : NULL);
-    if (result != ncclSuccess)
-        return result;
     if (props) {
-        tenon_misfit_t misfit = ncclNetProperties_v11_from_v12(props, &props_v12);
-        if (misfit.reason) {
-            tenon_refuse(&ladder->base, 11, "getProperties", misfit.reason);
-            return ncclInternalError;
+        if (result == ncclSuccess || !tenon_is_zero(&props_v12, sizeof props_v12)) {
+            tenon_misfit_t misfit = ncclNetProperties_v11_from_v12(props, &props_v12);
+            if (misfit.reason) {
+                tenon_refuse(&ladder->base, 11, "getProperties", misfit.reason);
+                return ncclInternalError;
+            }
         }
     }
     return result;
@@ -3070,6 +3222,7 @@ static tenon_ladder_t *tenon_claim(const tenon_family_t *family, tenon_error_t *
         if (tenon_ladders[i].base.in_use)
             continue;
         claimed = &tenon_ladders[i].base;
+        tenon_free_kept(claimed->kept);
         if (claimed->family)
             tenon_wipe(i);
         *claimed = (tenon_ladder_t){.family = family, .index = i, .in_use = true};
@@ -3192,11 +3345,24 @@ static void tenon_core_close(tenon_ladder_t *ladder)
     void *library = ladder->library;
     for (int rung = 0; ladder->rungs && rung < TENON_RUNGS; rung++)
         tenon_clear_rung(&ladder->rungs[rung]);
-    *ladder =
-        (tenon_ladder_t){.family = ladder->family, .index = ladder->index, .kept = ladder->kept};
+    struct tenon_kept *kept = ladder->kept;
+    *ladder = (tenon_ladder_t){.family = ladder->family, .index = ladder->index};
+    ladder->kept = library ? NULL : kept;
     pthread_mutex_unlock(&tenon_lock);
-    if (library)
+    if (library) {
         dlclose(library);
+        tenon_free_kept(kept);
+    }
+}
+
+/* A plugin that its ladder did not unload can use its copies up to its own last destructor. */
+__attribute__((destructor(101))) static void tenon_free_all_kept(void)
+{
+    for (int i = 0; i < TENON_LADDERS && !tenon_is_exiting; i++)
+        if (!tenon_ladders[i].base.in_use) {
+            tenon_free_kept(tenon_ladders[i].base.kept);
+            tenon_ladders[i].base.kept = NULL;
+        }
 }
 
 /* A host that knows nothing of Tenon sees only an error code, so each cause is printed, once. */

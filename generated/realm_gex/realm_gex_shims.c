@@ -180,13 +180,16 @@ static tenon_state_t *tenon_states;
 #define TENON_SAME(a, b) __extension__((__int128)(a) == (__int128)(b))
 #define TENON_ABOVE(a, b) __extension__((__int128)(a) > (__int128)(b))
 
+/* An integer as a `type`, or zero if that cannot hold it. */
+#define TENON_OR_ZERO(type, value) ((type)(TENON_SAME((type)(value), value) ? (value) : 0))
+
 /* Why a struct could not be converted; the reason is NULL if it could. */
 typedef struct {
     const char *reason;
     bool unsupported; /* as opposed to out of range */
 } tenon_misfit_t;
 
-static bool tenon_is_zero(const void *memory, size_t size)
+__attribute__((unused)) static bool tenon_is_zero(const void *memory, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         if (((const char *)memory)[i])
@@ -194,29 +197,172 @@ static bool tenon_is_zero(const void *memory, size_t size)
     return true;
 }
 
+/* For a temporary, whose padding was zeroed with the rest. */
+__attribute__((unused)) static bool tenon_is_equal(const void *a, const void *b, size_t size)
+{
+    return memcmp(a, b, size) == 0;
+}
+
 enum {
     TENON_STACK_ELEMENTS = 32,
     TENON_MOST_ELEMENTS = 1 << 24,
 };
 
+static void *tenon_zeroed(size_t size, size_t alignment)
+{
+    if (alignment <= _Alignof(max_align_t))
+        return calloc(1, size ? size : 1);
+    void *memory = aligned_alloc(alignment, size ? size : alignment);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
 /* Declares `name`: `count` zeroed elements, or NULL. Only a long array is on the heap. */
 #define TENON_ARRAY(type, name, count)                                                             \
-    __typeof__(type) name##_stack[TENON_STACK_ELEMENTS];                                           \
+    __typeof__(type) name##_stack[sizeof(type) <= 4096 ? TENON_STACK_ELEMENTS : 1];                \
     void *name##_heap __attribute__((cleanup(tenon_free_array))) = NULL;                           \
-    __typeof__(type) *name = tenon_array(name##_stack, &name##_heap, count, sizeof(type))
+    __typeof__(type) *name =                                                                       \
+        (count) <= sizeof name##_stack / sizeof(type)                                              \
+            ? memset(name##_stack, 0, (count) * sizeof(type))                                      \
+            : (name##_heap = (count) <= TENON_MOST_ELEMENTS                                        \
+                                 ? tenon_zeroed((count) * sizeof(type), __alignof__(type))         \
+                                 : NULL)
 
-__attribute__((unused)) static void *tenon_array(void *stack, void **heap, size_t count,
-                                                 size_t size)
-{
-    if (count <= TENON_STACK_ELEMENTS)
-        return memset(stack, 0, count * size);
-    return *heap = count <= TENON_MOST_ELEMENTS ? calloc(count, size) : NULL;
-}
+/* The array that ends a struct and runs on past it, where the compiler assumes no bound. */
+#define TENON_TAIL(pointer, member)                                                                \
+    ((__typeof__(&(pointer)->member[0]))((uintptr_t)(pointer) +                                    \
+                                         offsetof(__typeof__(*(pointer)), member)))
+
+/* How many whole structs give room for one with `length` elements in its tail, and one more. */
+#define TENON_WITH_TAIL(type, member, length)                                                      \
+    ((length) <= TENON_MOST_ELEMENTS                                                               \
+         ? 2 + ((length) + 1) * sizeof(((type *)0)->member[0]) / sizeof(type)                      \
+         : SIZE_MAX)
 
 __attribute__((unused)) static void tenon_free_array(void **heap)
 {
     if (*heap)
         free(*heap);
+}
+
+/* Converted copies of what a plugin keeps a pointer to. They last until the plugin is unloaded. */
+
+/*
+ * A copy stands for the host's object at one address. Passing that object again updates the copy
+ * and gives the same pointer, so a plugin can compare pointers, and repeated calls take no memory.
+ * What has no address in the host, such as a stand-in, is found by its bytes.
+ */
+struct tenon_copy {
+    struct tenon_copy *next;
+    const char *type;
+    const void *original; /* or NULL */
+    uint64_t hash;
+    size_t size;
+    void *bytes;
+};
+
+struct tenon_kept {
+    size_t count;
+    size_t width; /* a power of two */
+    struct tenon_copy *buckets[];
+};
+
+static pthread_mutex_t tenon_kept_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint64_t tenon_hash(const void *bytes, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
+    return hash ^ hash >> 32;
+}
+
+static void tenon_link_copy(struct tenon_kept *kept, struct tenon_copy *copy)
+{
+    struct tenon_copy **bucket = &kept->buckets[copy->hash & (kept->width - 1)];
+    copy->next = *bucket;
+    *bucket = copy;
+    kept->count++;
+}
+
+/* Makes room for one more copy. */
+static bool tenon_grow_kept(struct tenon_kept **kept)
+{
+    struct tenon_kept *old = *kept;
+    if (old && old->count < old->width)
+        return true;
+    size_t width = old ? 2 * old->width : 16;
+    struct tenon_kept *grown = calloc(1, sizeof *grown + width * sizeof(struct tenon_copy *));
+    if (!grown)
+        return false;
+    grown->width = width;
+    for (size_t i = 0; old && i < old->width; i++)
+        for (struct tenon_copy *copy; (copy = old->buckets[i]); tenon_link_copy(grown, copy))
+            old->buckets[i] = copy->next;
+    free(old);
+    *kept = grown;
+    return true;
+}
+
+static struct tenon_copy *tenon_find_copy(const struct tenon_kept *kept,
+                                          const struct tenon_copy *wanted, const void *bytes)
+{
+    struct tenon_copy *copy = kept ? kept->buckets[wanted->hash & (kept->width - 1)] : NULL;
+    for (; copy; copy = copy->next)
+        if (copy->original == wanted->original && copy->size == wanted->size &&
+            strcmp(copy->type, wanted->type) == 0 &&
+            (copy->original || memcmp(copy->bytes, bytes, copy->size) == 0))
+            break;
+    return copy;
+}
+
+static struct tenon_copy *tenon_add_copy(struct tenon_kept **kept, const struct tenon_copy *wanted,
+                                         size_t alignment)
+{
+    struct tenon_copy *copy = tenon_grow_kept(kept) ? malloc(sizeof *copy) : NULL;
+    if (!copy)
+        return NULL;
+    *copy = *wanted;
+    copy->bytes = tenon_zeroed(copy->size, alignment);
+    if (!copy->bytes) {
+        free(copy);
+        return NULL;
+    }
+    tenon_link_copy(*kept, copy);
+    return copy;
+}
+
+__attribute__((unused)) static void *tenon_keep(struct tenon_kept **kept, const char *type,
+                                                const void *original, const void *bytes,
+                                                size_t size, size_t alignment)
+{
+    uint64_t hash = original ? tenon_hash(&original, sizeof original) : tenon_hash(bytes, size);
+    struct tenon_copy wanted = {.type = type, .original = original, .hash = hash, .size = size};
+    tenon_note_call();
+    pthread_mutex_lock(&tenon_kept_lock);
+    struct tenon_copy *copy = tenon_find_copy(*kept, &wanted, bytes);
+    if (!copy)
+        copy = tenon_add_copy(kept, &wanted, alignment);
+    /* Another thread of the plugin may be reading it, so only what the host changed is stored. */
+    for (size_t i = 0; copy && i < size; i++)
+        if (((char *)copy->bytes)[i] != ((const char *)bytes)[i])
+            ((char *)copy->bytes)[i] = ((const char *)bytes)[i];
+    pthread_mutex_unlock(&tenon_kept_lock);
+    return copy ? copy->bytes : NULL;
+}
+
+/* A lasting copy of `count` elements, which stand for `original`. NULL if memory is short. */
+#define TENON_KEEP(ladder, type, original, elements, count)                                        \
+    tenon_keep(&(ladder)->base.kept, #type, (const void *)(original), elements,                    \
+               (count) * sizeof(type), __alignof__(type))
+
+static void tenon_free_kept(struct tenon_kept *kept)
+{
+    for (size_t i = 0; kept && i < kept->width; i++)
+        for (struct tenon_copy *copy; (copy = kept->buckets[i]); free(copy)) {
+            kept->buckets[i] = copy->next;
+            free(copy->bytes);
+        }
+    free(kept);
 }
 
 typedef struct {
@@ -239,7 +385,7 @@ static void bind_or_abort(ladder_t *ladder, gex_ep_opaque_t ep, gex_segment_opaq
     tenon_refuse(&ladder->base, 1, "gex_ep_bind_segment", "it failed, and v1 has no way to say so");
     abort();
 }
-#line 243 "realm_gex_shims.c"
+#line 389 "realm_gex_shims.c"
 
 /* Up: a v2 host on a v1 plugin. */
 
@@ -718,6 +864,7 @@ static tenon_ladder_t *tenon_claim(const tenon_family_t *family, tenon_error_t *
         if (tenon_ladders[i].base.in_use)
             continue;
         claimed = &tenon_ladders[i].base;
+        tenon_free_kept(claimed->kept);
         if (claimed->family)
             tenon_wipe(i);
         *claimed = (tenon_ladder_t){.family = family, .index = i, .in_use = true};
@@ -840,11 +987,24 @@ static void tenon_core_close(tenon_ladder_t *ladder)
     void *library = ladder->library;
     for (int rung = 0; ladder->rungs && rung < TENON_RUNGS; rung++)
         tenon_clear_rung(&ladder->rungs[rung]);
-    *ladder =
-        (tenon_ladder_t){.family = ladder->family, .index = ladder->index, .kept = ladder->kept};
+    struct tenon_kept *kept = ladder->kept;
+    *ladder = (tenon_ladder_t){.family = ladder->family, .index = ladder->index};
+    ladder->kept = library ? NULL : kept;
     pthread_mutex_unlock(&tenon_lock);
-    if (library)
+    if (library) {
         dlclose(library);
+        tenon_free_kept(kept);
+    }
+}
+
+/* A plugin that its ladder did not unload can use its copies up to its own last destructor. */
+__attribute__((destructor(101))) static void tenon_free_all_kept(void)
+{
+    for (int i = 0; i < TENON_LADDERS && !tenon_is_exiting; i++)
+        if (!tenon_ladders[i].base.in_use) {
+            tenon_free_kept(tenon_ladders[i].base.kept);
+            tenon_ladders[i].base.kept = NULL;
+        }
 }
 
 /* A host that knows nothing of Tenon sees only an error code, so each cause is printed, once. */

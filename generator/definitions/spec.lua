@@ -105,6 +105,8 @@ function verbatim(text) end
 ---@class tenon.Record: tenon.Documented
 ---@field [integer] tenon.Member
 ---@field tag? string its tag, if its name is a typedef name
+---@field size_member? string|false the field that holds the struct's own size; false if none does
+---@field version_member? string|false the field that holds the number of its version
 
 ---Declares a struct. In a later version it adds, replaces or removes the fields listed.
 ---@param name string
@@ -118,7 +120,7 @@ function union(name) end
 
 ---@class tenon.Field: tenon.Documented
 ---@field required? boolean hosts use it unchecked, so it may not be NULL or empty
----@field length? string for an array, the field that counts its elements
+---@field length? string for an array, the field that counts its elements; "1" if a last `x[1]` is all
 ---@field after? string|false the member that it follows; false for the first place
 ---@field was? string its earlier name
 ---@field default? tenon.Expression what stands in for a new field when the other side is older
@@ -137,6 +139,8 @@ function field(declaration) end
 ---@field required? boolean hosts call it unchecked, so it may not be NULL
 ---@field out? string[] pointer parameters that the plugin writes
 ---@field inout? string[] pointer parameters that it reads and writes
+---@field borrowed? string[] pointers that it reads during the call, and does not keep
+---@field kept? string[] pointers that it may go on reading after the call
 ---@field length? table<string, tenon.Expression> the number of elements of each array parameter
 ---@field refresh? boolean the plugin may change its table during this call
 ---@field failure? tenon.Expression its result for a refusal, if it does not return the family's
@@ -148,7 +152,7 @@ function field(declaration) end
 ---@field strict? string[] parameters that cannot be ignored: any other value gives `unsupported`
 ---@field max? table<string, tenon.Expression> the most that an older plugin is asked for
 ---@field clear? string[] pointers whose target is zeroed before the plugin is called
----@field returns? tenon.Expression the result to give for a plugin whose slot returns nothing
+---@field returns? tenon.Expression the result of a success that the plugin does not give
 ---@field missing? tenon.Missing for a new slot, what it does with an older plugin
 ---@field up? string|tenon.Adapter C that serves this version's host from an older plugin
 ---@field down? string|tenon.Adapter C that serves an older host from this version's plugin
@@ -162,6 +166,7 @@ function slot(declaration) end
 ---@class tenon.Removal: tenon.Documented
 ---@field missing? tenon.Missing what the slot does for an older host
 ---@field dropped? tenon.Expression|table<string, tenon.Expression> the field's value there, or the slot's outputs
+---@field returns? tenon.Expression the result of `missing = "succeed"`, if it is not the family's
 ---@field down? string|tenon.Adapter C that serves the slot for an older host
 
 ---Takes a slot or a field out.

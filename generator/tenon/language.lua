@@ -9,7 +9,7 @@ local expression, expressions = shapes.expression, shapes.expressions
 ---@field bare? boolean it takes no string, only attributes
 ---@field items? "strings"|table<string, boolean> what its table may list: strings, or these words
 
-local after = shapes.either(name, shapes.one_of(false))
+local member_or_none = shapes.either(name, shapes.one_of(false))
 local missing = shapes.one_of("null", "unsupported", "succeed")
 local adapter = shapes.either(
   name,
@@ -21,7 +21,12 @@ local adapter = shapes.either(
 )
 local record = {
   items = { field = true, remove = true },
-  attributes = { doc = text, tag = text },
+  attributes = {
+    doc = text,
+    tag = text,
+    size_member = member_or_none,
+    version_member = member_or_none,
+  },
 }
 
 ---@type table<string, Word>
@@ -73,8 +78,8 @@ return {
     attributes = {
       doc = text,
       required = flag,
-      length = name,
-      after = after,
+      length = shapes.either(name, shapes.one_of("1")),
+      after = member_or_none,
       was = name,
       default = expression,
       strict = flag,
@@ -86,11 +91,13 @@ return {
       required = flag,
       out = names,
       inout = names,
+      borrowed = names,
+      kept = names,
       length = expressions,
       refresh = flag,
       failure = expression,
       stub = shapes.one_of("succeed"),
-      after = after,
+      after = member_or_none,
       was = shapes.either(
         name,
         shapes.table { items = name, any_key = name, example = '{ "old_slot", new = "old" }' }
@@ -111,6 +118,7 @@ return {
       doc = text,
       missing = missing,
       dropped = shapes.either(expression, expressions),
+      returns = expression,
       down = adapter,
     },
   },

@@ -80,6 +80,8 @@
 ---@field at Position
 ---@field doc? string
 ---@field first Struct
+---@field size_member? Member|false the origin of the field that holds its size; false if none does
+---@field version_member? Member|false likewise, for the number of its version
 ---@field at_version table<integer, Struct>
 
 ---A lineage at one version.
@@ -89,6 +91,7 @@
 ---@field version integer
 ---@field members Member[]
 ---@field by_name table<string, Member>
+---@field listed? Member[] those that this version declares in C, in the order of its file
 ---@field removed Removal[] what the version before had and this one lacks
 ---@field previous? Struct
 ---@field layout Struct itself, or the earlier struct that it is an alias of
@@ -103,6 +106,7 @@
 ---@field anonymous? boolean
 ---@field at Position where it was last stated
 ---@field doc? string
+---@field written? string its C, if this version declares it
 ---@field template CType as written, with {N}; for a slot, the function type
 ---@field type CType bound to this version; for a slot, a pointer to the function
 ---@field width? string a bit-field's width, as written
@@ -116,6 +120,7 @@
 ---@field pinned? integer for a member taken from another family, the version that {N} means
 ---@field required boolean
 ---@field length? string for an array field, the field that counts its elements
+---@field single? boolean for an array field, that its one element is really all
 ---@field is_slot boolean
 ---@field params Parameter[] the rest is for slots alone
 ---@field returns CType
@@ -128,7 +133,9 @@
 ---@field name string
 ---@field type CType
 ---@field flow "in"|"out"|"inout"
+---@field hold? "borrowed"|"kept" how long the plugin uses what it points to
 ---@field length? string for an array, a C expression over the parameters
+---@field single? boolean its length is declared to be 1
 ---@field previous? Parameter
 
 ---@class Removal

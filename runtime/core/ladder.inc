@@ -197,6 +197,7 @@ static tenon_ladder_t *tenon_claim(const tenon_family_t *family, tenon_error_t *
         if (tenon_ladders[i].base.in_use)
             continue;
         claimed = &tenon_ladders[i].base;
+        tenon_free_kept(claimed->kept);
         if (claimed->family)
             tenon_wipe(i);
         *claimed = (tenon_ladder_t){.family = family, .index = i, .in_use = true};
@@ -319,11 +320,24 @@ static void tenon_core_close(tenon_ladder_t *ladder)
     void *library = ladder->library;
     for (int rung = 0; ladder->rungs && rung < TENON_RUNGS; rung++)
         tenon_clear_rung(&ladder->rungs[rung]);
-    *ladder =
-        (tenon_ladder_t){.family = ladder->family, .index = ladder->index, .kept = ladder->kept};
+    struct tenon_kept *kept = ladder->kept;
+    *ladder = (tenon_ladder_t){.family = ladder->family, .index = ladder->index};
+    ladder->kept = library ? NULL : kept;
     pthread_mutex_unlock(&tenon_lock);
-    if (library)
+    if (library) {
         dlclose(library);
+        tenon_free_kept(kept);
+    }
+}
+
+/* A plugin that its ladder did not unload can use its copies up to its own last destructor. */
+__attribute__((destructor(101))) static void tenon_free_all_kept(void)
+{
+    for (int i = 0; i < TENON_LADDERS && !tenon_is_exiting; i++)
+        if (!tenon_ladders[i].base.in_use) {
+            tenon_free_kept(tenon_ladders[i].base.kept);
+            tenon_ladders[i].base.kept = NULL;
+        }
 }
 
 /* A host that knows nothing of Tenon sees only an error code, so each cause is printed, once. */

@@ -16,13 +16,16 @@
 #define TENON_SAME(a, b) __extension__((__int128)(a) == (__int128)(b))
 #define TENON_ABOVE(a, b) __extension__((__int128)(a) > (__int128)(b))
 
+/* An integer as a `type`, or zero if that cannot hold it. */
+#define TENON_OR_ZERO(type, value) ((type)(TENON_SAME((type)(value), value) ? (value) : 0))
+
 /* Why a struct could not be converted; the reason is NULL if it could. */
 typedef struct {
     const char *reason;
     bool unsupported; /* as opposed to out of range */
 } tenon_misfit_t;
 
-static bool tenon_is_zero(const void *memory, size_t size)
+__attribute__((unused)) static bool tenon_is_zero(const void *memory, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         if (((const char *)memory)[i])
@@ -30,24 +33,46 @@ static bool tenon_is_zero(const void *memory, size_t size)
     return true;
 }
 
+/* For a temporary, whose padding was zeroed with the rest. */
+__attribute__((unused)) static bool tenon_is_equal(const void *a, const void *b, size_t size)
+{
+    return memcmp(a, b, size) == 0;
+}
+
 enum {
     TENON_STACK_ELEMENTS = 32,
     TENON_MOST_ELEMENTS = 1 << 24,
 };
 
+static void *tenon_zeroed(size_t size, size_t alignment)
+{
+    if (alignment <= _Alignof(max_align_t))
+        return calloc(1, size ? size : 1);
+    void *memory = aligned_alloc(alignment, size ? size : alignment);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
 /* Declares `name`: `count` zeroed elements, or NULL. Only a long array is on the heap. */
 #define TENON_ARRAY(type, name, count)                                                             \
-    __typeof__(type) name##_stack[TENON_STACK_ELEMENTS];                                           \
+    __typeof__(type) name##_stack[sizeof(type) <= 4096 ? TENON_STACK_ELEMENTS : 1];                \
     void *name##_heap __attribute__((cleanup(tenon_free_array))) = NULL;                           \
-    __typeof__(type) *name = tenon_array(name##_stack, &name##_heap, count, sizeof(type))
+    __typeof__(type) *name =                                                                       \
+        (count) <= sizeof name##_stack / sizeof(type)                                              \
+            ? memset(name##_stack, 0, (count) * sizeof(type))                                      \
+            : (name##_heap = (count) <= TENON_MOST_ELEMENTS                                        \
+                                 ? tenon_zeroed((count) * sizeof(type), __alignof__(type))         \
+                                 : NULL)
 
-__attribute__((unused)) static void *tenon_array(void *stack, void **heap, size_t count,
-                                                 size_t size)
-{
-    if (count <= TENON_STACK_ELEMENTS)
-        return memset(stack, 0, count * size);
-    return *heap = count <= TENON_MOST_ELEMENTS ? calloc(count, size) : NULL;
-}
+/* The array that ends a struct and runs on past it, where the compiler assumes no bound. */
+#define TENON_TAIL(pointer, member)                                                                \
+    ((__typeof__(&(pointer)->member[0]))((uintptr_t)(pointer) +                                    \
+                                         offsetof(__typeof__(*(pointer)), member)))
+
+/* How many whole structs give room for one with `length` elements in its tail, and one more. */
+#define TENON_WITH_TAIL(type, member, length)                                                      \
+    ((length) <= TENON_MOST_ELEMENTS                                                               \
+         ? 2 + ((length) + 1) * sizeof(((type *)0)->member[0]) / sizeof(type)                      \
+         : SIZE_MAX)
 
 __attribute__((unused)) static void tenon_free_array(void **heap)
 {

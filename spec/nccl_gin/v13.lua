@@ -24,6 +24,7 @@ slot [[ncclResult_t connect(void *ctx, void **handles, int nranks, int rank, voi
 slot [[ncclResult_t createContext(void *collComm, ncclGinConfig_v{N}_t *config, void **ginCtx,
                                   ncclNetDeviceHandle_v11_t **devHandle)]] {
   doc = "Makes nContexts queues to each peer. In proxy mode devHandle may be NULL.",
+  borrowed = { "config" },
   up = { "create_context_on_comm", needs = { "connect" } },
   down = "create_listed_context",
 }

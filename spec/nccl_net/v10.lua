@@ -12,6 +12,7 @@ slot "ncclResult_t init(ncclDebugLogger_t logFunction, ncclProfilerCallback_t pr
 }
 slot [[ncclResult_t connect(int dev, ncclNetCommConfig_v{N}_t *config, void *handle,
                             void **sendComm, ncclNetDeviceHandle_v{N}_t **sendDevComm)]] {
+  borrowed = { "config" },
   default = { config = "&(ncclNetCommConfig_v10_t){NCCL_NET_TRAFFIC_CLASS_UNDEF}" },
 }
 slot [[ncclResult_t isend(void *sendComm, void *data, size_t size, int tag, void *mhandle,
@@ -19,5 +20,6 @@ slot [[ncclResult_t isend(void *sendComm, void *data, size_t size, int tag, void
 slot [[ncclResult_t irecv(void *recvComm, int n, void **data, size_t *sizes, int *tags,
                           void **mhandles, void **phandles, void **request)]] {
   length = { phandles = "n" },
+  borrowed = { "phandles" },
   default = { phandles = "NULL" },
 }

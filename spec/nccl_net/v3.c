@@ -22,11 +22,11 @@ static ncclResult_t find_device_text(ladder_t *ladder, int dev, struct device_te
             return ncclSuccess;
 
     struct device_text *text = calloc(1, sizeof *text);
-    ncclResult_t result = text ? ladder->v2.pciPath(dev, &text->path) : ncclSystemError;
-    if (result != ncclSuccess) {
-        free(text);
-        return result;
-    }
+    if (!text)
+        return ncclSystemError;
+    /* To a v2 host, a device whose pciPath fails is a virtual one. */
+    if (ladder->v2.pciPath(dev, &text->path) != ncclSuccess)
+        text->path = NULL;
     snprintf(text->name, sizeof text->name, "%s/%d", ladder->v2.name ? ladder->v2.name : "", dev);
     text->dev = dev;
     text->next = texts->first;

@@ -32,11 +32,13 @@ slot [[ncclResult_t irecv(void *recvComm, int n, void **data, int *sizes, int *t
   doc = "Posts n receives as one request; a send's tag picks its buffer. NULL means call again.",
   was = { sizes = "size", mhandles = "mhandle" },
   length = { data = "n", sizes = "n", tags = "n", mhandles = "n" },
+  borrowed = { "data", "sizes", "tags", "mhandles" },
   default = { n = "1", tags = "0" },
 }
 slot [[ncclResult_t iflush(void *recvComm, int n, void **data, int *sizes, void **mhandles,
                            void **request)]] {
   was = { sizes = "size", mhandles = "mhandle" },
   length = { data = "n", sizes = "n", mhandles = "n" },
+  borrowed = { "data", "sizes", "mhandles" },
   default = { n = "1" },
 }

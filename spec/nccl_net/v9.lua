@@ -39,6 +39,7 @@ slot [[ncclResult_t irecv(void *recvComm, int n, void **data, size_t *sizes, int
 slot "ncclResult_t makeVDevice(int *d, ncclNetVDeviceProps_v{N}_t *props)" {
   doc = "Fuses devices, and gives the new one's number.",
   out = { "d" },
+  borrowed = { "props" },
   required = false,
   missing = "null",
 }

@@ -11,7 +11,9 @@ struct "box_v{N}_t" {
 struct "struct box_v{N}" { field "short y" }
 slot "demo_result_t read(int *values)" { out = { "values" } }
 slot "demo_result_t open(void)"
-slot "demo_result_t ship(const box_v{N}_t *box, const struct box_v{N} *other, int from)"
+slot "demo_result_t ship(const box_v{N}_t *box, const struct box_v{N} *other, int from)" {
+  borrowed = { "box", "other" },
+}
 struct "query_t" { field "int n", field "int found" }
 slot "demo_result_t list(const query_t *q, int *keys, int *n)" {
   out = { "keys", "n" }, length = { keys = "q->n" },

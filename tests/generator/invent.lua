@@ -79,13 +79,18 @@ function invent.prototype(slot)
 end
 
 local function slot_text(slot, attributes)
-  local outputs = {}
+  local outputs, inputs, lengths = {}, {}, {}
   for _, param in ipairs(slot.params) do
+    local is_input = param.kind == "struct_in"
+    inputs[#inputs + 1] = is_input and ("%q"):format(param.name) or nil
+    lengths[#lengths + 1] = (is_input or param.kind:find("out")) and param.name .. ' = "1"' or nil
     outputs[#outputs + 1] = param.kind:find("out") and ("%q"):format(param.name) or nil
   end
-  return ("slot %q { out = { %s }, %s }"):format(
+  return ("slot %q { out = { %s }, borrowed = { %s }, length = { %s }, %s }"):format(
     invent.prototype(slot),
     table.concat(outputs, ", "),
+    table.concat(inputs, ", "),
+    table.concat(lengths, ", "),
     attributes
   )
 end
@@ -97,6 +102,7 @@ end
 
 function Inventor:edit_slot(slot, previous)
   local choice, param, attributes = math.random(6), slot.params[1] and any(slot.params), ""
+  local unedited = invent.prototype(slot)
   local number = param and not param.kind:find("struct")
   if choice == 1 then
     param = self:item(slot.taken, any { "in", "out" })
@@ -123,7 +129,7 @@ function Inventor:edit_slot(slot, previous)
   elseif param then
     table.insert(slot.params, 1, table.remove(slot.params))
   end
-  return slot_text(slot, attributes)
+  return invent.prototype(slot) ~= unedited and slot_text(slot, attributes) or nil
 end
 
 function Inventor:edit_struct(name, struct, previous)
@@ -131,8 +137,9 @@ function Inventor:edit_struct(name, struct, previous)
   local field = struct[index]
   local text
   if choice == 1 and field.kind == "field" then
+    local old = field.type
     field.type = any(invent.INTEGERS)
-    text = ("field %q"):format(declaration(field))
+    text = field.type ~= old and ("field %q"):format(declaration(field)) or ""
   elseif choice == 2 and field.kind == "field" and #struct > 1 then
     text = ("remove %q { dropped = %s }"):format(field.name, stand_in(field))
     previous[index].dropped = field.stand_in

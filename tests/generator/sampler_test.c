@@ -199,14 +199,14 @@ static void a_field_that_does_not_fit_stops_the_call(void **state)
     assert_int_equal(seen.calls, 0);
 }
 
-static void an_inout_struct_is_written_back_on_success(void **state)
+static void an_inout_struct_is_written_back_whatever_the_result(void **state)
 {
     job_v1_t job = valid_job();
     assert_int_equal(up->update(&job), FINE);
     assert_true(job.limits[1].processors == 5 && seen.number == 3);
     seen.status = BROKEN;
     assert_int_equal(up->update(&job), BROKEN);
-    assert_int_equal(job.limits[1].processors, 5);
+    assert_int_equal(job.limits[1].processors, 6);
 }
 
 static void arrays_of_any_length_are_converted(void **state)
@@ -329,7 +329,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(every_kind_of_field_crosses_both_ways),
         TEST(a_field_that_does_not_fit_stops_the_call),
-        TEST(an_inout_struct_is_written_back_on_success),
+        TEST(an_inout_struct_is_written_back_whatever_the_result),
         TEST(arrays_of_any_length_are_converted),
         TEST(outputs_are_checked_after_the_call),
         TEST(strict_parameters_must_have_their_stand_in_value),

@@ -82,7 +82,7 @@ describe("abi.lock", function()
     ["the family renamed"] = { FAMILY, 'family "shelf"', 'family "rack"', "name changes from shelf to rack" },
     ["another way to find the table"] = { FAMILY, 'symbol = "shelfPlugin_v{N}"',
       'entry = "int shelfPlugin_v{N}(shelf_v{N}_t *table)"', "lookup changes from a data symbol to an entry" },
-    ["another meaning of success"] = { FAMILY, 'ok = "SHELF_OK"', 'ok = "SHELF_NO"', "ok changes from 0 to 1" },
+    ["another meaning of success"] = { FAMILY, 'ok = "SHELF_OK"', 'ok = "7"', "ok changes from 0 to 7" },
   } do
     it("refuses " .. name, function()
       shop:edit(table.unpack(case, 1, 3))

@@ -156,16 +156,22 @@ function types.each_named(type, visit, indirect)
   end
 end
 
+---The names that an anonymous struct or union adds to the struct that holds it.
+---@param type CType
+---@return string[]
+function types.inner_names(type)
+  local names = {}
+  for _, field in ipairs(type.fields or {}) do
+    lists.extend(names, field.name and { field.name } or types.inner_names(field.type))
+  end
+  return names
+end
+
 ---An anonymous struct or union goes by the first name inside it.
 ---@param type CType
 ---@return string?
 function types.first_name(type)
-  for _, field in ipairs(type.fields or {}) do
-    local name = field.name or types.first_name(field.type)
-    if name then
-      return name
-    end
-  end
+  return types.inner_names(type)[1]
 end
 
 ---@param type CType

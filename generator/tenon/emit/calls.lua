@@ -1,6 +1,8 @@
 -- Writes the function that serves one slot on the neighbouring version.
 local calls = require("tenon.plan.calls")
+local Temporary = require("tenon.emit.temporary")
 local lists = require("tenon.lists")
+local results = require("tenon.plan.results")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
 local values = require("tenon.emit.values")
@@ -10,8 +12,8 @@ local values = require("tenon.emit.values")
 ---@field step Step
 ---@field bridge Bridge
 ---@field ladder string the name of that parameter
----@field temporaries table<Argument, string>
----@field counts table<string, string> the variable that holds each length
+---@field name string
+---@field outputs Temporary[] those to write back
 local SlotWriter = {}
 SlotWriter.__index = SlotWriter
 
@@ -21,40 +23,43 @@ local function return_statement(value)
   return value == "" and "return;" or ("return %s;"):format(value)
 end
 
----@param length string
----@return string
-local function as_count(length)
-  return "(size_t)" .. values.operand(length)
-end
-
 ---@param refusal string
 ---@param reason string
 ---@return string[]
 function SlotWriter:refusal(refusal, reason)
-  local results, call = self.bridge.results, text.writer()
-  local result = results[refusal] or results.unsupported
-  if not results[refusal] and results.unsupported ~= results.out_of_range then
-    result = ("%s ? %s : %s"):format(refusal, results.unsupported, results.out_of_range)
+  local given, slot = self.bridge.results, self.bridge.slot
+  local result = given[refusal] or given.unsupported
+  if not given[refusal] and given.unsupported ~= given.out_of_range then
+    result = ("%s ? %s : %s"):format(refusal, given.unsupported, given.out_of_range)
   end
-  local arguments = {
-    ("&%s->base"):format(self.ladder),
-    tostring(self.step.host.number),
-    text.c_string(self.bridge.slot.name),
-    reason,
-  }
-  call:open("")
-  call:open("")
-  call:list("tenon_refuse(", arguments, ");")
-  return { (call:text():gsub("\n        ", "\n"):match("^%s*(.-)\n$")), return_statement(result) }
+  local report = ("tenon_refuse(&%s->base, %d, %s,"):format(
+    self.ladder,
+    self.step.host.number,
+    text.c_string(slot.name)
+  )
+  local gap = #report + #reason < 90 and " " or "\n" .. (" "):rep(#"tenon_refuse(")
+  report = ("%s%s%s);"):format(report, gap, reason)
+  if types.class(slot.returns) == "void" then
+    return {
+      report,
+      ("(void)%s;"):format(result:find("^[%w_]+%b()$") and result or values.operand(result)),
+      "return;",
+    }
+  end
+  return { report, return_statement(result) }
 end
 
 ---@param fill Fill
 function SlotWriter:fill(fill)
   local out, pointee = self.out, types.pointee(fill.param.type) --[[@as CType]]
-  if fill.length then
+  if types.class(pointee) == "void" then
+    out:open("if (%s && %s > 0)", fill.name, values.operand(fill.length or "1"))
+    out:line("memset(%s, 0, %s);", fill.name, values.count(fill.length or "1"))
+    out:close(false)
+  elseif fill.length then
     local i = values.loop(
       self,
-      as_count(fill.length),
+      values.count(fill.length),
       ("%s && %s > 0"):format(fill.name, values.operand(fill.length))
     )
     values.store(out, ("%s[%s]"):format(fill.name, i), pointee, fill.value)
@@ -92,7 +97,7 @@ function SlotWriter:guard(guard)
       guard.name,
       values.loop(
         self,
-        as_count(guard.length),
+        values.count(guard.length),
         ("%s && %s > 0"):format(guard.name, values.operand(guard.length))
       )
     )
@@ -111,66 +116,12 @@ function SlotWriter:guard(guard)
   end
 end
 
----Declares a zeroed temporary, or an array of them, and gives the pointer to pass.
----@param argument Argument
----@param name string
----@return string
-function SlotWriter:temporary(argument, name)
-  local out, type = self.out, types.unqualified(types.pointee(argument.param.type) --[[@as CType]])
-  self.temporaries[argument] = name
-  if not argument.length then
-    local aggregate = types.class(type) == "struct" or types.class(type) == "array"
-    out:line(aggregate and "%s;" or "%s = 0;", types.spell(type, name))
-    if aggregate then
-      values.store(out, name, type)
-    end
-    return "&" .. name
-  end
-  if not self.counts[argument.length] then
-    self.counts[argument.length] = self.fresh("count")
-    out:line("const size_t %s = %s;", self.counts[argument.length], as_count(argument.length))
-  end
-  out:line("TENON_ARRAY(%s, %s, %s);", types.spell(type), name, self.counts[argument.length])
-  local reason = ("the length of %s is negative or too large"):format(argument.name)
-  values.refuse_if(self, "!" .. name, "out_of_range", text.c_string(reason))
-  return name
-end
-
----Copies between the host's memory and the temporary, in either direction.
----@param argument Argument
----@param conversion? Conversion
-function SlotWriter:transfer(argument, conversion)
-  if not conversion then
-    return
-  end
-  local ours, theirs = self.temporaries[argument], "*" .. argument.name
-  if argument.length then
-    local i = values.loop(self, self.counts[argument.length], argument.name)
-    ours, theirs = ("%s[%s]"):format(ours, i), ("%s[%s]"):format(argument.name, i)
-  else
-    self.out:open("if (%s) {", argument.name)
-  end
-  local inward = conversion == argument.inward
-  values.convert(self, {
-    conversion = conversion,
-    to = inward and ours or theirs,
-    from = inward and theirs or ours,
-    what = argument.name,
-  })
-  if argument.length then
-    values.end_loop(self)
-  else
-    self.out:close()
-  end
-end
-
 ---@param argument Argument
 ---@param from string
 ---@return string
 function SlotWriter:by_value(argument, from)
   local conversion = argument.inward --[[@as Conversion]]
-  local writable = argument.kind == "wrap" and argument.source.type.const
-  if conversion.kind == "same" and not writable then
+  if conversion.kind == "same" and not (argument.kind == "wrap" and argument.source.type.const) then
     return from
   end
   local name = self.fresh(("%s_v%d"):format(argument.name, self.step.plugin.number))
@@ -192,50 +143,60 @@ function SlotWriter:argument(argument)
   elseif kind == "value" then
     return self:by_value(argument, name)
   elseif kind == "wrap" then
-    return "&" .. self:by_value(argument, name)
+    local pointer = "&" .. self:by_value(argument, name)
+    return argument.kept and Temporary.keep(self, argument, pointer, "1") or pointer
   elseif kind == "unwrap" then
     return self:by_value(argument, name .. "[0]")
-  elseif kind == "scratch" then
-    return self:temporary(argument, name)
-  elseif kind == "pointer" then
-    local pointer =
-      self:temporary(argument, self.fresh(("%s_v%d"):format(name, self.step.plugin.number)))
-    self:transfer(argument, argument.inward)
-    return ("%s ? %s : NULL"):format(name, pointer)
-  elseif argument.length then
-    self:temporary(argument, name)
-    if argument.value ~= "NULL" and argument.value ~= "0" then
-      local i = values.loop(self, self.counts[argument.length])
-      values.store(
-        self.out,
-        ("%s[%s]"):format(name, i),
-        types.unqualified(types.pointee(argument.param.type) --[[@as CType]]),
-        argument.value
-      )
-      values.end_loop(self)
-    end
+  elseif kind == "stand_in" and not argument.length then
+    return name
   end
-  return name
+  local temporary = Temporary.declare(self, argument)
+  self.outputs[#self.outputs + 1] = argument.outward and temporary
+  return temporary:prepare()
+end
+
+---The condition that the plugin's call succeeded; nil if its result does not tell.
+---@param call Call
+---@param result string
+---@return string?
+function SlotWriter:success(call, result)
+  local family, plugin = self.family, call.plugin
+  if not results.is_usual(family, plugin) or call.host.previous == plugin and call.host.failure then
+    return nil
+  elseif results.errors_are_negative(family) then
+    return result .. " >= 0"
+  end
+  return ("%s == %s"):format(result, values.operand(family.result.ok))
 end
 
 ---What follows the plugin's call: outputs, then the result.
 ---@param call Call
 ---@param result string
----@param outputs Argument[]
-function SlotWriter:finish(call, result, outputs)
-  local out = self.out
-  local checked = calls.returns_result(self.family, call.plugin) and (outputs[1] or call.fills[1])
+function SlotWriter:finish(call, result)
+  local out, success = self.out, self:success(call, result)
   local returns = call.returns or types.class(call.host.returns) == "void" and "" or result
-  if checked then
-    out:open("if (%s != %s)", result, values.operand(self.family.result.ok))
-    out:line(return_statement(returns))
-    out:close(false)
+  -- Arrays come last, since the plugin may have changed their lengths.
+  for _, arrays in ipairs { false, true } do
+    for _, temporary in ipairs(self.outputs) do
+      if (temporary.argument.length ~= nil) == arrays then
+        temporary:write_back(success)
+      end
+    end
   end
-  for _, argument in ipairs(outputs) do
-    self:transfer(argument, argument.outward)
+  if success and call.fills[1] then
+    out:open("if (%s) {", success)
   end
   for _, fill in ipairs(call.fills) do
     self:fill(fill)
+  end
+  if success and call.fills[1] then
+    out:close()
+  end
+  if call.failures then
+    local type = types.spell(types.unqualified(call.plugin.returns))
+    out:open("if (%s == (%s)%s)", result, type, values.operand(call.failures.plugin))
+    out:line(return_statement(call.failures.host))
+    out:close(false)
   end
   if call.result and call.result.kind ~= "same" then
     returns = self.fresh(("result_v%d"):format(self.step.host.number))
@@ -259,34 +220,52 @@ function SlotWriter:call(call)
   for _, argument in ipairs(call.arguments) do
     if argument.kind == "stand_in" and not argument.length then
       local type = argument.param.type
-      out:line("%s = %s;", types.spell(type, argument.name), values.literal(type, argument.value))
+      local value = argument.static and ("%s_%s"):format(self.name, argument.name)
+      out:line(
+        "%s = %s;",
+        types.spell(type, argument.name),
+        value or values.literal(type, argument.value)
+      )
     end
   end
   for _, guard in ipairs(call.guards) do
     self:guard(guard)
   end
-  local passed, outputs = {}, {}
+  local passed = {}
   for i, argument in ipairs(call.arguments) do
-    passed[i] = self:argument(argument)
-    outputs[#outputs + 1] = argument.outward and argument
     if argument.clear then
       self:fill { name = argument.name, param = argument.source }
     end
+    passed[i] = self:argument(argument)
   end
 
   local callee = ("%s->v%d.%s("):format(self.ladder, self.step.plugin.number, call.plugin.name)
-  local more = outputs[1] or call.fills[1]
-  if call.result and call.result.kind == "same" and not more then
+  local result = self.fresh("result")
+  local has_outputs = self.outputs[1] or call.fills[1]
+  if call.result and call.result.kind == "same" and not (has_outputs or call.failures) then
     return out:list("return " .. callee, passed, ");")
   end
-  local result = self.fresh("result")
-  local kept = call.result or more and calls.returns_result(self.family, call.plugin)
-  out:list(
-    (kept and types.spell(call.plugin.returns, result) .. " = " or "") .. callee,
-    passed,
-    ");"
-  )
-  self:finish(call, result, outputs)
+  local is_used = call.result or self:success(call, result) and call.fills[1]
+  for _, temporary in ipairs(self.outputs) do
+    is_used = is_used or self:success(call, result) and not temporary.argument.inward
+  end
+  local assignment = is_used and types.spell(call.plugin.returns, result) .. " = " or ""
+  out:list(assignment .. callee, passed, ");")
+  self:finish(call, result)
+end
+
+---Stand-ins that the plugin may keep a pointer to.
+---@param out Writer
+---@param call? Call
+---@param prefix string
+local function write_statics(out, call, prefix)
+  for _, argument in ipairs(call and call.arguments or {}) do
+    if argument.static then
+      local declaration = types.spell(argument.param.type, ("%s_%s"):format(prefix, argument.name))
+      out:line("static %s = %s;", declaration, argument.value)
+      out:blank()
+    end
+  end
 end
 
 ---Defines `name`, which takes the ladder and then the host's parameters.
@@ -312,13 +291,14 @@ return function(out, family, step, bridge, name)
     step = step,
     bridge = bridge,
     ladder = fresh("ladder"),
-    temporaries = {},
-    counts = {},
+    name = name,
+    outputs = {},
   }, SlotWriter)
   function writer.refuse(refusal, reason)
     return writer:refusal(refusal, reason)
   end
 
+  write_statics(out, call, name)
   out:signature(
     "static ",
     slot.returns,

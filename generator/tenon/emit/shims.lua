@@ -291,6 +291,7 @@ return function(family)
   out:core("thunks.h")
   out:core("ladder.h")
   out:core("steps.h")
+  out:core("kept.h")
   write_ladder(out, family)
   write_adapters(out, family)
   for _, converter in ipairs(family.converters) do

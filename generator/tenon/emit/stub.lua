@@ -1,6 +1,7 @@
 -- Writes <family>_stub.c: a plugin that loads and does nothing, as a place to start.
 local calls = require("tenon.plan.calls")
 local lists = require("tenon.lists")
+local results = require("tenon.plan.results")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
 local values = require("tenon.emit.values")
@@ -10,7 +11,7 @@ local values = require("tenon.emit.values")
 ---@return string
 local function result_of(family, slot)
   local class = types.class(slot.returns)
-  if calls.returns_result(family, slot) then
+  if results.is_usual(family, slot) then
     local result = family.result --[[@as Result]]
     return slot.stub ~= "succeed" and (result.unsupported or result.out_of_range) or result.ok
   end

@@ -56,6 +56,12 @@ function values.operand(expression)
   return expression:find("^%-?[%w_.]+$") and expression or "(" .. expression .. ")"
 end
 
+---@param length string
+---@return string
+function values.count(length)
+  return "(size_t)" .. values.operand(length)
+end
+
 ---The condition that `place` does not hold a value that the spec gives.
 ---@param place string
 ---@param type CType
@@ -127,6 +133,27 @@ function values.store(out, place, type, value)
   end
 end
 
+---@param body Body
+---@param place string
+---@param type CType
+---@param presets Preset[]
+function values.preset(body, place, type, presets)
+  local array = types.strip(type)
+  if array.of then
+    local i = values.loop(body, tostring(array.count))
+    values.preset(body, ("%s[%s]"):format(place, i), array.of, presets)
+    return values.end_loop(body)
+  end
+  for _, preset in ipairs(presets) do
+    local field = ("%s.%s"):format(place, preset.field.name)
+    if preset.inner then
+      values.preset(body, field, preset.field.type, preset.inner)
+    else
+      values.store(body.out, field, preset.field.type, preset.value)
+    end
+  end
+end
+
 ---@class Move
 ---@field conversion Conversion
 ---@field to string
@@ -153,7 +180,9 @@ local function convert_array(body, move)
     )
     values.refuse_if(body, ("!tenon_is_zero(%s)"):format(tail), "out_of_range", reason)
   end
-  out:line("memset(%s, 0, sizeof %s);", move.to, move.to)
+  if not move.conversion.updates then
+    out:line("memset(%s, 0, sizeof %s);", move.to, move.to)
+  end
   local i = values.loop(body, move.count and "(size_t)" .. move.count or tostring(fewest))
   local to, from = ("%s[%s]"):format(move.to, i), ("%s[%s]"):format(move.from, i)
   values.convert(
@@ -238,6 +267,15 @@ end
 ---@param from string the pointer to the source
 function values.field(body, copy, to, from)
   local source, target, out = copy.from, copy.to, body.out
+  if copy.skipped then
+    return
+  elseif copy.least then
+    ---@cast source Member
+    local size = ("%s->%s"):format(from, source.name)
+    local reason = ("%s is too small to cover the struct's fields"):format(source.name)
+    local condition = ("%s && TENON_ABOVE(%d, %s)"):format(size, copy.least, size)
+    values.refuse_if(body, condition, "out_of_range", text.c_string(reason))
+  end
   if not target then
     ---@cast source Member
     local reason = ("%s is not %s, which the older version cannot express"):format(
@@ -254,7 +292,7 @@ function values.field(body, copy, to, from)
       target.size,
       target.name
     )
-  elseif not source then
+  elseif copy.value then
     values.store(out, ("%s->%s"):format(to, target.name), target.type, copy.value)
   elseif target.anonymous or target.type.const then
     local arguments = {

@@ -1,6 +1,8 @@
 -- Plans how a call of one version's slot becomes a call of its neighbour's.
 local Tokens = require("tenon.c.tokens")
 local lists = require("tenon.lists")
+local pointers = require("tenon.plan.pointers")
+local results = require("tenon.plan.results")
 local slots = require("tenon.resolve.slots")
 local types = require("tenon.c.types")
 
@@ -14,6 +16,10 @@ local types = require("tenon.c.types")
 ---@field inward? Conversion
 ---@field outward? Conversion
 ---@field length? string
+---@field tail? Tail
+---@field presets? Preset[] what a temporary for an output holds beside zeros
+---@field kept? boolean the plugin gets a copy that lasts
+---@field static? boolean a stand-in that lasts by being static
 ---@field clear? boolean
 
 ---@alias ArgumentKind
@@ -51,7 +57,9 @@ local types = require("tenon.c.types")
 ---@field fills Fill[]
 ---@field result? Conversion nil if either returns nothing
 ---@field returns? string the host's result if the plugin has none
----@field refusals table<Refusal, boolean>
+---@field failures? { host: string, plugin: string } each side's `failure`, where they may differ
+---@field refusals table<Refusal, boolean> what the host's or the plugin's values can lead to
+---@field allocates boolean it can also fail for want of memory, as `out_of_range`
 
 ---@class CallPlanner
 ---@field step Step
@@ -59,6 +67,7 @@ local types = require("tenon.c.types")
 ---@field newer Member
 ---@field values Values
 ---@field variables table<string, boolean>
+---@field errors integer how many it has reported
 local Planner = {}
 Planner.__index = Planner
 
@@ -72,16 +81,25 @@ function Planner:error(message, ...)
     message,
     ...
   )
-  self.values.culprit = nil
+  self.values.culprit, self.errors = nil, self.errors + 1
+end
+
+---@param problem? string
+function Planner:report(problem)
+  if problem then
+    self:error("%s", problem)
+  end
 end
 
 ---@param text string
 ---@param what string
 ---@param at? Position
----@return string
+---@return string text
+---@return Expression
 function Planner:expression(text, what, at)
   local site = { version = self.step.newer.number, at = at or self.newer.at }
-  return self.values.expressions:check(text, self.variables, site, what).text
+  local expression = self.values.expressions:check(text, self.variables, site, what)
+  return expression.text, expression
 end
 
 ---@param param Parameter
@@ -124,7 +142,7 @@ function Planner:stand_in(param)
   local value = self.newer.change[word] and self.newer.change[word][param.name]
   if not value then
     self:error(
-      "%s %s '%s': add %s = { %s = ... } for older %s",
+      "%s %s '%s': add %s = { %s = ... } for older %s, or was if it is only renamed",
       self.newer.name,
       is_new and "gains" or "loses",
       param.name,
@@ -170,15 +188,24 @@ function Planner:supply(param)
   local name, change = self.call.names[param], self.newer.change
   local argument = { kind = "stand_in", name = name, param = param }
   local given = (change.default or {})[param.name] or (change.dropped or {})[param.name]
-  if calls.is_plain_output(param) and not (given and is_address(param, given)) then
+  local element = types.pointee(param.type)
+  local is_text = param.flow == "out" and element and types.is_char(element) and param.length
+  if (calls.is_plain_output(param) or is_text) and not (given and is_address(param, given)) then
+    self:report(pointers.unknown_extent(self.call.plugin, param))
+    pointers.require_declaration(self, param, "is an output that the host lacks")
     argument.kind, argument.length = "scratch", self:room(param)
+    argument.presets = self.values:presets(element --[[@as CType]])
     return argument
   end
-  local value = self:stand_in(param) or "0"
-  argument.value = self:expression(value, "the value for " .. param.name)
-  if element_of(param) and param.length and not is_address(param, value) then
+  local value, expression =
+    self:expression(self:stand_in(param) or "0", "the value for " .. param.name)
+  argument.value = value
+  if param.flow ~= "in" and value:find('^"') then
+    self:error("the plugin writes '%s', so a string cannot stand in for it: add its length", name)
+  elseif element_of(param) and param.length and not is_address(param, value) then
     argument.length = self:room(param)
   end
+  pointers.stand_in(self, argument, expression)
   self.variables[name] = not argument.length or nil
   return argument
 end
@@ -188,6 +215,12 @@ end
 function Planner:absorb(param)
   local name, call = self.call.names[param], self.call
   local strict = lists.set(self.newer.change.strict)[param.name]
+  if param.flow == "out" and not strict then
+    self:report(pointers.unknown_extent(call.host, param))
+  end
+  if param.flow == "out" and not strict and not calls.is_plain_output(param) then
+    return table.insert(call.fills, { name = name, param = param, length = self:length(param) })
+  end
   local value = (strict or calls.is_plain_output(param)) and self:stand_in(param)
   if not value then
     return
@@ -215,34 +248,6 @@ function Planner:absorb(param)
   end
 end
 
----A pointer to something that changes goes through a temporary.
----@param argument Argument
----@param source Parameter
----@return string? problem
-function Planner:point(argument, source)
-  local param = argument.param
-  local from, to = types.pointee(source.type), types.pointee(param.type)
-  if not (from and to) or types.pointee(from) or types.pointee(to) then
-    return nil
-  end
-  local flow, problem = source.flow == param.flow and source.flow or "inout", nil
-  if flow ~= "out" then
-    argument.inward, problem = self.values:plan(from, to)
-  end
-  if flow ~= "in" and not problem and source.flow ~= "in" then
-    argument.outward, problem = self.values:plan(to, from)
-  end
-  argument.length = self:room(source) or self:room(param)
-  local text = types.is_char(from) or types.is_char(to)
-  local single = types.struct(from) or flow ~= "in" and not text
-  local bracketed = source.type.decayed or param.type.decayed
-  if not problem and not argument.length and (bracketed or not single) then
-    problem = ('it may be an array: add length = { %s = "..." }'):format(argument.name)
-  end
-  argument.kind = not problem and "pointer" or argument.kind
-  return problem
-end
-
 ---The name of the parameter that counts `array`, if the other side lacks it.
 ---@param array Parameter
 ---@param owner Member
@@ -259,8 +264,8 @@ end
 ---@param param Parameter
 function Planner:compare_lengths(source, param)
   local scope, call = self.values.expressions.family.scope, self.call
-  local given = source.length and scope:evaluate(source.length)
-  local expected = param.length and scope:evaluate(param.length)
+  local given = source.single and 1 or source.length and scope:evaluate(source.length)
+  local expected = param.single and 1 or param.length and scope:evaluate(param.length)
   if given and expected and given ~= expected then
     local is_up = source.previous == param
     local message = "%s changes the length of '%s' from %d to %d, which needs adapters"
@@ -291,6 +296,9 @@ function Planner:pass(source, param)
   if not argument.kind and param.flow == "in" and self:own_counter(param, call.plugin, source) then
     argument.inward = self.values:plan(source.type, types.pointee(param.type) --[[@as CType]])
     argument.kind = argument.inward and "wrap"
+    argument.kept = argument.kind
+      and pointers.require_declaration(self, param, "is an array that the step makes").hold
+        == "kept"
   elseif
     not argument.kind
     and source.flow == "in"
@@ -301,19 +309,21 @@ function Planner:pass(source, param)
     call.single = argument.kind and self:own_counter(source, call.host, param) or call.single
   end
   if not argument.kind then
-    problem = self:point(argument, source) or problem
+    problem = pointers.convert(self, argument, source) or problem
   end
   if argument.kind == "value" or argument.kind == "pointer" then
     self:compare_lengths(source, param)
+    pointers.compare_holds(self, source, param)
   elseif not argument.kind then
     local older = source.previous == param and param or source
     local newer = older == param and source or param
     self:error(
-      "%s changes '%s' from '%s' to '%s', which needs convert or adapters%s",
+      "%s changes '%s' from '%s' to '%s', which needs %sadapters%s",
       self.newer.name,
       name,
       types.spell(older.type),
       types.spell(newer.type),
+      types.pointee(newer.type) and types.pointee(older.type) and "" or "convert or ",
       (": " .. tostring(problem)):gsub("^: no rule.*", "")
     )
   end
@@ -339,15 +349,6 @@ function Planner:limit()
   end
 end
 
----Whether a slot returns the family's result, and so can say ok or no.
----@param family Family
----@param slot Member
----@return boolean
-function calls.returns_result(family, slot)
-  local result = not slot.failure and slot.returns.kind == "named" and family.result
-  return result and slot.returns.entity == result.type.entity or false
-end
-
 function Planner:result()
   local call, family = self.call, self.values.expressions.family
   local host, plugin, returns = call.host, call.plugin, self.newer.change.returns
@@ -362,7 +363,8 @@ function Planner:result()
       )
   end
   call.result = self.values:plan(plugin.returns, host.returns)
-  local same_meaning = calls.returns_result(family, host) == calls.returns_result(family, plugin)
+  local same_meaning = results.is_usual(family, host) == results.is_usual(family, plugin)
+    or results.failure(self.newer.previous, self.newer) ~= nil and self.newer.failure ~= nil
   if not call.result or not (same_meaning or call.result.kind == "same") then
     local older, newer = types.spell(self.newer.previous.returns), types.spell(self.newer.returns)
     self:error(
@@ -371,6 +373,11 @@ function Planner:result()
       older,
       newer
     )
+  end
+  local ours, theirs = results.failure(host, self.newer), results.failure(plugin, self.newer)
+  if ours and theirs and call.result and types.is_integer(plugin.returns) then
+    local is_alike = ours == theirs and call.result.kind == "same"
+    call.failures = not is_alike and { host = ours, plugin = theirs } or nil
   end
 end
 
@@ -404,7 +411,7 @@ function calls.plan(step, host, plugin, new_values)
     return lists.copy(param, { name = names[param] })
   end))
   local planner = setmetatable(
-    { step = step, call = call, newer = newer, values = values, variables = variables },
+    { step = step, call = call, newer = newer, values = values, variables = variables, errors = 0 },
     Planner
   )
 
@@ -439,9 +446,11 @@ function calls.plan(step, host, plugin, new_values)
     refusals[guard.refusal] = true
   end
   for _, argument in ipairs(call.arguments) do
-    refusals = lists.copy(refusals, argument.inward and argument.inward.refusals)
-    refusals = lists.copy(refusals, argument.outward and argument.outward.refusals)
-    refusals.out_of_range = argument.length and true or refusals.out_of_range
+    local tail = argument.tail or {}
+    for _, conversion in pairs { argument.inward, argument.outward, tail.inward, tail.outward } do
+      refusals = lists.copy(refusals, conversion.refusals)
+    end
+    call.allocates = call.allocates or (argument.length or argument.tail or argument.kept) and true
   end
   call.refusals = refusals
   if (host.variadic or plugin.variadic) and not calls.is_direct(call) then
@@ -461,6 +470,7 @@ function calls.is_direct(call)
   end
   return #call.guards == 0
     and not call.single
+    and not call.failures
     and types.identity(call.host.type) == types.identity(call.plugin.type)
 end
 

@@ -25,6 +25,7 @@ local STANDARD = {
 ---@class Expression
 ---@field text string on one line
 ---@field uses table<string, boolean> the variables in it
+---@field constant boolean it names only what the spec declares, and no variable
 
 ---@class Expressions
 ---@field family Family
@@ -47,7 +48,7 @@ end
 
 ---@param name string
 ---@return boolean
-function Expressions:is_global(name)
+function Expressions:is_declared(name)
   local scope = self.family.scope
   if parser.is_keyword(name) or scope:find("values", name) or scope:find_type(name) then
     return true
@@ -58,8 +59,15 @@ function Expressions:is_global(name)
       return true
     end
   end
+  return false
+end
+
+---@param name string
+---@return boolean
+function Expressions:is_global(name)
   -- A macro from a header that the spec includes cannot be known.
-  return self.in_c[name] or name:find("^%u[%u%d_]+$") ~= nil and next(scope.includes) ~= nil
+  local may_be_macro = name:find("^%u[%u%d_]+$") ~= nil and next(self.family.scope.includes) ~= nil
+  return self:is_declared(name) or self.in_c[name] or may_be_macro
 end
 
 ---@param text string
@@ -68,10 +76,12 @@ end
 ---@param what string the attribute, for messages
 ---@return Expression
 function Expressions:check(text, variables, site, what)
-  local diagnostics, uses = self.family.scope.diagnostics, {}
+  local scope = self.family.scope
+  local diagnostics, uses, constant = scope.diagnostics, {}, true
   local line, problem = Tokens.parse(types.at_version(text, site.version), function(tokens)
     for i, token in ipairs(tokens.list) do
       if tokens:is_free_name(i) then
+        constant = constant and not variables[token.text] and self:is_declared(token.text)
         if variables[token.text] then
           uses[token.text] = true
         elseif tokens.list[i + 1].text ~= "(" and not self:is_global(token.text) then
@@ -96,7 +106,7 @@ function Expressions:check(text, variables, site, what)
   if not line then
     diagnostics:error(site.at, "%s is not one C expression: %s", what, problem)
   end
-  return { text = line or "0", uses = uses }
+  return { text = line or "0", uses = uses, constant = constant }
 end
 
 return Expressions

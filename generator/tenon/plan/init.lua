@@ -1,8 +1,11 @@
 -- Plans the two steps between each pair of neighbouring versions.
 local Expressions = require("tenon.plan.expressions")
 local Values = require("tenon.plan.values")
+local adapters = require("tenon.plan.adapters")
 local calls = require("tenon.plan.calls")
 local lists = require("tenon.lists")
+local pointers = require("tenon.plan.pointers")
+local results = require("tenon.plan.results")
 local types = require("tenon.c.types")
 
 ---Shows a plugin of one version as its neighbour.
@@ -22,7 +25,7 @@ local types = require("tenon.c.types")
 ---@field needs string[] it is NULL unless the plugin has all of these slots
 ---@field call? Call
 ---@field fills? Fill[] succeed
----@field results table<Refusal|"ok", string> what it returns; "" for a slot that returns nothing
+---@field results table<Refusal|"ok", string> what it returns. For a slot that returns nothing, what it does first
 ---@field adapter? string the hand-written function
 ---@field when? string the adapter applies only if the plugin has this slot
 ---@field otherwise? Bridge what applies if it has not
@@ -40,25 +43,15 @@ local function variables_of(slot)
   return lists.copy(lists.by_name(slot.params), { ladder = true })
 end
 
----@param bridge Bridge
----@param outcome Refusal|"ok"
+---@param step Step
+---@param slot Member
+---@param change table
 ---@param at Position
-function Planner:add_result(bridge, outcome, at)
-  local slot, family = bridge.slot, self.family
-  local class, diagnostics = types.class(slot.returns), family.scope.diagnostics
-  if calls.returns_result(family, slot) then
-    bridge.results[outcome] = family.result[outcome]
-    if not family.result[outcome] then
-      diagnostics:error(family.at, "result needs %s, for %s", outcome, slot.name)
-    end
-  elseif class == "void" then
-    bridge.results[outcome] = ""
-  elseif slot.failure or class == "pointer" then
-    bridge.results[outcome] = slot.failure or "NULL"
-  else
-    local message = "%s cannot always be served, and returns '%s': add failure = \"...\" to it"
-    diagnostics:error(at, message, slot.name, types.spell(slot.returns))
-  end
+---@return string?
+function Planner:success(step, slot, change, at)
+  local site, given = { version = step.newer.number, at = at }, change.returns
+  given = given and self.expressions:check(given, variables_of(slot), site, "returns").text
+  return results.success(self.family, slot, given, at)
 end
 
 ---A slot that the plugin lacks.
@@ -69,19 +62,26 @@ end
 ---@return Bridge
 function Planner:missing(step, slot, change, at)
   local bridge = { kind = change.missing or "null", slot = slot, needs = {}, results = {} }
-  if bridge.kind ~= "null" then
-    self:add_result(bridge, bridge.kind == "succeed" and "ok" or "unsupported", at)
+  if bridge.kind == "unsupported" then
+    bridge.results.unsupported = results.refusal(self.family, bridge, "unsupported", at)
   end
+  if bridge.kind ~= "succeed" then
+    return bridge
+  end
+  bridge.results.ok = self:success(step, slot, change, at)
   local word = step.direction == "up" and "default" or "dropped"
   local site, values = { version = step.newer.number, at = at }, change[word] or {}
   bridge.fills = lists.map(slot.params, function(param)
     local value = values[param.name]
-    if value and bridge.kind == "succeed" and not calls.is_plain_output(param) then
-      local message = "%s cannot fill '%s', a buffer of unknown size: that needs an adapter"
-      self.family.scope.diagnostics:error(at, message, word, param.name)
+    local problem = param.flow == "out" and pointers.unknown_extent(slot, param)
+    if value and not calls.is_plain_output(param) then
+      problem = ("%s cannot fill '%s', a buffer: that needs an adapter"):format(word, param.name)
+    end
+    if problem then
+      self.family.scope.diagnostics:error(at, "%s", problem)
     end
     value = value and self.expressions:check(value, variables_of(slot), site, word).text
-    return calls.is_plain_output(param)
+    return param.flow == "out"
         and { name = param.name, param = param, value = value, length = param.length }
       or nil
   end)
@@ -99,26 +99,18 @@ function Planner:matched(step, slot, counterpart)
   local bridge =
     { slot = slot, counterpart = counterpart, needs = { counterpart.name }, results = {} }
   bridge.kind, bridge.call = calls.is_direct(call) and "direct" or "call", call
-  local at = (step.direction == "up" and slot or counterpart).at
+  local newer = step.direction == "up" and slot or counterpart
   for _, refusal in ipairs(lists.keys(call.refusals)) do
-    self:add_result(bridge, refusal, at)
+    bridge.results[refusal] = results.refusal(self.family, bridge, refusal, newer.at)
+  end
+  if call.allocates and not call.refusals.out_of_range then
+    bridge.results.out_of_range =
+      results.refusal(self.family, bridge, "out_of_range", newer.at, true)
   end
   if call.single then
-    self:add_result(bridge, "ok", at)
+    bridge.results.ok = self:success(step, slot, newer.change, newer.at)
   end
   return bridge
-end
-
----@param name string
----@param at Position
----@param version Version
-function Planner:check_function(name, at, version)
-  for _, other in ipairs(self.family.versions) do
-    if other.adapters and other.adapters.text:find("%f[%w_]" .. name .. "%s*%(") then
-      return
-    end
-  end
-  self.family.scope.diagnostics:error(at, "the function '%s' is not in v%d.c", name, version.number)
 end
 
 ---@param step Step
@@ -145,7 +137,7 @@ function Planner:bridge(step, slot, counterpart, change, at)
     )
     return { kind = "null", slot = slot, needs = {}, results = {} }
   end
-  self:check_function(adapter[1], at, step.newer)
+  adapters.require_function(self.family, adapter[1], at, step.newer)
   local needs, theirs =
     adapter.needs or { counterpart and counterpart.name }, step.plugin.table.by_name
   for _, name in ipairs(lists.extend({ adapter.when }, needs)) do
@@ -214,12 +206,13 @@ function Planner:check_descriptions(version)
         and self.expressions:check(param.length, variables_of(slot), site, "length").text
     end
     slot.failure = slot.failure and self.expressions:check(slot.failure, {}, site, "failure").text
+    results.check_failure(self.family, slot)
     if slot.failure and slot.failure:find("^{") then
       slot.failure = ("(%s)%s"):format(types.spell(slot.returns), slot.failure)
     end
   end
   if version.release then
-    self:check_function(version.release, version.at, version)
+    adapters.require_function(self.family, version.release, version.at, version)
   end
 end
 
@@ -233,6 +226,7 @@ return function(family)
     local site, value = { version = family.versions[1].number, at = family.at }, family.result[word]
     family.result[word] = value and planner.expressions:check(value, {}, site, word).text
   end
+  results.check_family(family)
   for _, version in ipairs(family.versions) do
     planner:check_descriptions(version)
     if version.previous then
@@ -240,4 +234,5 @@ return function(family)
       table.insert(family.steps, planner:step("down", version))
     end
   end
+  adapters.check(family)
 end

@@ -1,4 +1,5 @@
 -- Plans how a value of one version's type becomes a value of another's.
+local conventions = require("tenon.plan.conventions")
 local lists = require("tenon.lists")
 local tables = require("tenon.plan.tables")
 local types = require("tenon.c.types")
@@ -12,6 +13,11 @@ local types = require("tenon.c.types")
 ---@field refusals table<Refusal, boolean> the ways in which it can fail
 ---@field converter? Converter struct
 ---@field element? Conversion array
+---@field updates? boolean array: elements that the source lacks stay as they are
+
+---@class Mode
+---@field updates? boolean the target holds values already, and keeps those that the source lacks
+---@field head_only? boolean the caller sees to the array that ends the struct
 
 ---One field of a conversion. With no `to` it is a strict field that must hold `value`.
 ---@class FieldCopy
@@ -19,13 +25,22 @@ local types = require("tenon.c.types")
 ---@field to? Member
 ---@field conversion? Conversion if it has both
 ---@field counter? Member the source's field that counts an array's elements
----@field value? string if it lacks one
+---@field value? string if it lacks one, or describes its own struct
+---@field least? integer for a struct's own size, the least that covers the source's fields
+---@field skipped? boolean
+
+---A field of a temporary that has to hold something other than zero before the plugin's call.
+---@class Preset
+---@field field Member
+---@field value? string
+---@field inner? Preset[] for a struct, or an array of them
 
 ---A function that converts one struct.
 ---@class Converter
 ---@field name string
 ---@field from Struct
 ---@field to Struct
+---@field mode Mode as far as it makes a difference
 ---@field fields FieldCopy[]
 ---@field params Parameter[] the call's parameters that its defaults use
 ---@field refusals table<Refusal, boolean>
@@ -36,7 +51,7 @@ local types = require("tenon.c.types")
 ---@field registry table<string, Converter> of the whole family
 ---@field params Parameter[]
 ---@field culprit? Position the field that could not be converted
----@field planned table<Struct, Converter> by the struct that they make
+---@field planned table<string, Converter> by their structs and mode
 local Values = {}
 Values.__index = Values
 
@@ -76,14 +91,100 @@ local function was_reported(type)
   return reported
 end
 
+---The source's field that counts the elements of an array field.
 ---@param from Member
 ---@param to Member
 ---@param source Struct
 ---@param target Struct
+---@return Member?
+function Values.counter(from, to, source, target)
+  local named = source.by_name[from.length] or target.by_name[to.length]
+  for _, field in ipairs(named and source.members or {}) do
+    if field.origin == named.origin then
+      return field
+    end
+  end
+end
+
+---What a field holds if it describes the struct that it is in.
+---@param struct Struct
+---@param field Member
+---@return string?
+local function own_value(struct, field)
+  if field.origin == struct.lineage.size_member then
+    return ("sizeof(%s)"):format(types.struct_name(struct))
+  end
+  return field.origin == struct.lineage.version_member and tostring(struct.version) or nil
+end
+
+---@param from Member
+---@param to Member
+---@param source Struct
+---@param target Struct
+---@param mode Mode
+---@return FieldCopy
+local function own_field(from, to, source, target, mode)
+  local conversion = { kind = "same", from = from.type, to = to.type, refusals = {} }
+  local copy = { from = from, to = to, conversion = conversion, skipped = mode.updates }
+  copy.value = own_value(target, to)
+  if from.origin == source.lineage.size_member and not mode.updates then
+    conversion.refusals.out_of_range = true
+    for _, field in ipairs(source.members) do
+      copy.least = math.max(copy.least or 0, field.offset and field.offset + field.size or 0)
+    end
+  end
+  return copy
+end
+
+---A field that may describe its own struct cannot be copied until the spec says whether it does.
+---@param from Struct
+---@param to Struct
+---@param mode Mode
+function Values:check_own_members(from, to, mode)
+  local lineage, diagnostics = to.lineage, self.expressions.family.scope.diagnostics
+  local older, newer = from, to
+  if from.version > to.version then
+    older, newer = to, from
+  end
+  local size, is_vague = conventions.own_size(older)
+  if not size then
+    size, is_vague = conventions.own_size(newer)
+    size = size and not size.previous and size or nil
+  end
+  if size and is_vague and (newer.by_name[size.name] or size).size ~= size.size then
+    size = nil -- it outgrew its type, which the size of a struct does not
+  end
+  local message = "'%s' may hold the %s of %s itself, which differs between the versions: add"
+    .. ' %s_member = "%s" to the struct if it does, and %s_member = false if not'
+  local suspects =
+    { size = from.size ~= to.size and size or nil, version = conventions.own_version(newer) }
+  for _, what in ipairs(lists.keys(suspects)) do
+    local field = suspects[what]
+    if lineage[what .. "_member"] == nil then
+      diagnostics:error(field.at, message, field.name, what, lineage.name, what, field.name, what)
+    end
+  end
+  if mode.head_only and lineage.size_member then
+    message = "%s has both a size_member and a tail, so its size is not known: that needs adapters"
+    diagnostics:error(lineage.at, message, lineage.name)
+  end
+end
+
+---@param from Member
+---@param to Member
+---@param source Struct
+---@param target Struct
+---@param mode Mode
 ---@return FieldCopy? copy
 ---@return string? problem
-function Values:matched_field(from, to, source, target)
-  local conversion, problem = self:plan(from.type, to.type)
+function Values:matched_field(from, to, source, target, mode)
+  if own_value(target, to) then
+    return own_field(from, to, source, target, mode)
+  elseif mode.head_only and to == target.members[#target.members] then
+    local conversion = { kind = "same", from = from.type, to = to.type, refusals = {} }
+    return { from = from, to = to, conversion = conversion, skipped = true }
+  end
+  local conversion, problem = self:plan(from.type, to.type, { updates = mode.updates })
   local older, newer = from, to
   if source.version > target.version then
     older, newer = to, from
@@ -99,8 +200,7 @@ function Values:matched_field(from, to, source, target)
   elseif to.bits and to.bits ~= from.bits then
     conversion = lists.copy(conversion, { kind = "integer", refusals = { out_of_range = true } })
   end
-  local length = conversion.kind == "array" and (from.length or to.length)
-  local counter = length and source.by_name[length] or nil
+  local counter = conversion.kind == "array" and Values.counter(from, to, source, target) or nil
   if counter then
     conversion.refusals.out_of_range = true
   end
@@ -110,17 +210,28 @@ end
 ---The fields of `to`, from those of `from`. A table's slots are left out.
 ---@param from Struct
 ---@param to Struct
+---@param mode? Mode
 ---@return Converter? converter without a name
 ---@return string? problem
-function Values:fields(from, to)
+function Values:fields(from, to, mode)
+  mode = mode or {}
   local variables, used = lists.copy({ from = true }, lists.by_name(self.params)), {}
   local converter = { from = from, to = to, fields = {}, refusals = {} }
+  converter.mode = { head_only = mode.head_only }
   local function stand_in(field, newer)
     local source = newer and field.origin or field.origin.removal
     local word, version = newer and "default" or "dropped", math.max(from.version, to.version)
     local site = { version = version, at = source.at }
     local value = self.expressions:check(source.change[word] or "0", variables, site, word)
     used = lists.copy(used, value.uses)
+    if
+      value.text:find("&%s*%b()%s*{")
+      or value.text:find("%]%s*%)%s*{") and types.pointee(field.type)
+    then
+      local message =
+        "the %s of '%s' points to a temporary: define an object in v%d.c, and point to that"
+      self.expressions.family.scope.diagnostics:error(source.at, message, word, field.name, version)
+    end
     return value.text
   end
 
@@ -132,17 +243,26 @@ function Values:fields(from, to)
     local source = unmatched[field.origin]
     unmatched[field.origin] = nil
     if source and not field.is_slot then
-      local copy, problem = self:matched_field(source, field, from, to)
+      local copy, problem = self:matched_field(source, field, from, to, mode)
       if not copy then
         return nil, problem
       end
       table.insert(converter.fields, copy)
+      local inner = copy.conversion.converter
+      if
+        mode.updates and (copy.value or copy.conversion.updates or inner and inner.mode.updates)
+      then
+        converter.mode.updates = true
+      end
       converter.refusals = lists.copy(converter.refusals, copy.conversion.refusals)
       for _, param in ipairs(copy.conversion.converter and copy.conversion.converter.params or {}) do
         used[param.name] = true
       end
+    elseif mode.updates then
+      converter.mode.updates = true
     elseif not field.is_slot then
-      table.insert(defaults, { to = field, value = stand_in(field, to.version > from.version) })
+      local value = own_value(to, field) or stand_in(field, to.version > from.version)
+      table.insert(defaults, { to = field, value = value })
     end
   end
   for _, field in ipairs(from.members) do
@@ -170,7 +290,12 @@ end
 ---@return Converter
 function Values:register(converter)
   local target = types.struct_name(converter.to):match("%S+$"):gsub("_[st]$", "")
-  local name = ("%s_from_v%d"):format(target, converter.from.version)
+  local name = ("%s%s%s_from_v%d"):format(
+    converter.mode.updates and "update_" or "",
+    target,
+    converter.mode.head_only and "_head" or "",
+    converter.from.version
+  )
   local key = converter.to.lineage.name
     .. ":"
     .. name
@@ -189,27 +314,66 @@ end
 
 ---@param from Struct
 ---@param to Struct
+---@param mode Mode
 ---@return Converter? converter
 ---@return string? problem
-function Values:converter(from, to)
+function Values:converter(from, to, mode)
   local family = self.expressions.family
+  local key = ("%p %p %s %s"):format(from, to, mode.updates == true, mode.head_only == true)
   if to.lineage.keyword == "union" or to.lineage == family.table or not (from.size and to.size) then
     return nil, ("%s changes, and cannot be converted field by field"):format(to.lineage.name)
-  elseif not self.planned[to] or self.planned[to].from ~= from then
-    local converter, problem = self:fields(from, to)
+  elseif not self.planned[key] then
+    self:check_own_members(from, to, mode)
+    local converter, problem = self:fields(from, to, mode)
     if not converter then
       return nil, problem
     end
-    self.planned[to] = self:register(converter)
+    self.planned[key] = self:register(converter)
   end
-  return self.planned[to]
+  return self.planned[key]
+end
+
+---The struct that a type is, or is an array of.
+---@param type? CType
+---@return Struct?
+local function struct_within(type)
+  local plain = type and types.strip(type)
+  return plain and (plain.of and struct_within(plain.of) or types.struct(plain))
+end
+
+---An output starts as zeros, except that it tells its own size, and that a strict field which the
+---plugin leaves alone must not count as set.
+---@param type CType the plugin's
+---@param other? CType the host's, if it has one
+---@return Preset[]?
+function Values:presets(type, other)
+  local struct, host = struct_within(type), struct_within(other)
+  local presets = lists.map(struct and struct.members or {}, function(field)
+    ---@cast struct Struct
+    local counterpart = nil
+    for _, candidate in ipairs(host and host.members or {}) do
+      counterpart = candidate.origin == field.origin and candidate or counterpart
+    end
+    local value, change = own_value(struct, field), field.origin.change
+    if host and not counterpart and struct.version > host.version and change.strict then
+      local variables = lists.copy({ from = true }, lists.by_name(self.params))
+      local site = { version = struct.version, at = field.at }
+      local default = self.expressions:check(change.default or "0", variables, site, "default")
+      value = not default.uses.from and default.text ~= "0" and default.text or nil
+    end
+    local inner = not value and self:presets(field.type, counterpart and counterpart.type) or nil
+    return (value or inner) and { field = field, value = value, inner = inner }
+  end)
+  return presets[1] and presets
 end
 
 ---@param from CType
 ---@param to CType
+---@param mode? Mode
 ---@return Conversion? conversion
 ---@return string? problem
-function Values:plan(from, to)
+function Values:plan(from, to, mode)
+  mode = mode or {}
   from, to = types.unqualified(from), types.unqualified(to)
   local of_table = tables.conversion(self.expressions.family, from, to)
   if of_table then
@@ -226,7 +390,8 @@ function Values:plan(from, to)
     conversion.kind = "integer"
     conversion.refusals = widens(from, to) and {} or { out_of_range = true }
   elseif source.count and target.count then
-    conversion.element, problem = self:plan(source.of, target.of)
+    conversion.element, problem = self:plan(source.of, target.of, mode)
+    conversion.updates = mode.updates
     if conversion.element then
       conversion.kind, conversion.converter = "array", conversion.element.converter
       conversion.refusals = lists.copy(conversion.element.refusals)
@@ -238,7 +403,7 @@ function Values:plan(from, to)
     and types.struct(to)
     and source.entity.lineage == target.entity.lineage
   then
-    conversion.converter, problem = self:converter(source.entity, target.entity)
+    conversion.converter, problem = self:converter(source.entity, target.entity, mode)
     if conversion.converter then
       conversion.kind, conversion.refusals = "struct", conversion.converter.refusals
     end

@@ -1,5 +1,7 @@
 -- The words that name C things once for all versions: constants, enums, typedefs and externals.
+local enums = require("tenon.resolve.enums")
 local layout = require("tenon.c.layout")
+local lists = require("tenon.lists")
 local parser = require("tenon.c.parser")
 local types = require("tenon.c.types")
 
@@ -86,17 +88,10 @@ function declarations.enum(scope, declaration, version)
     enum = scope:add_enum(name, version, declaration.at)
   end
   enum.doc = declaration.attributes.doc or enum.doc
-  for _, item in ipairs(declaration.items) do
-    local enumerator = parse_value(scope, declaration, item)
-    local known = restated and enumerator and scope.values[enumerator.name]
-    local unchanged = enumerator
-      and known
-      and known.at.file ~= declaration.at.file
-      and (not enumerator.expression or scope:evaluate(enumerator.expression) == known.value)
-    if enumerator and not unchanged then
-      scope:add_enumerator(enum, enumerator, declaration.at)
-    end
-  end
+  local enumerators = lists.map(declaration.items, function(item)
+    return parse_value(scope, declaration, item)
+  end)
+  enums.state(scope, enum, enumerators, declaration.at)
   if #declaration.items == 0 and not restated then
     scope.diagnostics:error(declaration.at, "the enum %s has no values", name)
   end

@@ -97,14 +97,39 @@ local function read(edit, declaration)
   return name, declared
 end
 
+---The member that has a name, which may be inside an anonymous struct or union.
+---@param struct Struct
+---@param names string[]
+---@param except? Member
+---@return Member? member
+---@return string? name
+local function holder_of(struct, names, except)
+  local wanted = lists.set(names)
+  for _, member in ipairs(struct.members) do
+    if member ~= except and wanted[member.name] then
+      return member, member.name
+    elseif member ~= except and member.anonymous then
+      for _, name in ipairs(types.inner_names(member.template)) do
+        if wanted[name] then
+          return member, name
+        end
+      end
+    end
+  end
+end
+
 ---The carried-over member that a declaration restates, if any.
 ---@param edit Edit
 ---@param declaration Declaration
 ---@param name string
+---@param declared? Declared
 ---@return Member? restated
 ---@return boolean valid
-local function find_restated(edit, declaration, name)
+local function find_restated(edit, declaration, name, declared)
   local was = declaration.attributes.was
+  local inner = declared and not declared.name and types.inner_names(declared.type)
+  local holder = inner and holder_of(edit.struct, inner)
+  was = was or holder and holder.anonymous and holder.name
   was = type(was) == "table" and was[1] or type(was) == "string" and was or name
   local by_name, diagnostics = edit.struct.by_name, edit.scope.diagnostics
   if was ~= name and not by_name[was] then
@@ -135,7 +160,10 @@ local function state_field(edit, member, declared)
     member.template, member.width = declared.type, declared.width
     member.anonymous, member.pinned = not declared.name, nil
   end
-  member.length = change.length or member.length
+  if change.length then
+    member.single = change.length == "1" or nil
+    member.length = not member.single and change.length or nil
+  end
   if member.template.kind == "function" then
     diagnostics:error(member.at, "'%s' is a function: declare it with slot", member.name)
   elseif member.previous and (change.default or change.strict) then
@@ -144,9 +172,12 @@ local function state_field(edit, member, declared)
       "default and strict are for a new field, and '%s' is not",
       member.name
     )
+  elseif member.anonymous and not (change.default or "0"):find("^{? ?0 ?}?$") then
+    diagnostics:error(member.at, 'the default of an anonymous member can only be "0"')
   elseif edit.struct.previous and not member.previous and not change.default then
     local owner = edit.is_table and "the table" or edit.struct.lineage.name
-    local message = "%s gains '%s': add default = \"...\" for when the other side is older"
+    local message = "%s gains '%s': add default = \"...\" for when the other side is older, or"
+      .. ' was = "..." if it is only renamed'
     diagnostics:error(member.at, message, owner, member.name)
   end
 end
@@ -188,9 +219,15 @@ local function state(edit, declaration)
       change[word] = nil
     end
   end
-  local restated, valid = find_restated(edit, declaration, name)
+  local restated, valid = find_restated(edit, declaration, name, declared)
   if not valid then
     return
+  end
+  local names = declared and not declared.name and types.inner_names(declared.type) or { name }
+  local holder, taken = holder_of(edit.struct, names, restated)
+  if holder then
+    local message = "duplicate '%s': a member at %s:%d has that name. Restate or remove that one"
+    return diagnostics:error(declaration.at, message, taken, holder.at.file, holder.at.line)
   end
   local is_slot = declaration.word == "slot"
   local member = lists.copy(restated or { is_slot = is_slot, required = is_slot and edit.required })
@@ -205,6 +242,10 @@ local function state(edit, declaration)
     return
   end
   place(edit, declaration, member, restated)
+  if declared then
+    member.written = declaration.text
+    edit.struct.listed = lists.extend(edit.struct.listed or {}, { member })
+  end
 end
 
 ---@param edit Edit
@@ -221,7 +262,7 @@ local function remove(edit, declaration)
     { member = member.previous, version = struct.version, change = change, at = declaration.at }
   if member.is_slot then
     slots.check_removal(diagnostics, removal)
-  elseif type(change.dropped) ~= "string" or change.missing or change.down then
+  elseif type(change.dropped) ~= "string" or change.missing or change.down or change.returns then
     local message = "'%s' is removed: add dropped = \"...\", and only that, for the older side"
     diagnostics:error(declaration.at, message, name)
     change.dropped = nil
@@ -237,6 +278,7 @@ end
 ---@return Member
 function members.carry(member)
   local carried = lists.copy(member, { previous = member, change = {} })
+  carried.written = nil
   carried.params = member.params
     and lists.map(member.params, function(param)
       return lists.copy(param, { previous = param })

@@ -1,5 +1,6 @@
 -- A family's names, and the binding of parsed types to them.
 local builtins = require("tenon.c.builtins")
+local enums = require("tenon.resolve.enums")
 local evaluate = require("tenon.c.evaluate")
 local lists = require("tenon.lists")
 local types = require("tenon.c.types")
@@ -104,26 +105,6 @@ function Scope:evaluate(expression)
     local constant = self:find("values", name)
     return constant and constant.value
   end)
-end
-
----@param enum Enum
----@param enumerator Enumerator
----@param at Position
-function Scope:add_enumerator(enum, enumerator, at)
-  local last = enum.enumerators[#enum.enumerators]
-  ---@type integer?, string?
-  local value, problem = last and last.value + 1 or 0, nil
-  if enumerator.expression then
-    value, problem = self:evaluate(enumerator.expression)
-  end
-  if not value or value < -0x80000000 or value > 0xffffffff then
-    problem = problem or "it does not fit in 32 bits"
-    self.diagnostics:error(at, "the value of %s: %s", enumerator.name, problem)
-  end
-  local constant = { name = enumerator.name, value = value or 0, at = at }
-  if self:add("values", constant.name, constant) then
-    table.insert(enum.enumerators, constant)
-  end
 end
 
 ---@param name string
@@ -233,11 +214,7 @@ function Scope:hoist(template, site)
     local first = template.enumerators[1].name
     local name = ("tenon_%s_t"):format(first:lower())
     local enum = self.types[name] or self:add_enum(name, site.version, site.at)
-    for i, enumerator in ipairs(template.enumerators) do
-      if not enum.enumerators[i] or enum.enumerators[i].name ~= enumerator.name then
-        self:add_enumerator(enum, enumerator, site.at)
-      end
-    end
+    enums.state(self, enum, template.enumerators, site.at)
     self.hoisted[template] = lists.copy(template, { kind = "named", name = name })
     self.hoisted[template].enumerators = nil
   end

@@ -110,7 +110,8 @@ local function match(diagnostics, slot)
     old = old and (new_name[old.name] or old.name) == written.name and old or nil
     local param = { name = written.name, flow = "in", previous = old, length = written.type.bound }
     if old and (written.type.kind == "pointer" or written.type.kind == "named") then
-      param.flow = old.flow
+      param.flow, param.hold, param.single =
+        old.flow, old.hold, not param.length and old.single or nil
       param.length = param.length or old.length and Tokens.rename(old.length, new_name)
     end
     return param
@@ -149,10 +150,13 @@ local function check_new(diagnostics, slot)
     outputs(slot),
     "an output of " .. slot.name
   )
-  for _, word in ipairs { "clear", "down", "dropped", "max", "returns", "strict" } do
+  for _, word in ipairs { "clear", "down", "dropped", "max", "strict" } do
     if change[word] then
       diagnostics:error(slot.at, "%s is for a restated slot, and %s is new", word, slot.name)
     end
+  end
+  if change.returns and change.missing ~= "succeed" then
+    diagnostics:error(slot.at, 'in a new slot, returns is for missing = "succeed"')
   end
   if (change.missing == nil) == (change.up == nil) then
     local message = 'the table gains %s: add missing = "null", "unsupported" or "succeed" for older'
@@ -177,6 +181,36 @@ function slots.check_removal(diagnostics, removal)
   named(diagnostics, removal.at, "dropped", change.dropped, outputs(slot), what)
 end
 
+---What this version says of a pointer replaces what earlier ones said.
+---@param diagnostics Diagnostics
+---@param slot Member
+local function declare_pointers(diagnostics, slot)
+  local change, what, said = slot.change, "a parameter of " .. slot.name, {}
+  for _, word in ipairs { "out", "inout", "borrowed", "kept" } do
+    for _, param in ipairs(named(diagnostics, slot.at, word, change[word], slot.params, what)) do
+      local key = word:find("out") and "flow" or "hold"
+      said[param] = said[param] or {}
+      local other = said[param][key] or word == "borrowed" and said[param].flow or word
+      if other ~= word then
+        diagnostics:error(
+          slot.at,
+          "'%s' of %s cannot be both %s and %s",
+          param.name,
+          slot.name,
+          other,
+          word
+        )
+      end
+      said[param][key] = word
+      param.flow, param.hold = said[param].flow or "in", said[param].hold
+    end
+  end
+  for _, param in ipairs(named(diagnostics, slot.at, "length", change.length, slot.params, what)) do
+    param.single = change.length[param.name]:find("^%s*1%s*$") ~= nil or nil
+    param.length = not param.single and change.length[param.name] or nil
+  end
+end
+
 ---Completes a slot that this version states.
 ---@param diagnostics Diagnostics
 ---@param slot Member
@@ -184,7 +218,7 @@ end
 ---@param is_later boolean whether there is a version before
 ---@return boolean valid
 function slots.state(diagnostics, slot, declared, is_later)
-  local change, what = slot.change, "a parameter of " .. slot.name
+  local change = slot.change
   if declared then
     local template = function_type(diagnostics, slot, declared)
     if not template then
@@ -193,14 +227,7 @@ function slots.state(diagnostics, slot, declared, is_later)
     slot.template, slot.pinned = template, nil
   end
   match(diagnostics, slot)
-  for _, flow in ipairs { "out", "inout" } do
-    for _, param in ipairs(named(diagnostics, slot.at, flow, change[flow], slot.params, what)) do
-      param.flow = flow
-    end
-  end
-  for _, param in ipairs(named(diagnostics, slot.at, "length", change.length, slot.params, what)) do
-    param.length = change.length[param.name]
-  end
+  declare_pointers(diagnostics, slot)
   for _, word in ipairs { "failure", "refresh", "stub" } do
     if change[word] ~= nil then
       slot[word] = change[word]
@@ -220,11 +247,20 @@ end
 local function check_parameter(diagnostics, slot, param)
   local change, pointee = slot.change, types.pointee(param.type)
   local written = lists.set(change.out)[param.name] or lists.set(change.inout)[param.name]
+  local held = lists.set(change.borrowed)[param.name] or lists.set(change.kept)[param.name]
   local cleared = lists.set(change.clear)[param.name]
   local external = types.class(param.type) == "opaque"
   if (written or cleared) and not external and (not pointee or types.strip(pointee).const) then
     local message = "the plugin cannot write '%s' of %s: out needs a pointer that is not to const"
     diagnostics:error(slot.at, message, param.name, slot.name)
+  elseif held and not pointee and not external then
+    diagnostics:error(
+      slot.at,
+      "'%s' of %s is %s but is no pointer",
+      param.name,
+      slot.name,
+      param.hold
+    )
   elseif cleared and pointee and types.class(pointee) == "void" then
     diagnostics:error(slot.at, "clear cannot zero '%s', whose size is unknown", param.name)
   elseif not pointee and change.length and change.length[param.name] then
@@ -235,7 +271,7 @@ local function check_parameter(diagnostics, slot, param)
   if not pointee or types.strip(pointee).const then
     param.flow = "in"
   end
-  param.length = pointee and param.length
+  param.length, param.hold = pointee and param.length, pointee and param.hold
 end
 
 ---@param diagnostics Diagnostics

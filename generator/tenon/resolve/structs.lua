@@ -3,6 +3,7 @@ local declarations = require("tenon.resolve.declarations")
 local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
 local members = require("tenon.resolve.members")
+local pasted = require("tenon.resolve.pasted")
 local types = require("tenon.c.types")
 
 local structs = {}
@@ -70,6 +71,23 @@ function structs.declare(scope, declaration, text, version)
   return instantiate(lineage, version)
 end
 
+---Notes the fields that describe the struct itself. They do so in every version that has them.
+---@param struct Struct
+---@param declaration Declaration
+function structs.name_own_members(struct, declaration)
+  for _, word in ipairs { "size_member", "version_member" } do
+    local name = declaration.attributes[word]
+    if name and not struct.by_name[name] then
+      local diagnostics = struct.lineage.scope.diagnostics
+      local message, hint =
+        "%s names '%s', which %s does not have%s", diagnostics:suggest(name, struct.by_name)
+      diagnostics:error(declaration.at, message, word, name, struct.lineage.name, hint)
+    elseif name ~= nil then
+      struct.lineage[word] = name and struct.by_name[name].origin
+    end
+  end
+end
+
 ---Finds the structs that differ from the version before. One that holds such a struct, or points
 ---to one, differs too, so this goes round until nothing more turns up.
 ---@param current Struct[]
@@ -80,7 +98,7 @@ local function find_changed(current)
     for _, struct in ipairs(current) do
       if struct.previous and struct.layout ~= struct then
         earlier[struct] = earlier[struct] or types.fields_identity(struct.previous.members)
-        if types.fields_identity(struct.members) ~= earlier[struct] then
+        if struct.removed[1] or types.fields_identity(struct.members) ~= earlier[struct] then
           struct.layout, struct.lineage.versioned, found = struct, true, true
         end
       end
@@ -91,8 +109,9 @@ end
 ---Binds, compares and lays out every struct of a version, once all are edited.
 ---@param scope Scope
 ---@param version integer
+---@param table_struct Struct
 ---@return integer count of members
-function structs.finish(scope, version)
+function structs.finish(scope, version, table_struct)
   local count = 0
   local current = lists.map(scope.lineages, function(lineage)
     return lineage.at_version[version]
@@ -105,6 +124,9 @@ function structs.finish(scope, version)
   end
   find_changed(current)
   for _, struct in ipairs(current) do
+    if struct.previous and struct.listed then
+      pasted.check(struct, struct == table_struct)
+    end
     local size, problem = layout.struct(struct)
     if not size and struct.layout == struct then
       local culprit = struct.members[1]

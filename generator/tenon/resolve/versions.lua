@@ -71,6 +71,7 @@ local function edit_structs(family, version, list)
       required = false,
       stated = stated[struct],
     }, edit.declaration.items)
+    structs.name_own_members(struct, edit.declaration)
     if #struct.members == 0 and (struct.previous or #edit.declaration.items == 0) then
       scope.diagnostics:error(edit.declaration.at, "%s has no fields", struct.lineage.name)
     end
@@ -156,7 +157,7 @@ function versions.resolve(family, file, list, required)
       edits
     )
   end
-  local count = structs.finish(scope, file.number)
+  local count = structs.finish(scope, file.number, struct)
   read_converts(family, version, list)
 
   for _, declaration in ipairs(having(list, "verbatim")) do

@@ -21,7 +21,9 @@ struct "node_t" {
 field "char name[8]"
 field "int depth"
 
-slot "enum status submit(const job_v{N}_t *job, done_fn done, pthread_t owner)"
+slot "enum status submit(const job_v{N}_t *job, done_fn done, pthread_t owner)" {
+  borrowed = { "job" },
+}
 slot "enum status update(job_v{N}_t *job)" { inout = { "job" } }
 slot "enum status list(job_v{N}_t jobs[], int count)" {
   out = { "jobs" },
@@ -29,10 +31,13 @@ slot "enum status list(job_v{N}_t jobs[], int count)" {
 }
 slot "limits_v{N}_t widen(limits_v{N}_t limits)" { failure = "{-1}" }
 slot "enum status count(int *waiting, int *spare, int result)" { out = { "waiting", "spare" } }
-slot "enum status weigh(const int *weights, int n, char *ladder)" { length = { weights = "n" } }
+slot "enum status weigh(const int *weights, int n, char *ladder)" {
+  borrowed = { "weights" },
+  length = { weights = "n" },
+}
 slot "enum status pause(int seconds, bool loudly)"
 slot "short oldest(void)" { failure = "-1" }
-slot "void *find(int id)"
+slot "void *find(int id)" { failure = "NULL" }
 slot "void drain(int timeout)"
 slot "void delete(node_t *new)"
 slot "int print(const char *format, ...)"

@@ -28,7 +28,7 @@ slot "enum status pause(unsigned delay, int mode)" {
 slot "long oldest(void)"
 slot "void *find(long id)"
 slot "enum status drain(long timeout)" { returns = "FINE" }
-slot "void *peek(void)" { after = false, missing = "unsupported" }
+slot "void *peek(void)" { after = false, missing = "unsupported", failure = "NULL" }
 slot "enum status stats(int *total, limits_v{N}_t *limits)" {
   out = { "total", "limits" },
   default = { total = "9" },

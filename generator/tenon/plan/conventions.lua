@@ -1,0 +1,233 @@
+-- Spots the C conventions that a declaration may follow without showing it: a count beside a
+-- pointer, a struct that runs on past its end, a struct that holds its own size. Nothing here
+-- decides a conversion. What it spots becomes a question that the spec has to answer.
+local lists = require("tenon.lists")
+local types = require("tenon.c.types")
+
+local conventions = {}
+
+---@param text string
+---@return table<string, boolean>
+local function word_set(text)
+  local set = {}
+  for word in text:gmatch("%S+") do
+    set[word] = true
+  end
+  return set
+end
+
+local COUNTS = word_set [[n num number nelem nelems nelts count cnt cap capacity many qty quantity
+  argc entries elements items room]]
+-- As an input these may be a count. As an output they are more often a result of their own.
+local BOUNDS = word_set "amount batch limit total"
+local SIZES = word_set "size sz len length bytes cb"
+local NEVER_COUNTS = word_set [[addr address comm dev device fd flag flags handle id idx index key
+  kind level mask mode off offset op pos port priority rank tag timeout type value version]]
+local SEQUENCES = word_set "arr array batch buf buffer iov list table vec vector"
+-- Plurals that name one thing.
+local COLLECTIVES = word_set [[args attributes attrs callbacks capabilities caps flags hints limits
+  ops options opts parameters params properties props settings statistics stats status]]
+local BUFFERS = word_set "addr buf buff buffer bytes data dest dst mem msg payload ptr src text"
+-- Names that tell nothing of how many there are.
+local VAGUE = word_set "arg data dest dst in input out output result src"
+local OWN_SIZE =
+  word_set [[argsz blength cb cbsize cbstruct dwsize lstructsize mysize nsize ownsize selfsize
+  sizeof thissize]]
+local HEADINGS = word_set "abi magic stype version"
+
+---`numSegs` and `num_segs` both give "num" and "segs".
+---@param name string
+---@return string[]
+local function words_of(name)
+  local words = {}
+  for word in name:gsub("(%l)(%u)", "%1_%2"):lower():gmatch("%l+") do
+    table.insert(words, word)
+  end
+  return words
+end
+
+---@param name string
+---@param set table<string, boolean>
+---@param ... string patterns for words that are not in the set
+---@return boolean
+local function has_word(name, set, ...)
+  for _, word in ipairs(words_of(name)) do
+    local found = set[word]
+    for _, pattern in ipairs { ... } do
+      found = found or word:find(pattern)
+    end
+    if found then
+      return true
+    end
+  end
+  return false
+end
+
+---@param name string
+---@return boolean
+local function is_count(name)
+  return has_word(name, COUNTS, "^n[^aeiou]", "^n%l%l+s$", "^num", "^max", "cnt$", "count$")
+end
+
+---@param name string
+---@return boolean
+function conventions.is_size(name)
+  return has_word(name, SIZES, "len$", "size$", "sz$")
+end
+
+---@param name string
+---@return boolean
+local function is_plural(name)
+  local last = table.remove(words_of(name)) or ""
+  return SEQUENCES[last] or last:find("%l[^s]s$") ~= nil and not COLLECTIVES[last]
+end
+
+---Whether a number counts the bytes of the parameter before it, as in `read(fd, buf, n)`.
+---@param params Parameter[]
+---@param index integer the number's
+---@return boolean
+local function follows_buffer(params, index)
+  local before = params[index - 1]
+  local element = before and types.pointee(before.type)
+  if not element then
+    return false
+  elseif has_word(before.name, BUFFERS) or #before.name == 1 then
+    return types.class(element) == "void" or (types.strip(element).entity or {}).size == 1
+  end
+  return types.is_char(element) and conventions.is_size(params[index].name)
+end
+
+---A pointer to an integer with a name in the singular, as in `bound(int size, int *most)`, is an
+---array only if a number follows it, or if a count has nothing else to count.
+---@param params Parameter[]
+---@param index integer of the number
+---@param place integer of the pointer
+---@return boolean
+local function is_lone_integer(params, index, place)
+  local pointer, number = params[place], params[index]
+  local is_taken = not is_count(number.name)
+  for _, param in ipairs(params) do
+    is_taken = is_taken or param.length == number.name
+  end
+  return is_taken
+    and types.is_integer(types.pointee(pointer.type) --[[@as CType]])
+    and not (is_plural(pointer.name) or has_word(pointer.name, VAGUE))
+    and not (index == place + 1 and not types.pointee(number.type))
+end
+
+---@param params Parameter[]
+---@param index integer of the number
+---@param place integer of the pointer
+---@return boolean
+local function may_count(params, index, place)
+  local name, type = params[index].name, params[index].type
+  local plural, adjacent = is_plural(params[place].name), math.abs(index - place) == 1
+  local struct = types.struct(types.pointee(type) or type)
+  for _, field in ipairs(plural and struct and struct.members or {}) do
+    if types.is_integer(field.type) and is_count(field.name) then
+      return true
+    end
+  end
+  if types.class(types.pointee(type) or type) ~= "integer" then
+    return false
+  elseif follows_buffer(params, index) and not plural or is_lone_integer(params, index, place) then
+    return false
+  elseif is_count(name) or conventions.is_size(name) then
+    return plural or adjacent or is_count(name)
+  elseif has_word(name, BOUNDS) then
+    return plural or adjacent and not types.pointee(type)
+  end
+  local suggestive = plural or type.name == "size_t" or name:find("^arg%d+$") ~= nil
+  return adjacent and suggestive and not types.pointee(type) and not has_word(name, NEVER_COUNTS)
+end
+
+---The parameter that may count the elements of `pointer`.
+---@param slot Member
+---@param pointer Parameter
+---@return Parameter?
+function conventions.count_beside(slot, pointer)
+  local name, place = pointer.name, nil
+  if
+    types.is_integer(types.pointee(pointer.type) --[[@as CType]])
+  then
+    local is_tally = is_count(name) or conventions.is_size(name) or has_word(name, BOUNDS)
+    if is_tally and (name:find("^n") or not is_plural(name)) then
+      return nil
+    end
+  end
+  for i, param in ipairs(slot.params) do
+    place = param == pointer and i or place
+  end
+  for i, param in ipairs(slot.params) do
+    if i ~= place and may_count(slot.params, i, place) then
+      return param
+    end
+  end
+end
+
+---The array that ends a struct, if it is declared as `data[1]` or `data[]`.
+---@param type CType
+---@return Member? tail
+---@return boolean? nested whether it ends a member that ends the struct
+function conventions.tail(type)
+  local struct = types.struct(type)
+  local fields = struct and struct.members
+    or types.strip(type).keyword == "struct" and types.strip(type).fields
+  local last = fields and fields[#fields]
+  if not last then
+    return nil
+  elseif types.class(last.type) ~= "array" then
+    return conventions.tail(last.type), true
+  end
+  return (types.strip(last.type).count or 1) == 1 and not last.single and last or nil, false
+end
+
+---@param struct Struct
+---@param index integer
+---@return boolean|"maybe"
+local function may_be_own_size(struct, index)
+  local field, before, after =
+    struct.members[index], struct.members[index - 1], struct.members[index + 1]
+  local name = table.concat(words_of(field.name))
+  local owner = name:match("^(.+)size$") or name:match("^(.+)sz$") or name:match("^(.+)len%l*$")
+  owner = owner or name:match("^sizeof(.+)$") or name:match("^size(struct)$")
+  if OWN_SIZE[name] or owner and owner:find("struct") then
+    return true
+  elseif before and not (index == 2 and has_word(before.name, HEADINGS)) then
+    return false
+  elseif after and types.pointee(after.type) and has_word(after.name, BUFFERS) then
+    return false
+  end
+  local is_plain = (name == "size" or name == "sz") and after ~= nil
+  return lists.set(words_of(struct.lineage.name))[owner] or is_plain and "maybe"
+end
+
+---The field that may hold the size of the struct itself.
+---@param struct Struct
+---@return Member? field
+---@return boolean? is_vague it is called just `size`, as that of any data could be
+function conventions.own_size(struct)
+  local counters = lists.set(lists.map(struct.members, function(field)
+    return field.length
+  end))
+  for i, field in ipairs(struct.members) do
+    local is_free = types.class(field.type) == "integer" and not counters[field.name]
+    local verdict = is_free and may_be_own_size(struct, i)
+    if verdict then
+      return field, verdict == "maybe"
+    end
+  end
+end
+
+---The field that may hold the version of the struct itself.
+---@param struct Struct
+---@return Member?
+function conventions.own_version(struct)
+  for _, field in ipairs(struct.members) do
+    if types.is_integer(field.type) and table.concat(words_of(field.name)):find("^structver") then
+      return field
+    end
+  end
+end
+
+return conventions

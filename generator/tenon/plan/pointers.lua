@@ -1,0 +1,213 @@
+-- Plans the pointers that lead to a temporary of the step's own: what is copied into it and back,
+-- how long it is, and how long it has to last.
+local conventions = require("tenon.plan.conventions")
+local types = require("tenon.c.types")
+
+local pointers = {}
+
+---How one side uses a pointer. What a version first declares holds for the one before too.
+---@param planner CallPlanner
+---@param param Parameter
+---@return Parameter
+local function declaration_of(planner, param)
+  for _, newer in ipairs(param.flow == "in" and not param.hold and planner.newer.params or {}) do
+    if newer.previous == param then
+      local is_const = types.strip(types.pointee(param.type) --[[@as CType]]).const
+      return is_const and newer.flow ~= "in" and { flow = "in", hold = "borrowed" } or newer
+    end
+  end
+  return param
+end
+
+---The plugin gets a copy, so the spec has to say what the plugin does with it.
+---@param planner CallPlanner
+---@param param Parameter the plugin's
+---@param why string
+---@return Parameter declaration
+function pointers.require_declaration(planner, param, why)
+  local declared, name = declaration_of(planner, param), planner.call.names[param]
+  local is_const = types.strip(types.pointee(param.type) --[[@as CType]]).const
+  if declared.flow == "in" and not declared.hold then
+    planner:error(
+      "'%s' of %s %s, so say how the plugin uses it: borrowed = { \"%s\" } if it only reads it"
+        .. " during the call, kept if it goes on reading it%s",
+      name,
+      planner.newer.name,
+      why,
+      name,
+      is_const and "" or ", out if the call writes it, inout if the call reads and writes it"
+    )
+  elseif declared.flow ~= "in" and declared.hold == "kept" then
+    local message = "'%s' of %s %s, and what the plugin writes to a kept copy would never arrive:"
+    planner:error(message .. " that needs adapters", name, planner.newer.name, why)
+  end
+  return declared
+end
+
+---A step can copy one element only if there is no reason to think that there are more.
+---@param slot Member
+---@param param Parameter
+---@param is_suspect? boolean it looks like an array, whatever is beside it
+---@return string? problem
+local function unknown_length(slot, param, is_suspect)
+  local count = conventions.count_beside(slot, param)
+  if not (count or is_suspect or param.type.decayed) then
+    return nil
+  end
+  local in_bytes = count and conventions.is_size(count.name)
+  return ("'%s' of %s has no length%s, and it may be an array: add length = { %s = \"...\" }, with %s"):format(
+    param.name,
+    slot.name,
+    count and (" but '%s' beside it"):format(count.name) or "",
+    param.name,
+    "its number of elements" .. (in_bytes and ". A size in bytes needs adapters" or "")
+  )
+end
+
+---An output that only one side has is written as a whole, so its size has to be known.
+---@param slot Member
+---@param param Parameter
+---@return string? problem
+function pointers.unknown_extent(slot, param)
+  local element = types.pointee(param.type)
+  local tail, class = element and conventions.tail(element), element and types.class(element)
+  if not element or class == "opaque" then
+    local message = "'%s' of %s is an output of unknown size: that needs adapters"
+    return message:format(param.name, slot.name)
+  elseif tail then
+    local message = "'%s' of %s ends in '%s', which may run on past the struct: that needs adapters"
+    return message:format(param.name, slot.name, tail.name)
+  end
+  local is_buffer = class == "void" or types.is_char(element)
+  return not (param.length or param.single) and unknown_length(slot, param, is_buffer) or nil
+end
+
+---The array that runs on past the end of a struct.
+---@class Tail
+---@field source Member the host's field
+---@field target Member the plugin's
+---@field counter Member the host's field that counts its elements
+---@field inward Conversion of an element
+---@field outward? Conversion
+
+---@param planner CallPlanner
+---@param argument Argument
+---@param from CType the host's struct
+---@param to CType the plugin's
+---@return Tail?
+local function plan_tail(planner, argument, from, to)
+  local source, nested = conventions.tail(from)
+  local target = conventions.tail(to)
+  if not (source and target) or not types.struct(from) or not types.struct(to) then
+    return nil
+  end
+  local values, where = planner.values, ("'%s' of %s"):format(argument.name, planner.newer.name)
+  local counter = not nested
+    and values.counter(source, target, types.struct(from), types.struct(to))
+  local tail = { source = source, target = target, counter = counter }
+  if nested or argument.length or source.origin ~= target.origin then
+    local message = "%s leads to a struct that ends in '%s', which may run on past it: that needs"
+      .. ' adapters. If the array has just one element, add length = "1" to that field'
+    planner:error(message, where, source.name)
+  elseif not counter then
+    local message = "%s ends in '%s', which may run on past the struct: add length = \"...\" to that"
+      .. " field, with the field that counts its elements. Any other measure needs adapters"
+    planner:error(message, where, source.name)
+  else
+    tail.inward = values:plan(types.strip(source.type).of, types.strip(target.type).of)
+    return tail.inward and tail
+  end
+end
+
+---A pointer to something that changes goes through a temporary.
+---@param planner CallPlanner
+---@param argument Argument
+---@param source Parameter the host's
+---@return string? problem
+function pointers.convert(planner, argument, source)
+  local param, values, call = argument.param, planner.values, planner.call
+  local from, to = types.pointee(source.type), types.pointee(param.type)
+  if not (from and to) then
+    return nil
+  end
+  local ours, theirs = declaration_of(planner, source), declaration_of(planner, param)
+  local reads, writes = ours.flow ~= "out", ours.flow ~= "in" and theirs.flow ~= "in"
+  argument.length = planner:room(source) or planner:room(param)
+  local errors = planner.errors
+  argument.kind, argument.tail = "pointer", plan_tail(planner, argument, from, to)
+  local tail, problem = argument.tail, nil
+  if planner.errors > errors then
+    return nil
+  end
+  if reads then
+    argument.inward, problem = values:plan(from, to, { head_only = tail ~= nil })
+  end
+  if (writes or not reads) and not problem then
+    argument.outward, problem = values:plan(to, from, { head_only = tail ~= nil, updates = reads })
+  end
+  if problem then
+    argument.kind = nil
+    return problem
+  end
+
+  if tail and not reads then
+    local message = "the room in '%s' of %s is in its '%s', so it is inout, or else needs adapters"
+    planner:error(message, argument.name, planner.newer.name, tail.counter.name)
+  elseif tail and writes then
+    local source_type, target_type = types.strip(tail.source.type), types.strip(tail.target.type)
+    tail.outward = values:plan(target_type.of, source_type.of, { updates = true })
+  end
+  if not (argument.length or tail or source.single or param.single) then
+    local is_text = types.is_char(from) or types.is_char(to)
+    local is_input = not types.struct(from) and theirs.flow == "in"
+    local is_up = planner.newer == call.host
+    planner:report(
+      unknown_length(planner.newer, is_up and source or param, is_text or is_input)
+        or unknown_length(planner.newer.previous, is_up and param or source)
+    )
+  end
+  pointers.require_declaration(planner, param, "points to something that the step converts")
+  argument.kept = theirs.hold == "kept"
+  argument.presets = not reads and values:presets(to, from) or nil
+end
+
+---A plugin cannot go on using memory that the host lends only for the call.
+---@param planner CallPlanner
+---@param source Parameter
+---@param param Parameter
+function pointers.compare_holds(planner, source, param)
+  if source.hold == "borrowed" and param.hold == "kept" then
+    local message =
+      "a v%d plugin keeps '%s' of %s, and a v%d host only lends it: that needs adapters"
+    local step, name = planner.step, planner.call.names[source]
+    planner:error(message, step.plugin.number, name, planner.newer.name, step.host.number)
+  end
+end
+
+---A stand-in such as `&(config_t){0}` is on the step's stack, unless it can be static.
+---@param planner CallPlanner
+---@param argument Argument
+---@param value Expression
+function pointers.stand_in(planner, argument, value)
+  local param, element = argument.param, types.pointee(argument.param.type)
+  if not element or not (argument.length or value.text:find("{")) then
+    return
+  end
+  local is_undeclared = param.flow == "in" and not param.hold
+  if value.constant and is_undeclared and types.strip(element).const then
+    argument.kept = true
+  else
+    local declared = pointers.require_declaration(planner, param, "points to a stand-in")
+    argument.kept = declared.hold == "kept"
+  end
+  if argument.kept and not argument.length then
+    argument.kept, argument.static = false, true
+    if not value.constant then
+      local message =
+        "'%s' of %s is kept, so its stand-in has to be constant, or an object that lasts"
+      planner:error(message, argument.name, planner.newer.name)
+    end
+  end
+end
+
+return pointers

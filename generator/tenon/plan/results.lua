@@ -1,0 +1,128 @@
+-- What a slot's result means: which values are success, and what stands for a refusal.
+local types = require("tenon.c.types")
+
+local results = {}
+
+---Whether a slot returns the family's result, and so can say ok or no.
+---@param family Family
+---@param slot Member
+---@return boolean
+function results.is_usual(family, slot)
+  local usual = not slot.failure and family.result and family.result.type
+  if not usual or slot.returns.kind ~= usual.kind then
+    return false
+  end
+  return slot.returns.entity == usual.entity
+    and (usual.entity ~= nil or types.identity(slot.returns) == types.identity(usual))
+end
+
+---An integer expression as a type holds it; nil if the generator cannot tell.
+---@param family Family
+---@param expression string
+---@param type CType
+---@return integer?
+local function value_in(family, expression, type)
+  local value = ({ ["true"] = 1, ["false"] = 0, NULL = 0 })[expression]
+    or family.scope:evaluate(expression)
+  if value and types.class(type) == "bool" then
+    return value ~= 0 and 1 or 0
+  end
+  local size = types.is_integer(type) and types.strip(type).entity.size or 8
+  return value and (size < 8 and value & (1 << 8 * size) - 1 or value)
+end
+
+---Whether errors are negative, as with `-errno`, so that a count is a success too.
+---@param family Family
+---@return boolean
+function results.errors_are_negative(family)
+  local result = family.result --[[@as Result]]
+  local entity, error = types.strip(result.type).entity, result.unsupported or result.out_of_range
+  if not (entity and error and family.scope:evaluate(result.ok) == 0) then
+    return false
+  end
+  local value = family.scope:evaluate(error)
+  local is_negative = value and value < 0 or not value and error:find("^[( ]*%-") ~= nil
+  return is_negative and (entity.signed or entity.kind == "enum")
+end
+
+---The family's refusals have to differ from its success.
+---@param family Family
+function results.check_family(family)
+  local result = family.result
+  for _, word in ipairs(result and { "unsupported", "out_of_range" } or {}) do
+    local value = result[word] and value_in(family, result[word], result.type)
+    if result[word] == result.ok or value and value == value_in(family, result.ok, result.type) then
+      local message = "%s is the same as ok in a '%s', so a refused call would look like success"
+      family.scope.diagnostics:error(family.at, message, word, types.spell(result.type))
+    end
+  end
+end
+
+---@param family Family
+---@param slot Member
+function results.check_failure(family, slot)
+  local value = slot.failure and family.scope:evaluate(slot.failure)
+  if value and value ~= 0 and value ~= 1 and types.class(slot.returns) == "bool" then
+    local message = "the failure of %s is %s, which a bool holds as true: write true or false"
+    family.scope.diagnostics:error(slot.at, message, slot.name, slot.failure)
+  end
+end
+
+---A slot's `failure`. What a version first declares holds for the one before too.
+---@param slot Member
+---@param newer? Member the same slot, if the step's other side is newer
+---@return string?
+function results.failure(slot, newer)
+  local is_alike = newer
+    and (
+      types.identity(newer.returns) == types.identity(slot.returns)
+      or types.class(newer.returns) == "integer" and types.class(slot.returns) == "integer"
+    )
+  return slot.failure or is_alike and newer and newer.failure or nil
+end
+
+---What a slot returns when the step does not call the plugin, or gives up after the call.
+---@param family Family
+---@param bridge Bridge
+---@param refusal Refusal
+---@param at Position
+---@param is_rare? boolean only a lack of memory or an absurd length leads to it
+---@return string? result for a slot that returns nothing, what it does before it returns
+function results.refusal(family, bridge, refusal, at, is_rare)
+  local slot, other, diagnostics = bridge.slot, bridge.counterpart, family.scope.diagnostics
+  local failure = results.failure(slot, other and other.previous == slot and other or nil)
+  if failure then
+    return failure
+  elseif results.is_usual(family, slot) then
+    return family.result[refusal]
+      or diagnostics:error(family.at, "result needs %s, for %s", refusal, slot.name)
+  elseif types.class(slot.returns) ~= "void" then
+    local message = "%s cannot always be served, and returns '%s': add failure = \"...\" to it, with"
+      .. " a value that the host takes as an error"
+    diagnostics:error(other and at or slot.at, message, slot.name, types.spell(slot.returns))
+  elseif is_rare then
+    return "abort()"
+  else
+    local message = '%s cannot always be served, and has no result to say so: add failure = "..."'
+      .. ' to it, with what to do then, such as "abort()"'
+    diagnostics:error(other and at or slot.at, message, slot.name)
+  end
+end
+
+---What a slot returns when it succeeds without calling the plugin.
+---@param family Family
+---@param slot Member
+---@param given? string the change's `returns`
+---@param at Position
+---@return string? result "" for a slot that returns nothing
+function results.success(family, slot, given, at)
+  if types.class(slot.returns) == "void" then
+    return ""
+  elseif results.is_usual(family, slot) then
+    return given or family.result.ok
+  end
+  local message = "%s can succeed without the plugin, and returns '%s': add returns = \"...\""
+  return given or family.scope.diagnostics:error(at, message, slot.name, types.spell(slot.returns))
+end
+
+return results

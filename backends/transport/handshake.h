@@ -8,26 +8,44 @@
 #include "backends/transport/interfaces.h"
 #include "backends/transport/transport.h"
 
-/* What travels after the handshake. A caller refuses the address of another protocol. */
+/*
+ * What travels after the handshake. A caller refuses the address of another protocol. 1 and 2 were
+ * the first versions of these.
+ */
 typedef enum {
-    HANDSHAKE_TCP_1 = 1,
-    HANDSHAKE_VERBS_1 = 2,
+    HANDSHAKE_TCP_2 = 3,
+    HANDSHAKE_VERBS_2 = 4,
 } handshake_protocol_t;
+
+#define HANDSHAKE_TOKEN_BYTES 16
 
 typedef struct handshake_listener handshake_listener_t;
 
-/* The socket does not block, sends without delay, and probes an idle peer. */
+/* Where a connection has several sockets, this says which of them one is. Otherwise it is zero. */
+typedef struct {
+    uint64_t id; /* the same for all of them */
+    uint8_t index;
+    uint8_t last_index;
+} handshake_bundle_t;
+
+/* The socket is as socket_open makes it, so it sends nothing while it is idle. */
 typedef struct {
     int fd;
-    uint64_t label;
     ip_address_t peer;
+    uint64_t label;
+    handshake_bundle_t bundle;
 } handshake_link_t;
 
 /* A connection in the making. */
 typedef struct {
     handshake_link_t link;
-    uint8_t token[16];
+    const interface_t *interface;
+    uint8_t token[HANDSHAKE_TOKEN_BYTES];
+    int64_t retry_at; /* 0 while an attempt is under way */
+    uint32_t retries;
+    uint8_t resets;
     uint8_t sent;
+    bool is_bound;
 } handshake_call_t;
 
 handshake_listener_t *handshake_listen(const interface_t *interface, handshake_protocol_t protocol,
@@ -38,19 +56,18 @@ transport_status_t handshake_accept(handshake_listener_t *listener, handshake_li
 
 void handshake_close_listener(handshake_listener_t *listener);
 
-/* After OK the caller closes `call->link.fd`, however the call ends. */
+/*
+ * After OK the caller closes `call->link.fd`, however the call ends. It may set `call->link.bundle`
+ * before it greets. `interface` has to outlive the call.
+ */
 transport_status_t handshake_dial(handshake_call_t *call, const interface_t *interface,
                                   handshake_protocol_t protocol, const transport_address_t *address,
                                   uint64_t label);
 
-/* PENDING until the greeting has left. That does not wait for the peer's handshake_accept. */
+/*
+ * PENDING until the peer's kernel has the greeting, which does not wait for handshake_accept. It
+ * dials again, on the same descriptor, as often as the settings allow.
+ */
 transport_status_t handshake_greet(handshake_call_t *call);
-
-/* For messages: TENON_WARN("lost %s", ip_text(&link.peer).text). */
-typedef struct {
-    char text[INET6_ADDRSTRLEN + sizeof "[]:65535"];
-} ip_text_t;
-
-ip_text_t ip_text(const ip_address_t *address);
 
 #endif

@@ -3,18 +3,13 @@
 #define TENON_BACKENDS_TRANSPORT_INTERFACES_H
 
 #include <net/if.h>
-#include <netinet/in.h>
-#include <stdbool.h>
 
-typedef union {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-} ip_address_t;
+#include "backends/transport/sockets.h"
 
 typedef struct {
     char name[IF_NAMESIZE];
     ip_address_t address;
+    socket_settings_t settings;
 } interface_t;
 
 /*
@@ -22,5 +17,8 @@ typedef struct {
  * Gives their number, or -1.
  */
 int interfaces_find(interface_t **found);
+
+/* Whether packets from the interface's address to `peer` are routed through the interface. */
+bool interface_leads_to(const interface_t *interface, const ip_address_t *peer);
 
 #endif

@@ -1,5 +1,6 @@
 handshake_dep = declare_dependency(
-  link_with: static_library('tenon-handshake', 'handshake.c', 'interfaces.c', 'variables.c',
+  link_with: static_library('tenon-handshake',
+    'caller.c', 'interfaces.c', 'listener.c', 'sockets.c', 'variables.c',
     dependencies: log_dep,
     gnu_symbol_visibility: 'hidden',
   ),

@@ -182,7 +182,7 @@ static void connect_does_not_wait_and_may_be_abandoned(void **state)
     getsockname(deaf, (struct sockaddr *)&address, &(socklen_t){sizeof address});
     assert_int_equal(connect(filler, (struct sockaddr *)&address, sizeof address), 0);
 
-    handle_t handle = {{'T', 'n', 'o', 'n', 1, 4, 0, 0, 127, 0, 0, 1}};
+    handle_t handle = {{'T', 'n', 'o', 'n', 3, 4, 0, 0, 127, 0, 0, 1}};
     memcpy(handle.bytes + 6, &address.sin_port, sizeof address.sin_port);
     int before = count_descriptors();
     for (int i = 0; i < 100; i++) {
@@ -200,6 +200,7 @@ static void a_closed_listener_refuses(void **state)
     (void)state;
     handle_t handle;
     void *listener, *sender;
+    restart_with("NCCL_SOCKET_RETRY_CNT", "0");
     SUCCEED(net->listen(context, 0, &handle, &listener));
     SUCCEED(net->closeListen(listener));
     UNTIL (net->connect(context, 0, &handle, &sender, NULL) != ncclSuccess)

@@ -4,7 +4,7 @@ rma_face_test = executable('rma-face', 'face.c',
   dependencies: [net_host_dep, header_dep['nccl_rma'], header_dep['nccl_gin']],
 )
 test('rma-face', rma_face_test,
-  env: test_env + {'PLUGIN': tcp_rma_plugin.full_path()},
+  env: test_env + {'PLUGIN': tcp_rma_plugin.full_path(), 'NCCL_SOCKET_RETRY_CNT': '2'},
   depends: tcp_rma_plugin,
   suite: 'threads',
   timeout: 180,

@@ -5,15 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/transport/messages.h"
 #include "tests/transport/rig.h"
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
-enum {
-    MIB = 1 << 20
-};
-
-static const size_t sizes[] = {0, 1, 7, 64, 511, 513, 4096, 16385, 65536 + 300, MIB + 3};
 
 static void describes_its_devices(void **state)
 {
@@ -83,12 +76,10 @@ static void connecting_to_nothing_fails(void **state)
 
     transport_close_listener(transport_listen(&ungrouped, &address));
     transport_connection_t *connection = transport_connect(&ungrouped, &address, 0);
-    if (connection) {
-        UNTIL (transport_progress(connection) == TRANSPORT_PEER_LOST)
-            continue;
-        transport_close(connection);
-    }
-    assert_true(witness_heard("Connection refused"));
+    UNTIL (transport_progress(connection) == TRANSPORT_PEER_LOST)
+        continue;
+    transport_close(connection);
+    assert_true(witness_heard("Connection refused (after 2 retries)"));
 }
 
 static void operations_wait_for_the_connection(void **state)
@@ -137,6 +128,24 @@ static void closing_cancels_and_the_peer_learns(void **state)
     block_free(block);
 }
 
+static void a_flush_does_not_need_the_peer(void **state)
+{
+    (void)state;
+    pair_t pair = pair_open(NULL);
+    block_t block = block_new(8, 0);
+    job_t before, after;
+    transport_close(pair.near);
+    pair.near = NULL;
+    post(pair.far, &before, TRANSPORT_FLUSH, block_part(block, 0, 8, 0));
+    UNTIL (transport_progress(pair.far) == TRANSPORT_PEER_LOST)
+        continue;
+    post(pair.far, &after, TRANSPORT_FLUSH, block_part(block, 0, 8, 0));
+    assert_int_equal(pair_finish(pair, &before), TRANSPORT_OK);
+    assert_int_equal(pair_finish(pair, &after), TRANSPORT_OK);
+    pair_close(pair);
+    block_free(block);
+}
+
 static void an_operation_past_the_limits_is_not_taken(void **state)
 {
     (void)state;
@@ -153,122 +162,6 @@ static void an_operation_past_the_limits_is_not_taken(void **state)
     assert_true(witness_heard("more bytes or buffers"));
     assert_int_equal(transport_progress(pair.near), TRANSPORT_OK);
     pair_close(pair);
-}
-
-/* Messages */
-
-static void messages_arrive_whole_and_no_more(void **state)
-{
-    (void)state;
-    pair_t pair = pair_open(NULL);
-    for (size_t i = 0; i < COUNT(sizes); i++) {
-        size_t size = sizes[i];
-        block_t from = block_new(size + 1, i), to = block_new(size + 64, 99);
-        fill_pattern(to.bytes + size, 64, 77);
-        job_t send, receive;
-        post(pair.near, &send, TRANSPORT_SEND, block_part(from, 0, size, -5));
-        pair_progress(pair);
-        post(pair.far, &receive, TRANSPORT_RECEIVE, block_part(to, 0, size + i % 2 * 64, -5));
-        assert_int_equal(pair_finish(pair, &receive), TRANSPORT_OK);
-        assert_int_equal(pair_finish(pair, &send), TRANSPORT_OK);
-        assert_int_equal(receive.buffers->received, size);
-        assert_true(has_pattern(to.bytes, size, i));
-        assert_true(has_pattern(to.bytes + size, 64, 77));
-        block_free(from);
-        block_free(to);
-    }
-    pair_close(pair);
-}
-
-static void bursts_keep_their_order_both_ways(void **state)
-{
-    (void)state;
-    enum {
-        MESSAGES = 600,
-        ROOM = 3000
-    };
-    static job_t sends[MESSAGES], receives[MESSAGES];
-    pair_t pair = pair_open(NULL);
-    block_t from = block_new((size_t)MESSAGES * ROOM, 1), to = block_new(from.size, 2);
-    uint64_t seed = 3;
-    for (size_t i = 0; i < MESSAGES; i++) {
-        size_t size = next_random(&seed) % ROOM;
-        post(i % 2 ? pair.near : pair.far, &sends[i], TRANSPORT_SEND,
-             block_part(from, i * ROOM, size, 0));
-        post(i % 2 ? pair.far : pair.near, &receives[i], TRANSPORT_RECEIVE,
-             block_part(to, i * ROOM, ROOM, 0));
-    }
-    for (size_t i = 0; i < MESSAGES; i++) {
-        assert_int_equal(pair_finish(pair, &receives[i]), TRANSPORT_OK);
-        assert_int_equal(pair_finish(pair, &sends[i]), TRANSPORT_OK);
-        assert_int_equal(receives[i].buffers->received, sends[i].buffers->size);
-        assert_memory_equal(to.bytes + i * ROOM, from.bytes + i * ROOM, sends[i].buffers->size);
-    }
-    pair_close(pair);
-    block_free(from);
-    block_free(to);
-}
-
-static void tags_pick_buffers_of_the_oldest_receive(void **state)
-{
-    (void)state;
-    static const int wanted[TRANSPORT_MAX_BUFFERS] = {4, 9, 4, 0, 1, 2, 3, -1};
-    static const size_t arrival[TRANSPORT_MAX_BUFFERS] = {7, 1, 0, 6, 5, 2, 4, 3};
-    pair_t pair = pair_open(NULL);
-    block_t from = block_new(1000, 1), to = block_new(1000, 2);
-    job_t group, later, sends[TRANSPORT_MAX_BUFFERS + 1];
-    group.op = (transport_op_t){
-        .verb = TRANSPORT_RECEIVE, .count = TRANSPORT_MAX_BUFFERS, .buffers = group.buffers};
-    for (size_t i = 0; i < TRANSPORT_MAX_BUFFERS; i++)
-        group.buffers[i] = block_part(to, i * 100, 100, wanted[i]);
-    assert_int_equal(transport_post(pair.far, &group.op), TRANSPORT_OK);
-    post(pair.far, &later, TRANSPORT_RECEIVE, block_part(to, 800, 100, 4));
-
-    for (size_t i = 0; i < TRANSPORT_MAX_BUFFERS; i++) {
-        assert_int_equal(group.op.status, TRANSPORT_PENDING);
-        size_t slot = arrival[i];
-        post(pair.near, &sends[i], TRANSPORT_SEND,
-             block_part(from, slot * 100, slot * 10, wanted[slot]));
-        pair_progress(pair);
-    }
-    post(pair.near, &sends[8], TRANSPORT_SEND, block_part(from, 800, 80, 4));
-    assert_int_equal(pair_finish(pair, &group), TRANSPORT_OK);
-    assert_int_equal(pair_finish(pair, &later), TRANSPORT_OK);
-    for (size_t i = 0; i <= TRANSPORT_MAX_BUFFERS; i++) {
-        const transport_buffer_t *buffer = i < 8 ? &group.buffers[i] : later.buffers;
-        assert_int_equal(buffer->received, i * 10);
-        assert_memory_equal(buffer->data, from.bytes + i * 100, i * 10);
-    }
-    pair_close(pair);
-    block_free(from);
-    block_free(to);
-}
-
-static void a_message_that_does_not_fit_fails_both_ends(void **state)
-{
-    (void)state;
-    static const struct {
-        size_t size;
-        int tag;
-    } misfits[] = {{101, 0}, {MIB, 0}, {100, 1}};
-    for (size_t i = 0; i < COUNT(misfits); i++) {
-        pair_t pair = pair_open(NULL);
-        block_t from = block_new(MIB, 1), to = block_new(200, 2);
-        job_t send, receive;
-        witness_forget();
-        post(pair.far, &receive, TRANSPORT_RECEIVE, block_part(to, 0, 100, 0));
-        post(pair.near, &send, TRANSPORT_SEND,
-             block_part(from, 0, misfits[i].size, misfits[i].tag));
-        assert_int_equal(pair_finish(pair, &receive), TRANSPORT_MISMATCH);
-        UNTIL (transport_progress(pair.near) != TRANSPORT_OK)
-            continue;
-        assert_int_equal(transport_progress(pair.near), TRANSPORT_MISMATCH);
-        assert_true(witness_heard(misfits[i].tag ? "tag" : "larger"));
-        assert_true(has_pattern(to.bytes, 200, 2));
-        pair_close(pair);
-        block_free(from);
-        block_free(to);
-    }
 }
 
 static _Noreturn void send_until_killed(int address_pipe)
@@ -329,8 +222,8 @@ static void puts_and_gets_move_exactly_their_bytes(void **state)
 {
     (void)state;
     pair_t pair = pair_open(NULL);
-    for (size_t i = 0; i < COUNT(sizes); i++) {
-        size_t size = sizes[i];
+    for (size_t i = 0; i < SIZE_COUNT; i++) {
+        size_t size = telling_sizes[i];
         block_t from = block_new(size + 1, i), target = block_new(size + 6, 50);
         block_t back = block_new(size + 1, 51);
         fill_pattern(target.bytes + 3 + size, 3, 52);
@@ -570,6 +463,7 @@ int main(int argc, char **argv)
 {
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
+    setenv("NCCL_SOCKET_RETRY_CNT", "2", 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_killed_peer_is_an_error),
         RIG_TEST(describes_its_devices),
@@ -578,11 +472,8 @@ int main(int argc, char **argv)
         RIG_TEST(connecting_to_nothing_fails),
         RIG_TEST(operations_wait_for_the_connection),
         RIG_TEST(closing_cancels_and_the_peer_learns),
+        RIG_TEST(a_flush_does_not_need_the_peer),
         RIG_TEST(an_operation_past_the_limits_is_not_taken),
-        RIG_TEST(messages_arrive_whole_and_no_more),
-        RIG_TEST(bursts_keep_their_order_both_ways),
-        RIG_TEST(tags_pick_buffers_of_the_oldest_receive),
-        RIG_TEST(a_message_that_does_not_fit_fails_both_ends),
         RIG_TEST(puts_and_gets_move_exactly_their_bytes),
         RIG_TEST(a_signal_follows_the_put_before_it),
         RIG_TEST(many_gets_cross_without_deadlock),
@@ -591,5 +482,5 @@ int main(int argc, char **argv)
         RIG_TEST(polling_alone_connects_and_carries_replies),
         RIG_TEST(a_group_reports_an_idle_peer_that_left),
     };
-    return cmocka_run_group_tests_name(transport_name, tests, NULL, NULL);
+    return cmocka_run_group_tests_name(transport_name, tests, NULL, NULL) + test_messages();
 }

@@ -12,7 +12,7 @@ transport_rig_dep = declare_dependency(
 transport_tests = {}
 foreach name, transport : transport_deps
   transport_tests += {
-    name: executable('conformance-' + name, 'conformance.c',
+    name: executable('conformance-' + name, 'conformance.c', 'messages.c',
       dependencies: [transport_rig_dep, transport],
     ),
   }
@@ -21,6 +21,10 @@ endforeach
 tcp_rig = [transport_rig_dep, transport_deps['tcp']]
 test('tcp', transport_tests['tcp'], env: test_env, timeout: 120)
 test('tcp-ipv6', transport_tests['tcp'], env: test_env + {'NCCL_SOCKET_FAMILY': 'AF_INET6'},
+  timeout: 120,
+)
+test('tcp-paths', transport_tests['tcp'],
+  env: test_env + {'NCCL_SOCKET_NTHREADS': '2', 'NCCL_NSOCKS_PERTHREAD': '2'},
   timeout: 120,
 )
 test('tcp-wire', executable('tcp-wire', 'tcp_wire.c', dependencies: tcp_rig), env: test_env,

@@ -4,7 +4,9 @@
 
 #include "backends/log.h"
 
-const transport_options_t ungrouped = {.traffic_class = -1};
+const transport_options_t ungrouped = {.traffic_class = -1, .several_paths = true};
+
+const size_t telling_sizes[] = {0, 1, 7, 64, 511, 513, 4096, 16385, 65536 + 300, MIB + 3};
 
 static int descriptors_before;
 
@@ -51,7 +53,7 @@ pair_t pair_connect(transport_listener_t *listener, const transport_options_t *o
 
 pair_t pair_open(transport_group_t *group)
 {
-    transport_options_t options = {.traffic_class = -1, .group = group};
+    transport_options_t options = {.traffic_class = -1, .group = group, .several_paths = !group};
     transport_address_t address;
     transport_listener_t *listener = transport_listen(&options, &address);
     assert_non_null(listener);

@@ -9,6 +9,16 @@
 #include "tests/support/cmocka.h"
 #include "tests/transport/witness.h"
 
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum {
+    MIB = 1 << 20,
+    SIZE_COUNT = 10,
+};
+
+/* On both sides of the sizes at which a transport changes its ways. */
+extern const size_t telling_sizes[SIZE_COUNT];
+
 /* Both ends of a connection, driven by one thread. */
 typedef struct {
     transport_connection_t *near;
@@ -28,6 +38,7 @@ typedef struct {
     transport_buffer_t buffers[TRANSPORT_MAX_BUFFERS];
 } job_t;
 
+/* It has as many paths as the environment asks for. */
 extern const transport_options_t ungrouped;
 
 /* cmocka fixtures: the transport runs, and its log goes to the witness. */

@@ -18,8 +18,8 @@ typedef struct {
 static handshake_call_t dial(const transport_address_t *address)
 {
     handshake_call_t call;
-    const interface_t loopback = {.name = "lo"};
-    assert_int_equal(handshake_dial(&call, &loopback, HANDSHAKE_TCP_1, address, 0), TRANSPORT_OK);
+    static const interface_t loopback = {.name = "lo"};
+    assert_int_equal(handshake_dial(&call, &loopback, HANDSHAKE_TCP_2, address, 0), TRANSPORT_OK);
     return call;
 }
 
@@ -48,7 +48,7 @@ static void tap_close(tap_t tap)
     close(tap.fd);
 }
 
-/* Version 1 of the wire format. These bytes may never change. */
+/* Version 2 of the wire format. A change to these bytes needs a new protocol number. */
 static const uint8_t sample[] = {
     1, 0, 0, 0, 2, 0, 0, 0, 0xfe, 0xff, 0xff, 0xff, 0, 0, 0, 0, 'h', 'i', /* message, tag -2 */
     2, 0, 0, 0, 1, 0, 0, 0, 0,    0,    0,    0,    0, 0, 0, 0, 'h',      /* packet */
@@ -68,7 +68,7 @@ static const uint8_t sample_reply[] = {
     8, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0,           /* failure: refused */
 };
 
-static void speaks_version_1_a_byte_at_a_time(void **state)
+static void speaks_version_2_a_byte_at_a_time(void **state)
 {
     (void)state;
     tap_t tap = tap_open(NULL);
@@ -342,7 +342,7 @@ static void damaged_streams_stay_inside_their_buffers(void **state)
     uint64_t objections = 0, streams = FUZZ_ROUNDS(1500);
     for (uint64_t number = 0; number < streams; number++) {
         uint64_t seed = FUZZ_SEED << 32 | number;
-        uint8_t stream[FRAMES * (LONG_HEADER_BYTES + ROOM)];
+        uint8_t stream[FRAMES * (LONG_HEADER_BYTES + ROOM) + MAX_HEADER_BYTES];
         size_t length = write_stream(stream, &seed, transport_key(region), (uintptr_t)room);
         uint64_t flips = number % 4;
         for (uint64_t i = 0; i < flips; i++) {
@@ -379,9 +379,10 @@ static void headers_decode_to_what_encodes_them(void **state)
     (void)state;
     uint64_t seed = FUZZ_SEED;
     for (uint64_t rounds = FUZZ_ROUNDS(100000); rounds > 0; rounds--) {
-        uint8_t bytes[LONG_HEADER_BYTES], again[LONG_HEADER_BYTES];
+        uint8_t bytes[MAX_HEADER_BYTES], again[MAX_HEADER_BYTES];
         fill_pattern(bytes, sizeof bytes, next_random(&seed));
-        bytes[0] %= 10;
+        bytes[0] %= 13;
+        bytes[1] = bytes[3] = 0;
         memset(bytes + 1, 0, next_random(&seed) % 8);
         size_t available = next_random(&seed) % (sizeof bytes + 1);
         frame_t frame;
@@ -391,14 +392,14 @@ static void headers_decode_to_what_encodes_them(void **state)
             continue;
         assert_true(frame.size <= TRANSPORT_MAX_BYTES);
         assert_int_equal(frame_encode(&frame, again), length);
-        assert_memory_equal(again, bytes, length);
+        assert_memory_equal(again, bytes, length - frame.padding);
     }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        RIG_TEST(speaks_version_1_a_byte_at_a_time),
+        RIG_TEST(speaks_version_2_a_byte_at_a_time),
         RIG_TEST(strangers_do_not_keep_the_peer_out),
         RIG_TEST(a_write_to_a_dead_peer_raises_no_signal),
         RIG_TEST(unread_input_does_not_reset_a_close),

@@ -5,7 +5,7 @@
 
 #include "backends/log.h"
 #include "backends/transport/tcp/connection.h"
-#include "backends/transport/tcp/devices.h"
+#include "backends/transport/tcp/liveness.h"
 
 enum {
     EVENTS_PER_POLL = 64,
@@ -15,15 +15,18 @@ enum {
 struct transport_group {
     transport_handlers_t handlers;
     int epoll;
-    TAILQ_HEAD(, transport_connection) busy;
+    TAILQ_HEAD(, transport_connection) busy, resting;
     int busy_count;
+    const socket_settings_t *settings;
+    int64_t next_liveness_check;
     inbox_t *spares[SPARE_INBOXES];
     int spare_count;
 };
 
 transport_group_t *transport_open_group(int device, const transport_handlers_t *handlers)
 {
-    if (!device_interface(device))
+    const device_t *found = device_find(device);
+    if (!found)
         return NULL;
     transport_group_t *group = calloc(1, sizeof *group);
     if (group)
@@ -35,7 +38,9 @@ transport_group_t *transport_open_group(int device, const transport_handlers_t *
     }
     if (handlers)
         group->handlers = *handlers;
+    group->settings = &found->interface->settings;
     TAILQ_INIT(&group->busy);
+    TAILQ_INIT(&group->resting);
     return group;
 }
 
@@ -72,7 +77,8 @@ void group_wake(transport_connection_t *connection)
 {
     if (!connection->group || connection->is_busy)
         return;
-    TAILQ_INSERT_TAIL(&connection->group->busy, connection, busy_link);
+    TAILQ_REMOVE(&connection->group->resting, connection, link);
+    TAILQ_INSERT_TAIL(&connection->group->busy, connection, link);
     connection->group->busy_count++;
     connection->is_busy = true;
 }
@@ -81,31 +87,42 @@ static void rest(transport_connection_t *connection)
 {
     if (!connection->is_busy)
         return;
-    TAILQ_REMOVE(&connection->group->busy, connection, busy_link);
+    TAILQ_REMOVE(&connection->group->busy, connection, link);
+    TAILQ_INSERT_TAIL(&connection->group->resting, connection, link);
     connection->group->busy_count--;
     connection->is_busy = false;
 }
 
-bool group_join(transport_connection_t *connection)
+bool group_join(transport_connection_t *connection, transport_group_t *group)
 {
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = connection};
-    if (epoll_ctl(connection->group->epoll, EPOLL_CTL_ADD, connection->call.link.fd, &event) == 0)
-        return true;
-    TENON_WARN("cannot watch a connection: %m");
-    return false;
+    if (epoll_ctl(group->epoll, EPOLL_CTL_ADD, connection->call.link.fd, &event) != 0) {
+        TENON_WARN("cannot watch a connection: %m");
+        return false;
+    }
+    connection->group = group;
+    TAILQ_INSERT_TAIL(&group->resting, connection, link);
+    if (connection->status == TRANSPORT_PENDING)
+        group_wake(connection);
+    return true;
+}
+
+void group_mute(transport_connection_t *connection)
+{
+    epoll_ctl(connection->group->epoll, EPOLL_CTL_DEL, connection->call.link.fd, NULL);
 }
 
 void group_leave(transport_connection_t *connection)
 {
     rest(connection);
-    epoll_ctl(connection->group->epoll, EPOLL_CTL_DEL, connection->call.link.fd, NULL);
+    TAILQ_REMOVE(&connection->group->resting, connection, link);
 }
 
 static bool visit(transport_connection_t *connection, bool has_input)
 {
     rest(connection);
     bool happened = connection_advance(connection, has_input);
-    if (connection->status == TRANSPORT_PENDING || connection->out.writing.first)
+    if (connection->status == TRANSPORT_PENDING || has_output(connection))
         group_wake(connection);
     return happened;
 }
@@ -118,8 +135,20 @@ static bool visit_busy(transport_group_t *group)
     return happened;
 }
 
+/* A failure's callback may wake any connection, so this walks the list that waking leaves alone. */
+static void check_liveness(transport_group_t *group)
+{
+    while (!TAILQ_EMPTY(&group->resting))
+        group_wake(TAILQ_FIRST(&group->resting));
+    transport_connection_t *connection;
+    TAILQ_FOREACH (connection, &group->busy, link)
+        connection_check_liveness(connection);
+}
+
 bool transport_poll(transport_group_t *group)
 {
+    if (liveness_is_due(&group->next_liveness_check, group->settings))
+        check_liveness(group);
     bool happened = visit_busy(group);
 
     struct epoll_event events[EVENTS_PER_POLL];

@@ -26,11 +26,6 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static bool nonsense(transport_connection_t *connection, const char *what)
-{
-    return connection_fail(connection, TRANSPORT_PEER_LOST, "the peer sent %s", what);
-}
-
 static bool refuse(transport_connection_t *connection, const char *verb, size_t size)
 {
     return connection_fail(connection, TRANSPORT_REFUSED,
@@ -44,18 +39,13 @@ static bool refuse(transport_connection_t *connection, const char *verb, size_t 
 /* Where the next byte goes. NULL if the connection has failed; else unpin_destination follows. */
 static uint8_t *pin_destination(transport_connection_t *connection)
 {
-    const frame_t *frame = &connection->in.frame;
-    uint8_t *start;
-    if (frame->type == FRAME_PUT) {
-        start = region_pin(frame->key, frame->address, frame->size);
-        if (!start)
-            refuse(connection, "put", frame->size);
-    } else {
-        start = connection->in.buffer->data;
-        if (!start)
-            connection_fail(connection, TRANSPORT_SYSTEM_ERROR, "a buffer to receive into is NULL");
-    }
-    return start ? start + (frame->size - connection->in.missing) : NULL;
+    const input_t *in = &connection->in;
+    if (in->frame.type != FRAME_PUT)
+        return in->landing.data;
+    uint8_t *start = region_pin(in->frame.key, in->frame.address, in->frame.size);
+    if (!start)
+        refuse(connection, "put", in->frame.size);
+    return start ? start + (in->frame.size - in->missing) : NULL;
 }
 
 static void unpin_destination(const input_t *in)
@@ -64,65 +54,73 @@ static void unpin_destination(const input_t *in)
         region_unpin(in->frame.key);
 }
 
-/* A receive's scratch has a bit for each buffer that holds its message. */
-static void finish_message(transport_connection_t *connection)
-{
-    transport_op_t *receive = connection->receives.first;
-    connection->in.buffer->received = connection->in.frame.size;
-    receive->scratch[0] |= 1U << (connection->in.buffer - receive->buffers);
-    if (receive->scratch[0] == (1U << receive->count) - 1)
-        op_finish(queue_pop(&connection->receives), TRANSPORT_OK);
-}
-
-static void payload_arrived(transport_connection_t *connection, size_t size)
+static void payload_is_whole(transport_connection_t *connection)
 {
     input_t *in = &connection->in;
-    in->missing -= size;
-    if (in->missing > 0)
-        return;
     if (in->frame.type == FRAME_MESSAGE) {
-        finish_message(connection);
+        --*in->landing.parts;
+        matching_advance(connection);
     } else if (in->frame.type == FRAME_ANSWER) {
-        output_get_answered(connection);
+        connection->out.open_gets--;
         op_finish(queue_pop(&connection->unanswered), TRANSPORT_OK);
     } else {
         in->applied++;
     }
 }
 
-static bool expect_payload(transport_connection_t *connection, transport_buffer_t *buffer)
+static void payload_arrived(transport_connection_t *connection, size_t size)
 {
-    connection->in.buffer = buffer;
-    connection->in.missing = connection->in.frame.size;
-    payload_arrived(connection, 0);
+    input_t *in = &connection->in;
+    in->missing -= (uint32_t)size;
+    if (in->missing == 0)
+        payload_is_whole(connection);
+    else if (in->frame.type != FRAME_PUT)
+        in->landing.data += size;
+}
+
+static bool expect_payload(transport_connection_t *connection, size_t size)
+{
+    connection->in.missing = (uint32_t)size;
+    if (size == 0)
+        payload_is_whole(connection);
     return true;
 }
 
 /* Frames. Each of these gives false if the connection has failed. */
 
+/* Finds where it goes. False also if it has to wait. */
+static bool place_message(transport_connection_t *connection, const frame_t *frame)
+{
+    uint64_t stripe_size = frame->value >> 32;
+    if (stripe_size > 0) {
+        if (!connection->paths || frame->size == 0 ||
+            frame->size > stripe_size * paths_count(connection->paths))
+            return connection_reject(connection, "stripes that do not fit the connection's paths");
+        if (!paths_have_room(connection->paths, INWARD))
+            return false;
+    }
+    return matching_place(connection, (int)(uint32_t)frame->value, frame->size,
+                          &connection->in.landing);
+}
+
 static bool on_message(transport_connection_t *connection, const frame_t *frame)
 {
-    transport_op_t *receive = connection->receives.first;
-    int tag = (int)(uint32_t)frame->value;
-    for (int i = 0; i < receive->count; i++) {
-        transport_buffer_t *buffer = &receive->buffers[i];
-        if (buffer->tag != tag || receive->scratch[0] & 1U << i)
-            continue;
-        if (frame->size <= buffer->size)
-            return expect_payload(connection, buffer);
-        return connection_fail(connection, TRANSPORT_MISMATCH,
-                               "a message of %" PRIu32 " bytes is larger than its receive of %zu",
-                               frame->size, buffer->size);
+    landing_t *landing = &connection->in.landing;
+    stripe_t own = {landing->data, frame->size};
+    size_t stripe_size = frame->value >> 32;
+    if (stripe_size > 0) {
+        own = paths_start(connection->paths, INWARD, own, stripe_size, landing->parts);
+        ++*landing->parts;
     }
-    return connection_fail(connection, TRANSPORT_MISMATCH,
-                           "a message has tag %d, which the oldest receive is not waiting for",
-                           tag);
+    landing->data = own.data;
+    ++*landing->parts;
+    return expect_payload(connection, own.size);
 }
 
 static bool on_packet(transport_connection_t *connection, const frame_t *frame)
 {
     if (!connection->group)
-        return nonsense(connection, "a packet, which nothing here takes");
+        return connection_reject(connection, "a packet, which nothing here takes");
     input_t *in = &connection->in;
     uint8_t *data = in->inbox->bytes + in->start;
     /* The spent header before it is room enough to slide into. */
@@ -165,15 +163,18 @@ static bool on_answer(transport_connection_t *connection, const frame_t *frame)
 {
     const transport_op_t *get = connection->unanswered.first;
     if (!get || get->buffers->size != frame->size)
-        return nonsense(connection, "an answer that fits no get");
-    return expect_payload(connection, get->buffers);
+        return connection_reject(connection, "an answer that fits no get");
+    if (frame->size > 0 && !get->buffers->data)
+        return connection_fail(connection, TRANSPORT_SYSTEM_ERROR, "a buffer to get into is NULL");
+    connection->in.landing.data = get->buffers->data;
+    return expect_payload(connection, frame->size);
 }
 
 static bool on_ack(transport_connection_t *connection, const frame_t *frame)
 {
     for (; connection->in.acked < frame->value; connection->in.acked++) {
         if (!connection->unacked.first)
-            return nonsense(connection, "an acknowledgement of more than was sent");
+            return connection_reject(connection, "an acknowledgement of more than was sent");
         op_finish(queue_pop(&connection->unacked), TRANSPORT_OK);
     }
     return true;
@@ -183,11 +184,19 @@ static bool on_failure(transport_connection_t *connection, const frame_t *frame)
 {
     if (frame->value == FAILURE_MISMATCH)
         return connection_fail(connection, TRANSPORT_MISMATCH,
-                               "a message was larger than the peer's receive, or had another tag");
+                               "a message was larger than the peer's receive");
     if (frame->value == FAILURE_REFUSED)
         return connection_fail(connection, TRANSPORT_REFUSED,
                                "the peer refused a put, get or signal outside its regions");
-    return nonsense(connection, "a failure of an unknown kind");
+    return connection_reject(connection, "a failure of an unknown kind");
+}
+
+static bool on_offers(transport_connection_t *connection, const frame_t *frame)
+{
+    input_t *in = &connection->in;
+    const uint8_t *tags = in->inbox->bytes + in->start;
+    in->start += frame->size;
+    return pacing_on_offers(connection, tags, frame->size);
 }
 
 static bool on_frame(transport_connection_t *connection, const frame_t *frame)
@@ -198,7 +207,7 @@ static bool on_frame(transport_connection_t *connection, const frame_t *frame)
     case FRAME_PACKET:
         return on_packet(connection, frame);
     case FRAME_PUT:
-        return expect_payload(connection, NULL);
+        return expect_payload(connection, frame->size);
     case FRAME_GET:
         return on_get(connection, frame);
     case FRAME_SIGNAL:
@@ -207,6 +216,12 @@ static bool on_frame(transport_connection_t *connection, const frame_t *frame)
         return on_answer(connection, frame);
     case FRAME_ACK:
         return on_ack(connection, frame);
+    case FRAME_PACE:
+        return pacing_on_request(connection);
+    case FRAME_PACED:
+        return matching_on_paced(connection);
+    case FRAME_OFFERS:
+        return on_offers(connection, frame);
     default:
         return on_failure(connection, frame);
     }
@@ -220,6 +235,11 @@ typedef enum {
     STEP_STOPPED, /* the connection has failed, or a message waits for its receive */
 } step_t;
 
+static bool stays_in_inbox(const frame_t *frame)
+{
+    return frame->type == FRAME_PACKET || frame->type == FRAME_OFFERS;
+}
+
 static step_t take_payload(transport_connection_t *connection)
 {
     input_t *in = &connection->in;
@@ -229,7 +249,7 @@ static step_t take_payload(transport_connection_t *connection)
     size_t size = smaller(in->missing, in->end - in->start);
     memcpy(destination, in->inbox->bytes + in->start, size);
     unpin_destination(in);
-    in->start += size;
+    in->start += (uint32_t)size;
     payload_arrived(connection, size);
     return STEP_TAKEN;
 }
@@ -245,14 +265,14 @@ static step_t take_from_inbox(transport_connection_t *connection)
 
     int header = frame_decode(in->inbox->bytes + in->start, available, &in->frame);
     if (header < 0) {
-        nonsense(connection, "bytes that are no frame");
+        connection_reject(connection, "bytes that are no frame");
         return STEP_STOPPED;
     }
-    if (header == 0 || (in->frame.type == FRAME_PACKET && available - header < in->frame.size))
+    if (header == 0 || (stays_in_inbox(&in->frame) && available - header < in->frame.size))
         return STEP_NEEDS_BYTES;
-    if (in->frame.type == FRAME_MESSAGE && !connection->receives.first)
+    if (in->frame.type == FRAME_MESSAGE && !place_message(connection, &in->frame))
         return STEP_STOPPED;
-    in->start += (size_t)header;
+    in->start += (uint32_t)header;
     return on_frame(connection, &in->frame) ? STEP_TAKEN : STEP_STOPPED;
 }
 
@@ -272,17 +292,30 @@ static struct iovec make_room(input_t *in)
 
 /* The socket */
 
-static void fail_to_read(transport_connection_t *connection, ssize_t result)
+static void fail_to_receive(transport_connection_t *connection, int error)
 {
-    bool is_idle = !expects_input(connection) && !connection->out.writing.first &&
-                   connection->in.missing == 0 && connection->in.end == 0;
-    if (is_idle)
-        connection_fail(connection, TRANSPORT_PEER_LOST, NULL);
-    else if (result == 0)
+    errno = error;
+    if (error == ECONNRESET)
         connection_fail(connection, TRANSPORT_PEER_LOST, "the peer has closed it, or died");
     else
-        connection_fail(connection, errno == EFAULT ? TRANSPORT_SYSTEM_ERROR : TRANSPORT_PEER_LOST,
+        connection_fail(connection, error == EFAULT ? TRANSPORT_SYSTEM_ERROR : TRANSPORT_PEER_LOST,
                         "cannot receive: %m");
+}
+
+static void fail_to_read(transport_connection_t *connection, ssize_t result)
+{
+    /* What the peer sent before it closed may still be on the other paths, or set aside. */
+    if (result == 0 && connection->in.missing == 0 &&
+        (matching_has_backlog(connection) ||
+         (connection->paths && !paths_are_idle(connection->paths, INWARD))))
+        return;
+    bool is_idle = !expects_input(connection) && !has_output(connection) &&
+                   !connection->striped.first && connection->in.missing == 0 &&
+                   connection->in.end == 0;
+    if (is_idle)
+        connection_fail(connection, TRANSPORT_PEER_LOST, NULL);
+    else
+        fail_to_receive(connection, result == 0 ? ECONNRESET : errno);
 }
 
 /*
@@ -297,7 +330,7 @@ static ssize_t read_ahead(transport_connection_t *connection, struct iovec room)
                 !connection->group;
     ssize_t got = recv(connection->call.link.fd, room.iov_base, room.iov_len, peek ? MSG_PEEK : 0);
     if (peek && got > 0)
-        in->peeked = (size_t)got;
+        in->peeked = (uint32_t)got;
     return got;
 }
 
@@ -330,7 +363,7 @@ static bool drop_peeked(transport_connection_t *connection)
             fail_to_read(connection, dropped);
             return false;
         }
-        in->peeked -= (size_t)dropped;
+        in->peeked -= (uint32_t)dropped;
     }
     return true;
 }
@@ -367,10 +400,24 @@ static bool read_socket(transport_connection_t *connection, bool *drained)
 
     *drained = (size_t)got < pieces[0].iov_len + pieces[1].iov_len;
     size_t placed = smaller((size_t)got, in->missing);
-    in->end += (size_t)got - placed;
+    in->end += (uint32_t)((size_t)got - placed);
     if (placed > 0)
         payload_arrived(connection, placed);
     return true;
+}
+
+static bool read_stripes(transport_connection_t *connection)
+{
+    bool any = paths_move(connection->paths, INWARD);
+    int error;
+    for (uint64_t *parts; (parts = paths_take_finished(connection->paths, INWARD, &error));) {
+        --*parts;
+        any = true;
+    }
+    matching_advance(connection);
+    if (error)
+        fail_to_receive(connection, error);
+    return any;
 }
 
 bool input_read(transport_connection_t *connection, bool may_read)
@@ -380,6 +427,10 @@ bool input_read(transport_connection_t *connection, bool may_read)
     bool drained = !may_read;
     int reads = 0;
     while (connection->status == TRANSPORT_OK) {
+        if (connection->sorting && matching_advance(connection)) {
+            any = true;
+            continue;
+        }
         step_t step = take_from_inbox(connection);
         if (step == STEP_STOPPED)
             break;
@@ -388,6 +439,8 @@ bool input_read(transport_connection_t *connection, bool may_read)
             break;
         any = true;
     }
+    if (connection->paths && connection->status == TRANSPORT_OK)
+        any |= read_stripes(connection);
     if (connection->group && in->start == in->end) {
         group_return_inbox(connection->group, in->inbox);
         in->inbox = NULL;

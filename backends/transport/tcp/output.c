@@ -26,48 +26,63 @@ typedef struct {
     size_t skip; /* what an earlier call has written of the first frame */
     size_t bytes;
     size_t staged;
-    uint8_t stage[STAGE_BYTES + BATCH_FRAMES * LONG_HEADER_BYTES];
+    uint8_t stage[STAGE_BYTES + BATCH_FRAMES * MAX_HEADER_BYTES];
 } batch_t;
 
-/* While an operation is being written, its scratch says as which frame. */
+/* What the scratch of an operation holds while it is being written. */
+enum {
+    SCRATCH_TYPE,        /* of its frame */
+    SCRATCH_STRIPE_SIZE, /* of a message; 0 if it is sent whole */
+    SCRATCH_OWN_OFFSET,  /* the stripe that follows the header */
+    SCRATCH_OWN_SIZE,
+};
+
 static frame_type_t type_of(const transport_op_t *op)
 {
-    return (frame_type_t)op->scratch[0];
+    return (frame_type_t)op->scratch[SCRATCH_TYPE];
 }
 
-static void enqueue(output_t *out, transport_op_t *op, frame_type_t type)
+static void enqueue(op_queue_t *queue, transport_op_t *op, frame_type_t type)
 {
-    op->scratch[0] = type;
-    queue_push(&out->writing, op);
+    op->scratch[SCRATCH_TYPE] = type;
+    op->scratch[SCRATCH_STRIPE_SIZE] = 0;
+    queue_push(queue, op);
 }
 
-static void release_held(output_t *out)
+/* False if there is no room for its stripes yet. */
+static bool deal_stripes(paths_t *paths, transport_op_t *send)
 {
-    static const frame_type_t types[] = {
-        [TRANSPORT_SEND] = FRAME_MESSAGE,  [TRANSPORT_PACKET] = FRAME_PACKET,
-        [TRANSPORT_PUT] = FRAME_PUT,       [TRANSPORT_GET] = FRAME_GET,
-        [TRANSPORT_SIGNAL] = FRAME_SIGNAL,
-    };
+    stripe_t message = {send->buffers->data, send->buffers->size};
+    size_t stripe_size = paths_stripe_size(paths, message.size);
+    if (stripe_size == 0)
+        return true;
+    if (!paths_have_room(paths, OUTWARD))
+        return false;
+    stripe_t own = paths_start(paths, OUTWARD, message, stripe_size, send);
+    send->scratch[SCRATCH_STRIPE_SIZE] = stripe_size;
+    send->scratch[SCRATCH_OWN_OFFSET] = (uint64_t)(own.data - message.data);
+    send->scratch[SCRATCH_OWN_SIZE] = own.size;
+    return true;
+}
+
+static void release_held(transport_connection_t *connection)
+{
+    output_t *out = &connection->out;
     while (out->held.first) {
-        bool is_get = out->held.first->verb == TRANSPORT_GET;
-        if (is_get && out->open_gets == GET_WINDOW)
+        frame_type_t type = type_of(out->held.first);
+        if (type == FRAME_GET && out->open_gets == GET_WINDOW)
             return;
-        out->open_gets += is_get;
-        transport_op_t *op = queue_pop(&out->held);
-        enqueue(out, op, types[op->verb]);
+        if (type == FRAME_MESSAGE && connection->paths &&
+            !deal_stripes(connection->paths, out->held.first))
+            return;
+        out->open_gets += type == FRAME_GET;
+        queue_push(&out->writing, queue_pop(&out->held));
     }
 }
 
-void output_post(transport_connection_t *connection, transport_op_t *op)
+void output_post(transport_connection_t *connection, transport_op_t *op, frame_type_t type)
 {
-    queue_push(&connection->out.held, op);
-    release_held(&connection->out);
-}
-
-void output_get_answered(transport_connection_t *connection)
-{
-    connection->out.open_gets--;
-    release_held(&connection->out);
+    enqueue(&connection->out.held, op, type);
 }
 
 bool output_answer(transport_connection_t *connection, const frame_t *get)
@@ -86,7 +101,7 @@ bool output_answer(transport_connection_t *connection, const frame_t *get)
         .op = {.count = 1, .buffers = &answer->extent, .key = get->key, .address = get->address},
         .extent = {.size = get->size},
     };
-    enqueue(out, &answer->op, FRAME_ANSWER);
+    enqueue(&out->writing, &answer->op, FRAME_ANSWER);
     return true;
 }
 
@@ -98,7 +113,7 @@ static void acknowledge(transport_connection_t *connection)
         return;
     ack->status = TRANSPORT_PENDING;
     ack->addend = connection->in.applied;
-    enqueue(&connection->out, ack, FRAME_ACK);
+    enqueue(&connection->out.writing, ack, FRAME_ACK);
 }
 
 static void add_piece(batch_t *batch, const void *data, size_t size, bool copy)
@@ -130,32 +145,69 @@ static void add_payload(batch_t *batch, const void *data, size_t size)
     add_piece(batch, data, size, size <= COPY_BYTES && batch->staged + size <= STAGE_BYTES);
 }
 
-/* False for an answer whose region has been deregistered since the get arrived. */
-static bool add_frame(batch_t *batch, const transport_op_t *op)
+static void add_header(batch_t *batch, frame_t frame, const void *payload)
+{
+    if (payload)
+        frame_pad(&frame, payload);
+    uint8_t header[MAX_HEADER_BYTES];
+    add_piece(batch, header, frame_encode(&frame, header), true);
+}
+
+static void add_message(batch_t *batch, const transport_op_t *send)
+{
+    const transport_buffer_t *buffer = send->buffers;
+    uint64_t stripe_size = send->scratch[SCRATCH_STRIPE_SIZE];
+    stripe_t own = {buffer->data, buffer->size};
+    if (stripe_size > 0)
+        own = (stripe_t){own.data + send->scratch[SCRATCH_OWN_OFFSET],
+                         send->scratch[SCRATCH_OWN_SIZE]};
+    const frame_t frame = {.type = FRAME_MESSAGE,
+                           .size = (uint32_t)buffer->size,
+                           .value = stripe_size << 32 | (uint32_t)buffer->tag};
+    add_header(batch, frame, own.data);
+    add_payload(batch, own.data, own.size);
+}
+
+/* False if its region has been deregistered since the get arrived. */
+static bool add_answer(batch_t *batch, const transport_op_t *answer)
+{
+    size_t size = answer->buffers->size;
+    const void *data = NULL;
+    if (size > 0) {
+        data = region_pin(answer->key, answer->address, size);
+        if (!data)
+            return false;
+        batch->pins[batch->pin_count++] = answer->key;
+    }
+    add_header(batch, (frame_t){.type = FRAME_ANSWER, .size = (uint32_t)size}, data);
+    add_payload(batch, data, size);
+    return true;
+}
+
+static void add_other(batch_t *batch, const transport_op_t *op)
 {
     frame_t frame = {.type = type_of(op), .address = op->address, .key = op->key};
     int buffer_count = frame.type == FRAME_SIGNAL ? 0 : op->count;
     for (int i = 0; i < buffer_count; i++)
         frame.size += (uint32_t)op->buffers[i].size;
-    if (frame.type == FRAME_MESSAGE)
-        frame.value = (uint32_t)op->buffers->tag;
-    else if (frame.type == FRAME_SIGNAL || frame.type == FRAME_ACK)
+    if (frame.type == FRAME_SIGNAL || frame.type == FRAME_ACK)
         frame.value = op->addend;
 
-    size_t before = batch->bytes;
-    uint8_t header[LONG_HEADER_BYTES];
-    add_piece(batch, header, frame_encode(&frame, header), true);
+    int payload_count = frame.type == FRAME_GET ? 0 : buffer_count;
+    add_header(batch, frame, payload_count > 0 ? op->buffers->data : NULL);
+    for (int i = 0; i < payload_count; i++)
+        add_payload(batch, op->buffers[i].data, op->buffers[i].size);
+}
 
-    if (frame.type == FRAME_ANSWER && frame.size > 0) {
-        const void *data = region_pin(op->key, op->address, frame.size);
-        if (!data)
-            return false;
-        batch->pins[batch->pin_count++] = op->key;
-        add_payload(batch, data, frame.size);
-    } else if (frame.type != FRAME_GET) {
-        for (int i = 0; i < buffer_count; i++)
-            add_payload(batch, op->buffers[i].data, op->buffers[i].size);
-    }
+static bool add_frame(batch_t *batch, const transport_op_t *op)
+{
+    size_t before = batch->bytes;
+    if (type_of(op) == FRAME_MESSAGE)
+        add_message(batch, op);
+    else if (type_of(op) != FRAME_ANSWER)
+        add_other(batch, op);
+    else if (!add_answer(batch, op))
+        return false;
     batch->frame_bytes[batch->frame_count++] = batch->bytes - before;
     return true;
 }
@@ -197,7 +249,10 @@ static void frame_has_left(transport_connection_t *connection, transport_op_t *o
         break;
     case FRAME_MESSAGE:
         op->buffers->received = (uint32_t)op->buffers->size;
-        op_finish(op, TRANSPORT_OK);
+        if (op->scratch[SCRATCH_STRIPE_SIZE] > 0)
+            queue_push(&connection->striped, op);
+        else
+            op_finish(op, TRANSPORT_OK);
         break;
     default:
         op_finish(op, TRANSPORT_OK);
@@ -214,7 +269,7 @@ static void account(transport_connection_t *connection, const batch_t *batch, si
         out->written = 0;
         frame_has_left(connection, queue_pop(&out->writing));
     }
-    out->written += sent;
+    out->written += (uint32_t)sent;
 }
 
 static void fail_to_write(transport_connection_t *connection, int error)
@@ -227,10 +282,12 @@ static void fail_to_write(transport_connection_t *connection, int error)
                     "cannot send: %m");
 }
 
-bool output_write(transport_connection_t *connection)
+/* It stops after a batch of bulk, so that the other paths and the input get their turns. */
+static size_t write_frames(transport_connection_t *connection)
 {
-    bool wrote = false;
-    while (connection->status == TRANSPORT_OK) {
+    size_t wrote = 0;
+    while (connection->status == TRANSPORT_OK && wrote < BATCH_BYTES) {
+        release_held(connection);
         acknowledge(connection);
         if (!connection->out.writing.first)
             break;
@@ -248,11 +305,32 @@ bool output_write(transport_connection_t *connection)
             fail_to_write(connection, errno);
         if (sent <= 0)
             break;
-        wrote = true;
+        wrote += (size_t)sent;
         account(connection, &batch, (size_t)sent);
         if ((size_t)sent < batch.bytes)
             break;
     }
+    return wrote;
+}
+
+static bool write_stripes(transport_connection_t *connection)
+{
+    bool any = paths_move(connection->paths, OUTWARD);
+    int error = 0;
+    while (connection->striped.first && paths_take_finished(connection->paths, OUTWARD, &error)) {
+        op_finish(queue_pop(&connection->striped), TRANSPORT_OK);
+        any = true;
+    }
+    if (error)
+        fail_to_write(connection, error);
+    return any;
+}
+
+size_t output_write(transport_connection_t *connection)
+{
+    size_t wrote = write_frames(connection);
+    if (connection->paths && connection->status == TRANSPORT_OK && write_stripes(connection))
+        wrote += BATCH_BYTES;
     return wrote;
 }
 
@@ -265,7 +343,7 @@ void output_farewell(transport_connection_t *connection, transport_status_t stat
         .type = FRAME_FAILURE,
         .value = status == TRANSPORT_MISMATCH ? FAILURE_MISMATCH : FAILURE_REFUSED,
     };
-    uint8_t bytes[2 * LONG_HEADER_BYTES];
+    uint8_t bytes[2 * MAX_HEADER_BYTES];
     size_t size = frame_encode(&ack, bytes);
     size += frame_encode(&failure, bytes + size);
     send(connection->call.link.fd, bytes, size, MSG_NOSIGNAL);

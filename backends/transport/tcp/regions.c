@@ -47,7 +47,7 @@ static transport_region_t *take_slot(void)
 
 transport_region_t *transport_register(int device, const transport_range_t *range)
 {
-    if (!device_interface(device))
+    if (!device_find(device))
         return NULL;
     if (range->memory != TRANSPORT_MEMORY_HOST) {
         TENON_WARN("cannot register GPU memory: TCP moves host memory only");

@@ -112,7 +112,7 @@ transport_connection_t *transport_connect(const transport_options_t *options,
     const port_t *port = port_for(options);
     handshake_call_t call;
     if (!port ||
-        handshake_dial(&call, port->interface, HANDSHAKE_VERBS_1, address, label) != TRANSPORT_OK)
+        handshake_dial(&call, port->interface, HANDSHAKE_VERBS_2, address, label) != TRANSPORT_OK)
         return NULL;
     return connection_create(options, &call);
 }
@@ -123,7 +123,7 @@ transport_listener_t *transport_listen(const transport_options_t *options,
     const port_t *port = port_for(options);
     if (!port)
         return NULL;
-    handshake_listener_t *handshake = handshake_listen(port->interface, HANDSHAKE_VERBS_1, address);
+    handshake_listener_t *handshake = handshake_listen(port->interface, HANDSHAKE_VERBS_2, address);
     if (!handshake)
         return NULL;
     transport_listener_t *listener = malloc(sizeof *listener);

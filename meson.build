@@ -43,6 +43,7 @@ subdir('packaging')
 
 tests = get_option('tests').require(has_command, error_message: 'they need the tenon command')
 if get_option('gpu_test')
+  rehearsals = {}
   subdir('tests/nvidia')
   subdir('tests/device')
   subdir('tests/kernels')

@@ -8,34 +8,27 @@ pack_dep = declare_dependency(
 
 # A GPU compiler only turns kernels into images, which are embedded as data. All else is C.
 # No fused multiply-add, so that a GPU rounds as the host does.
+cuda_home = run_command('sh', '-c', 'echo "${CUDA_HOME:-/usr/local/cuda}"', check: true).stdout().strip()
 toolchains = {
   'cuda': {
-    'compiler': find_program('nvcc', required: get_option('cuda'),
-      dirs: run_command('sh', '-c', 'echo "${CUDA_HOME:-/usr/local/cuda}"', check: true)
-        .stdout().strip() / 'bin'),
-    'flags': ['--fatbin', '--fmad=false', '-std=c++17', '-Xfatbin=-compress-all'],
+    'compiler': find_program('nvcc', required: get_option('cuda'), dirs: cuda_home / 'bin'),
+    'flags': ['--fmad=false', '-std=c++17'],
+    'architectures': get_option('nvidia_architectures'),
     'header': 'cuda_runtime_api.h',
   },
   'hip': {
     'compiler': find_program('hipcc', required: get_option('hip'), dirs: '/opt/rocm/bin'),
-    'flags': ['--genco', '-ffp-contract=off', '-std=c++17', '-O3'],
+    'flags': ['-ffp-contract=off', '-std=c++17', '-O3'],
+    'architectures': get_option('amd_architectures'),
     'header': 'hip/hip_runtime_api.h',
   },
 }
-targets = {'cuda': [], 'hip': []}
-foreach arch : get_option('nvidia_architectures')
-  targets += {'cuda': targets['cuda'] + f'-gencode=arch=compute_@arch@,code=sm_@arch@'}
-endforeach
-foreach arch : get_option('amd_architectures')
-  targets += {'hip': targets['hip'] + f'--offload-arch=@arch@'}
-endforeach
-# The driver compiles this for GPUs that are newer still.
-newest = get_option('nvidia_architectures')[-1]
-targets += {'cuda': targets['cuda'] + f'-gencode=arch=compute_@newest@,code=compute_@newest@'}
-
 # By runtime name, for those that work here: `compile` turns a .cu file into an image, `dep` has
-# the vendor's headers, and `signal` and `pack` are C sources that hold those images.
+# the vendor's headers, and `signal` and `pack` are C sources that hold those images. CUDA's
+# `compile_to_ptx` gives the PTX that the image was made from.
 gpus = {}
+kernel_sources = files('signal.cu', 'pack.cu')
+find_architectures = find_program('architectures')
 embed = find_program('embed')
 find_include_dir = find_program('include-dir')
 foreach runtime, toolchain : toolchains
@@ -43,7 +36,22 @@ foreach runtime, toolchain : toolchains
   if not compiler.found()
     continue
   endif
-  flags = [toolchain['flags'], targets[runtime], '-I' + meson.project_source_root()]
+  architectures = toolchain['architectures']
+  if architectures.length() == 0
+    architectures = run_command(find_architectures, runtime, compiler, check: true).stdout().split()
+  endif
+  common = [toolchain['flags'], '-I' + meson.project_source_root()]
+  if runtime == 'cuda'
+    # One PTX serves all. The driver compiles it for GPUs that are newer still.
+    oldest = 'compute_' + architectures.get(0, '')
+    codes = 'sm_' + ',sm_'.join(architectures)
+    flags = [common, '--fatbin', '-Xfatbin=-compress-all', f'-gencode=arch=@oldest@,code=[@codes@,@oldest@]']
+  else
+    flags = [common, '--genco']
+    foreach architecture : architectures
+      flags += '--offload-arch=' + architecture
+    endforeach
+  endif
   trial = meson.project_build_root() / 'meson-private' / f'@runtime@-trial'
   compiled = run_command(compiler, flags, meson.current_source_dir() / 'signal.cu',
     '-MD', '-MF', trial + '.d', '-o', trial, check: false)
@@ -68,11 +76,16 @@ foreach runtime, toolchain : toolchains
 
   home = fs.parent(include_dir)
   library_dir = home / (fs.is_dir(home / 'lib64') ? 'lib64' : 'lib')
+  in_and_out = ['-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@']
   gpu = {
-    'compile': [compiler, flags, '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
+    'architectures': architectures,
+    'compile': [compiler, flags, in_and_out],
     'dep': declare_dependency(
       compile_args: c_args + f'-DTENON_GPU_LIBRARY_DIR="@library_dir@"'),
   }
+  if runtime == 'cuda'
+    gpu += {'compile_to_ptx': [compiler, common, '--ptx', '-arch=' + oldest, in_and_out]}
+  endif
   foreach kernel : ['signal', 'pack']
     name = f'tenon_@kernel@_image_@runtime@'
     image = custom_target(input: kernel + '.cu', output: name + '.bin', depfile: name + '.d',

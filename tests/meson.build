@@ -13,6 +13,7 @@ test_env = {
   'NCCL_SOCKET_IFNAME': '=lo',
 }
 
+subdir('stand_in')
 subdir('nvidia')
 
 subdir('generator')

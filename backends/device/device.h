@@ -51,6 +51,7 @@ typedef struct {
     bool has_virtual_memory;
     bool has_multicast;
     bool has_dmabuf;
+    bool has_independent_streams; /* no stream or host function ever holds up another */
 } tenon_device_properties_t;
 
 /* Holds no pointers, needs no alignment and is never all zeros. */
@@ -74,11 +75,20 @@ typedef struct {
     tenon_device_status_t (*count)(int *count);
     tenon_device_status_t (*select)(int device);
     tenon_device_status_t (*current)(int *device);
+    /*
+     * For a library's own work: makes `device` current until `leave` is given `*way_back`. Unlike
+     * a second `select`, that starts no context on a device which the thread never chose.
+     */
+    tenon_device_status_t (*enter)(int device, int *way_back);
+    void (*leave)(int way_back);
     tenon_device_status_t (*properties)(int device, tenon_device_properties_t *properties);
     tenon_device_status_t (*synchronize)(void);
     /* Lets work on the current device touch memory on `peer`. May be repeated. */
     tenon_device_status_t (*reach_peer)(int peer);
-    /* Reads and clears the error that a caller's own use of the runtime left in this thread. */
+    /*
+     * Reads and clears the error that a caller's own use of the runtime left in this thread. No
+     * other slot clears it, or leaves one where there was none.
+     */
     tenon_device_status_t (*take_error)(void);
 
     /* Memory. A size of 0 gives NULL. Releasing waits for the device, and NULL succeeds. */
@@ -93,7 +103,9 @@ typedef struct {
     tenon_device_status_t (*device_address)(void *pinned, void **address);
     /* Takes any address, interior ones too. */
     tenon_device_status_t (*locate)(const void *address, tenon_place_t *place);
-    /* The allocation or mapping of device memory that holds `address`. */
+    /* The same answer from what the vendor's own query gave: a cudaPointerAttributes, say. */
+    tenon_device_status_t (*interpret)(const void *attributes, size_t size, tenon_place_t *place);
+    /* The allocation, mapping or pinned range that holds `address`, as the device knows it. */
     tenon_device_status_t (*bounds)(const void *address, void **base, size_t *size);
 
     /*
@@ -103,7 +115,12 @@ typedef struct {
     tenon_device_status_t (*copy)(void *to, const void *from, size_t size, tenon_stream_t *stream);
     tenon_device_status_t (*fill)(void *to, int byte, size_t size, tenon_stream_t *stream);
 
-    /* Streams. Each runs in order, and apart from all others, the default stream included. */
+    /*
+     * Streams. Each runs in order, and none is ordered after another, the default stream included.
+     * But a GPU shares a few queues among them, and may run one host function at a time. So, unless
+     * it `has_independent_streams`, queued work must not wait for work that is queued later.
+     * Making a stream, pinning memory and loading a module may wait for all that is queued.
+     */
     tenon_device_status_t (*stream_create)(tenon_stream_t **stream);
     /* Work that is already queued still runs. */
     tenon_device_status_t (*stream_destroy)(tenon_stream_t *stream);
@@ -116,7 +133,7 @@ typedef struct {
                                               uint64_t value);
     tenon_device_status_t (*stream_write_word)(tenon_stream_t *stream, uint64_t *word,
                                                uint64_t value);
-    /* Later work waits until `function` returns. It may block, but not call the runtime. */
+    /* Later work waits until `function` returns. It may not call the runtime. */
     tenon_device_status_t (*stream_call)(tenon_stream_t *stream, tenon_host_function_t *function,
                                          void *argument);
 
@@ -129,7 +146,7 @@ typedef struct {
     tenon_device_status_t (*event_elapsed)(tenon_event_t *start, tenon_event_t *end,
                                            float *milliseconds);
 
-    /* Sharing TENON_MEMORY_DEVICE from `allocate` with another process. Opening gives its base. */
+    /* Sharing any address in TENON_MEMORY_DEVICE from `allocate`. Opening gives the same byte. */
     tenon_device_status_t (*ipc_export)(void *memory, tenon_ipc_handle_t *handle);
     tenon_device_status_t (*ipc_open)(const tenon_ipc_handle_t *handle, void **memory);
     tenon_device_status_t (*ipc_close)(void *memory);
@@ -142,6 +159,7 @@ typedef struct {
      */
     tenon_device_status_t (*granularity)(size_t *size);
     tenon_device_status_t (*pages_create)(size_t size, tenon_pages_t **pages);
+    /* Only for an address that was given to `map`. */
     tenon_device_status_t (*pages_retain)(void *mapped, tenon_pages_t **pages);
     tenon_device_status_t (*pages_release)(tenon_pages_t *pages);
     tenon_device_status_t (*pages_export)(tenon_pages_t *pages, int *fd);
@@ -159,7 +177,10 @@ typedef struct {
     tenon_device_status_t (*multicast_bind)(tenon_pages_t *group, tenon_pages_t *pages,
                                             size_t size);
 
-    /* Kernels. `image` is one of those in kernels/image.h. A module serves one device. */
+    /*
+     * Kernels. `image` is one of those in kernels/image.h, and is UNSUPPORTED if it has no code for
+     * this device. A module serves one device.
+     */
     tenon_device_status_t (*module_load)(const void *image, tenon_module_t **module);
     tenon_device_status_t (*module_unload)(tenon_module_t *module);
     tenon_device_status_t (*module_find)(tenon_module_t *module, const char *name,

@@ -76,9 +76,8 @@ gpu_t *gpu_find(gpu_vendor_t vendor, int index)
 static bool export_dmabuf(const gpu_t *gpu, transport_range_t *range)
 {
     const tenon_device_t *runtime = gpu->runtime;
-    int current;
-    if (runtime->current(&current) != TENON_DEVICE_OK ||
-        runtime->select(gpu->index) != TENON_DEVICE_OK)
+    int way_back;
+    if (runtime->enter(gpu->index, &way_back) != TENON_DEVICE_OK)
         return false;
 
     size_t page = (size_t)getpagesize();
@@ -86,7 +85,7 @@ static bool export_dmabuf(const gpu_t *gpu, transport_range_t *range)
     char *start = (char *)range->data - range->dmabuf_offset;
     size_t size = (range->dmabuf_offset + range->size + page - 1) / page * page;
     tenon_device_status_t status = runtime->dmabuf_export(start, size, &range->dmabuf_fd);
-    runtime->select(current);
+    runtime->leave(way_back);
     return status == TENON_DEVICE_OK;
 }
 

@@ -11,6 +11,7 @@
 #include "tests/device/harness.h"
 
 #define SIZE (((size_t)1 << 16) + 3)
+#define SHARED_SIZE 1000
 #define PATIENCE_SECONDS 30
 #define PEER_FD 200 /* not 0, which CUDA would be given as a NULL handle */
 
@@ -106,6 +107,30 @@ static void each_thread_has_its_own_device(void)
     OK(d->take_error());
 }
 
+static void *visit_the_last_device(void *unused)
+{
+    int way_back = 0, inner = 0, device = -1;
+    EXPECT_EQUAL(d->enter(device_count, &way_back), TENON_DEVICE_INVALID);
+    OK(d->enter(device_count - 1, &way_back));
+    OK(d->enter(device_count - 1, &inner));
+    d->leave(inner);
+    unsigned char *memory = allocate(TENON_MEMORY_DEVICE, SIZE);
+    expect_place(memory, TENON_MEMORY_DEVICE, device_count - 1);
+    OK(d->release(TENON_MEMORY_DEVICE, memory));
+    d->leave(way_back);
+    OK(d->current(&device));
+    EXPECT_EQUAL(device, 0);
+    return unused;
+}
+
+static void a_visit_ends_where_it_began(void)
+{
+    pthread_t thread;
+    OK(pthread_create(&thread, NULL, visit_the_last_device, NULL));
+    OK(pthread_join(thread, NULL));
+    visit_the_last_device(NULL);
+}
+
 static void devices_have_names_and_distinct_addresses(void)
 {
     EXPECT(first.name[0]);
@@ -165,6 +190,10 @@ static void memory_can_be_pinned_later(void)
     OK(d->pin(memory, size));
     expect_place(memory + 1, TENON_MEMORY_PINNED, -1);
     OK(d->device_address(memory, &address));
+    void *base = NULL;
+    size_t pinned = 0;
+    OK(d->bounds((char *)address + 1, &base, &pinned));
+    EXPECT(base == address && pinned == size);
     fill_now(address, 7, size);
     EXPECT(memory[0] == 7 && memory[size - 1] == 7);
     OK(d->unpin(memory));
@@ -239,7 +268,7 @@ static void memory_comes_and_goes_in_stream_order(void)
     OK(d->stream_destroy(stream));
 }
 
-static void a_blocked_stream_holds_only_its_own_work(void)
+static void a_host_function_holds_later_work(void)
 {
     unsigned char *held = allocate(TENON_MEMORY_DEVICE, SIZE);
     unsigned char *other = allocate(TENON_MEMORY_DEVICE, SIZE);
@@ -250,16 +279,18 @@ static void a_blocked_stream_holds_only_its_own_work(void)
     block(blocked, &gate);
     OK(d->fill(held, 2, SIZE, blocked));
     OK(d->fill(other, 3, SIZE, working));
-    OK(d->stream_synchronize(working));
-    OK(d->stream_query(working));
-    expect_filled(other, 3, SIZE);
-    expect_filled(held, 1, SIZE);
+    if (first.has_independent_streams) {
+        OK(d->stream_synchronize(working));
+        OK(d->stream_query(working));
+        expect_filled(held, 1, SIZE);
+    }
     EXPECT_EQUAL(d->stream_query(blocked), TENON_DEVICE_PENDING);
 
     sem_post(&gate);
     OK(d->synchronize());
     OK(d->stream_query(blocked));
     expect_filled(held, 2, SIZE);
+    expect_filled(other, 3, SIZE);
 
     OK(d->stream_call(blocked, linger, NULL));
     OK(d->fill(held, 4, SIZE, blocked));
@@ -289,10 +320,11 @@ static void a_wait_keeps_the_recording_that_it_saw(void)
     OK(d->fill(memory, 2, SIZE, waiting));
 
     OK(d->event_record(event, idle));
-    OK(d->event_synchronize(event));
+    if (first.has_independent_streams)
+        OK(d->event_synchronize(event));
     OK(d->event_destroy(event));
     dawdle();
-    expect_filled(memory, 1, SIZE);
+    EXPECT_EQUAL(d->stream_query(waiting), TENON_DEVICE_PENDING);
     sem_post(&gate);
     OK(d->stream_synchronize(waiting));
     expect_filled(memory, 2, SIZE);
@@ -408,8 +440,8 @@ static void open_handle_as_peer(void)
     EXPECT_EQUAL(read(PEER_FD, &handle, sizeof handle), sizeof handle);
     OK(d->ipc_open(&handle, &memory));
     expect_place(memory, TENON_MEMORY_DEVICE, 0);
-    expect_filled(memory, 1, SIZE);
-    fill_now(memory, 2, SIZE);
+    expect_filled(memory, 1, SHARED_SIZE);
+    fill_now(memory, 2, SHARED_SIZE);
     OK(d->ipc_close(memory));
 }
 
@@ -423,16 +455,22 @@ static void another_process_opens_device_memory(void)
     EXPECT(d->ipc_open(&handle, &opened) != TENON_DEVICE_OK && !opened);
     EXPECT_EQUAL(d->ipc_export(pinned, &handle), TENON_DEVICE_INVALID);
     EXPECT_EQUAL(d->ipc_export(&handle, &handle), TENON_DEVICE_INVALID);
+    tenon_pages_t *pages = NULL;
+    EXPECT_EQUAL(d->pages_retain(memory, &pages), TENON_DEVICE_INVALID);
     OK(d->take_error());
 
     fill_now(before, 9, SIZE);
-    fill_now(memory, 1, SIZE);
-    OK(d->ipc_export(memory + 8, &handle));
     int ends[2];
     OK(pipe2(ends, O_CLOEXEC));
-    EXPECT_EQUAL(write(ends[1], &handle, sizeof handle), sizeof handle);
-    run_peer("handle", ends[0]);
-    expect_filled(memory, 2, SIZE);
+    const size_t offsets[] = {0, 8, 12288, SIZE - SHARED_SIZE};
+    for (size_t i = 0; i < COUNT(offsets); i++) {
+        fill_now(memory, 7, SIZE);
+        fill_now(memory + offsets[i], 1, SHARED_SIZE);
+        OK(d->ipc_export(memory + offsets[i], &handle));
+        EXPECT_EQUAL(write(ends[1], &handle, sizeof handle), sizeof handle);
+        run_peer("handle", ends[0]);
+        expect_filled(memory + offsets[i], 2, SHARED_SIZE);
+    }
     expect_filled(before, 9, SIZE);
 
     close(ends[0]);
@@ -474,6 +512,9 @@ static void pages_are_mapped_twice_and_by_another_process(void)
     EXPECT_EQUAL((uintptr_t)address % (8 * size), 0);
     OK(d->map(address, size, pages));
     OK(d->pages_release(pages));
+    tenon_ipc_handle_t handle;
+    EXPECT_EQUAL(d->ipc_export(address + 1, &handle), TENON_DEVICE_INVALID);
+    EXPECT_EQUAL(d->unmap(address + 1, size), TENON_DEVICE_INVALID);
     OK(d->pages_retain(address + 1, &pages));
     OK(d->map(address + size, size, pages));
     expect_place(address + size, TENON_MEMORY_DEVICE, 0);
@@ -507,6 +548,10 @@ static void options_work_or_say_that_they_do_not(void)
     } else if (device_count > 1) {
         OK(d->multicast_granularity(size, 2, &size));
         OK(d->multicast_create(size, 2, (int[]){0, 1}, &group));
+        tenon_pages_t *pages = NULL;
+        OK(d->pages_create(size, &pages));
+        OK(d->multicast_bind(group, pages, size));
+        OK(d->pages_release(pages));
         OK(d->pages_release(group));
     }
 }
@@ -549,6 +594,7 @@ int main(int argc, char **argv)
         map_pages_as_peer();
     } else {
         RUN(each_thread_has_its_own_device);
+        RUN(a_visit_ends_where_it_began);
         RUN(devices_have_names_and_distinct_addresses);
         RUN(kinds_of_memory_are_told_apart);
         RUN(extreme_sizes_are_answered);
@@ -556,7 +602,7 @@ int main(int argc, char **argv)
         RUN(copies_take_any_mix_and_alignment);
         RUN(pageable_memory_is_free_once_a_copy_returns);
         RUN(memory_comes_and_goes_in_stream_order);
-        RUN(a_blocked_stream_holds_only_its_own_work);
+        RUN(a_host_function_holds_later_work);
         RUN(a_wait_keeps_the_recording_that_it_saw);
         RUN(events_measure_time);
         RUN(streams_wait_for_words_and_write_them);

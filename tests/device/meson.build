@@ -6,6 +6,9 @@ foreach runtime, dep : one_device_deps
   if runtime != 'host'
     test(f'device-@runtime@-loads', conformance, args: 'loads', suite: 'nosan')
   endif
+  foreach name, settings : rehearsals.get(runtime, {})
+    test(f'device-@runtime@-@name@', conformance, kwargs: settings)
+  endforeach
 endforeach
 
 flagcx_test = executable('flagcx', 'flagcx.c', dependencies: [shims_dep['flagcx_device'], log_dep])
@@ -15,6 +18,9 @@ foreach runtime, plugin : flagcx_plugins
   if runtime != 'host'
     test(f'flagcx-@runtime@-loads', flagcx_test, args: [plugin, 'loads'], suite: 'nosan')
   endif
+  foreach name, settings : rehearsals.get(runtime, {})
+    test(f'flagcx-@runtime@-@name@', flagcx_test, args: plugin, kwargs: settings)
+  endforeach
 endforeach
 
 if not get_option('gpu_test')

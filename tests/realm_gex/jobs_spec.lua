@@ -119,33 +119,3 @@ describe("a rank that goes", function()
     ends_well(together(2, "child_exits"))
   end)
 end)
-
-describe("GPU memory", function()
-  local HOST, GPU, DMABUF = 1, 2, 4
-  local traffic = "flush 10 bytes\nput delivered\nflush 20 bytes\nget done\n"
-
-  local function on_mock(env)
-    return ends_well(alone("gpu_memory", env, mock))
-  end
-
-  it("is not advertised unless the network device and the GPU agree on a way", function()
-    assert.equal("cuda 0, hip 0\n", on_mock {})
-    assert.equal("cuda 0, hip 0\n", on_mock { MOCK_MEMORY = HOST | DMABUF, MOCK_NO_DMABUF = 1 })
-  end)
-
-  it("is registered by its address, and flushed before it is used", function()
-    assert.equal(
-      "cuda 1, hip 0\nregister 5000 bytes by address\n" .. traffic,
-      on_mock { MOCK_MEMORY = HOST | GPU | DMABUF }
-    )
-  end)
-
-  it("is otherwise exported in whole pages, on its own device", function()
-    assert.equal(
-      "cuda 1, hip 0\nselect 1\nexport 8192 bytes at offset 0 of a page\nselect 0\n"
-        .. "register 5000 bytes at offset 100 of a dma-buf\n"
-        .. traffic,
-      on_mock { MOCK_MEMORY = HOST | DMABUF }
-    )
-  end)
-end)

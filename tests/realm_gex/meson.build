@@ -28,18 +28,26 @@ realm_job_dep = declare_dependency(
   include_directories: root_inc,
 )
 
-# The TCP library with the layer, a mock GPU, and little patience for ranks that have exited.
-realm_mock = shared_module('realm-gex-mock', realm_sources, 'mock_gpu.c',
-  c_args: ['-DCONDUIT=GEX_WRAPPER_CONDUIT_OFI', '-DTENON_HAVE_CUDA', '-DEXIT_PATIENCE_SECONDS=1'],
+# The TCP library with the layer, a mock network device, and little patience for ranks that have exited.
+realm_mock = shared_module('realm-gex-mock', realm_sources, 'mock_network.c',
+  c_args: ['-DCONDUIT=GEX_WRAPPER_CONDUIT_OFI', '-DEXIT_PATIENCE_SECONDS=1'],
   link_args: '-Wl,--wrap=transport_device,--wrap=transport_register,--wrap=transport_post',
-  dependencies: [realm_deps, transport_deps['tcp'], traced_shims_dep['realm_gex']],
+  dependencies: [realm_deps, realm_gpu_deps, transport_deps['tcp'], traced_shims_dep['realm_gex']],
   gnu_symbol_visibility: 'hidden',
 )
-realm_scenarios = executable('scenarios', 'scenarios.c', dependencies: realm_job_dep)
+realm_scenarios = executable('scenarios', 'scenarios.c',
+  dependencies: [realm_job_dep, threads_dep],
+)
 
 test('realm-jobs', test_lua, args: [busted_args, files('jobs_spec.lua')], env: realm_env,
   depends: [realm_plugins['tcp'], realm_mock, realm_scenarios], timeout: 600,
 )
+foreach runtime : gpus.keys()
+  test('realm-' + runtime + '-stand-in', test_lua, args: [busted_args, files('gpu_spec.lua')],
+    env: realm_env + {'GPU_RUNTIME': runtime, 'GPU_LIBRARY': gpu_stand_ins[runtime][0].full_path()},
+    depends: [realm_mock, realm_scenarios, gpu_stand_ins[runtime]], suite: 'stand-in', timeout: 300,
+  )
+endforeach
 
 realm_broken = shared_module('realm-gex-broken', 'broken.c',
   dependencies: [header_dep['realm_gex'], dl_dep],

@@ -1,11 +1,14 @@
 /* `scenarios LIBRARY NAME`: one rank of a job that does what the conformance suite may not. */
 #include <dirent.h>
+#include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/realm_gex/job.h"
+#include "tests/stand_in/stand_in.h"
 
 enum {
     SEGMENT = 1 << 20,
@@ -255,19 +258,46 @@ static void runs_out_of_endpoints(void)
     REQUIRE(index == gex->max_eps - 1);
 }
 
-/* On the mock, whose GPU memory is host memory. Prints what is advertised. */
+static bool on_hip(void)
+{
+    const char *runtime = getenv("GPU_RUNTIME");
+    return runtime && strcmp(runtime, "hip") == 0;
+}
+
+static void *from_stand_in(const char *name)
+{
+    void *function = dlsym(dlopen(getenv("GPU_LIBRARY"), RTLD_NOW), name);
+    REQUIRE(function);
+    return function;
+}
+
+static void *allocate_on_second_gpu(void *memory)
+{
+    int (*select)(int) = from_stand_in(on_hip() ? "hipSetDevice" : "cudaSetDevice");
+    int (*allocate)(void **, size_t) = from_stand_in(on_hip() ? "hipMalloc" : "cudaMalloc");
+    REQUIRE(select(1) == 0 && allocate(memory, 8192) == 0);
+    return NULL;
+}
+
+/* On the mock and a stand-in, whose GPU memory the processor can read. */
 static void gpu_memory(void)
 {
-    static _Alignas(4096) char memory[8192];
-    printf("cuda %d, hip %d\n", gex->GEX_HAVE_MK_CLASS_CUDA_UVA, gex->GEX_HAVE_MK_CLASS_HIP);
+    __typeof__(gex->gex_mk_create_cuda) create_kind =
+        on_hip() ? gex->gex_mk_create_hip : gex->gex_mk_create_cuda;
     gex_mk_opaque_t kind;
-    REQUIRE(gex->gex_mk_create_hip(&kind, job.client, 0, 0) != GEX_WRAPPER_OK);
-    REQUIRE(gex->gex_mk_create_cuda(&kind, job.client, 2, 0) != GEX_WRAPPER_OK);
-    bool made = gex->gex_mk_create_cuda(&kind, job.client, 1, 0) == GEX_WRAPPER_OK;
-    REQUIRE(made == gex->GEX_HAVE_MK_CLASS_CUDA_UVA);
-    if (!made)
+    REQUIRE(create_kind(&kind, job.client, 2, 0) != GEX_WRAPPER_OK);
+    bool made = create_kind(&kind, job.client, 1, 0) == GEX_WRAPPER_OK;
+    REQUIRE(made == (on_hip() ? gex->GEX_HAVE_MK_CLASS_HIP : gex->GEX_HAVE_MK_CLASS_CUDA_UVA));
+    if (!made) {
+        printf("not advertised\n");
         return;
+    }
 
+    /* In another thread, so that this one has chosen no GPU. */
+    char *memory = NULL;
+    pthread_t thread;
+    REQUIRE(!pthread_create(&thread, NULL, allocate_on_second_gpu, &memory));
+    REQUIRE(!pthread_join(thread, NULL));
     char *gpu = memory + 100;
     gex_segment_opaque_t segment;
     gex_ep_opaque_t endpoints[2] = {job.endpoint};
@@ -286,6 +316,8 @@ static void gpu_memory(void)
     job_await(gex->gex_rma_iget(endpoints[1], 0, gpu + 10, 0, mine, 20, 0));
     printf("get done\n");
     REQUIRE(memcmp(gpu, mine, 30) == 0);
+    __typeof__(stand_in_counts) *counts = from_stand_in("stand_in_counts");
+    REQUIRE(counts()->contexts == 1 << 1);
 }
 
 static void describe(void)

@@ -66,6 +66,10 @@ static void open_libraries(void)
         return;
 #define FIND(function) api.function = dlsym(driver, STRING(function));
     DRIVER_FUNCTIONS(FIND)
+#ifdef TENON_GPU_CUDA
+    if (api.cuInit)
+        (void)api.cuInit(0); /* if it fails, so does the first call, and says why */
+#endif
 }
 
 static bool is_open(void)
@@ -96,18 +100,33 @@ static status_t classify(int result)
         return TENON_DEVICE_NO_MEMORY;
     case RT(ErrorNotSupported):
     case RT(ErrorPeerAccessUnsupported):
+    case PICK(CUDA_ERROR_NO_BINARY_FOR_GPU, hipErrorNoBinaryForGpu):
         return TENON_DEVICE_UNSUPPORTED;
     default:
         return TENON_DEVICE_FAILED;
     }
 }
 
+/* The runtime keeps each thread's last error, and that is the application's. */
+static _Thread_local bool application_had_error;
+
+static bool begin_call(void)
+{
+    application_had_error = is_open() && api.RT(PeekAtLastError)() != RT(Success);
+    return is_open();
+}
+
+static void clear_own_error(void)
+{
+    if (!application_had_error)
+        (void)api.RT(GetLastError)();
+}
+
 static status_t from_runtime(int result, const char *function)
 {
     if (result == RT(Success))
         return TENON_DEVICE_OK;
-    /* Or the application would take our error for its own. */
-    (void)api.RT(GetLastError)();
+    clear_own_error();
     status_t status = classify(result);
     if (status == TENON_DEVICE_FAILED)
         TENON_WARN("%s: %s", function, api.RT(GetErrorString)(result));
@@ -115,7 +134,7 @@ static status_t from_runtime(int result, const char *function)
 }
 
 #define CALL(function, ...)                                                                        \
-    (is_open() ? from_runtime((int)api.function(__VA_ARGS__), STRING(function))                    \
+    (begin_call() ? from_runtime((int)api.function(__VA_ARGS__), STRING(function))                    \
                : TENON_DEVICE_UNSUPPORTED)
 
 #ifdef TENON_GPU_CUDA
@@ -141,12 +160,15 @@ static bool is_bound(void)
     return !CALL(cudaGetDevice, &device) && !CALL(cudaSetDevice, device);
 }
 
-#define DRIVE(function, ...)                                                                       \
-    (!is_open() || !api.function ? TENON_DEVICE_UNSUPPORTED                                        \
-     : is_bound()                ? from_driver((int)api.function(__VA_ARGS__), STRING(function))   \
-                                 : TENON_DEVICE_FAILED)
+/* For calls that need no context. Making one takes time, and memory on its device. */
+#define DRIVE_UNBOUND(function, ...)                                                               \
+    (is_open() && api.function ? from_driver((int)api.function(__VA_ARGS__), STRING(function))     \
+                               : TENON_DEVICE_UNSUPPORTED)
 
-/* Needs no context, whose making takes time and memory on a device that may never be used. */
+#define DRIVE(function, ...)                                                                       \
+    (is_open() && api.function && !is_bound() ? TENON_DEVICE_FAILED                                \
+                                              : DRIVE_UNBOUND(function, __VA_ARGS__))
+
 static bool has_attribute(int device, CUdevice_attribute attribute)
 {
     CUdevice handle = 0;
@@ -159,7 +181,16 @@ static bool has_attribute(int device, CUdevice_attribute attribute)
 
 #define DRIVE(function, ...)                                                                       \
     (is_open() && api.function ? CALL(function, __VA_ARGS__) : TENON_DEVICE_UNSUPPORTED)
+#define DRIVE_UNBOUND DRIVE
 
 #endif
+
+/* Runtimes may write an output and then fail, which the interface does not allow. */
+static status_t give(status_t status, void *const *result, void **output)
+{
+    if (!status)
+        *output = *result;
+    return status;
+}
 
 #endif

@@ -2,218 +2,12 @@
 #include <stdlib.h>
 
 #include "backends/device/gpu/calls.h"
+#include "backends/device/gpu/devices.h"
+#include "backends/device/gpu/memory.h"
+#include "backends/device/gpu/sharing.h"
 #include "backends/device/gpu/virtual.h"
 #include "kernels/image.h"
 #include "kernels/signal.h"
-
-_Static_assert(sizeof(native_ipc_handle_t) == sizeof(tenon_ipc_handle_t), "handles pass as bytes");
-
-/* Runtimes may write an output and then fail, which the interface does not allow. */
-static status_t give(status_t status, void *const *result, void **output)
-{
-    if (!status)
-        *output = *result;
-    return status;
-}
-
-static status_t count_devices(int *count)
-{
-    int found = 0;
-    if (is_open()) {
-        int result = (int)api.RT(GetDeviceCount)(&found);
-        if (result == RT(ErrorNoDevice) || result == RT(ErrorInsufficientDriver) ||
-            result == PICK(cudaErrorStubLibrary, hipErrorInvalidDevice)) {
-            TENON_INFO("no GPU can be used: %s", api.RT(GetErrorString)(result));
-            (void)api.RT(GetLastError)();
-            found = 0;
-        } else if (from_runtime(result, STRING(RT(GetDeviceCount)))) {
-            return TENON_DEVICE_FAILED;
-        }
-    } else if (runtime_state == RUNTIME_UNFIT) {
-        return TENON_DEVICE_FAILED;
-    }
-    *count = found < TENON_MAX_DEVICES ? found : TENON_MAX_DEVICES;
-    return TENON_DEVICE_OK;
-}
-
-static status_t select_device(int device)
-{
-    return device < TENON_MAX_DEVICES ? CALL(RT(SetDevice), device) : TENON_DEVICE_INVALID;
-}
-
-static status_t current_device(int *device)
-{
-    int current = 0;
-    status_t status = CALL(RT(GetDevice), &current);
-    if (!status && current >= TENON_MAX_DEVICES)
-        return TENON_DEVICE_UNSUPPORTED;
-    if (!status)
-        *device = current;
-    return status;
-}
-
-static status_t describe(int device, tenon_device_properties_t *properties)
-{
-    tenon_device_properties_t found = {0};
-    status_t status = CALL(RT(DeviceGetAttribute), &found.pci_domain,
-                           PICK(cudaDevAttrPciDomainId, hipDeviceAttributePciDomainID), device);
-    if (!status)
-        status = CALL(RT(DeviceGetAttribute), &found.pci_bus,
-                      PICK(cudaDevAttrPciBusId, hipDeviceAttributePciBusId), device);
-    if (!status)
-        status = CALL(RT(DeviceGetAttribute), &found.pci_device,
-                      PICK(cudaDevAttrPciDeviceId, hipDeviceAttributePciDeviceId), device);
-    if (status)
-        return status;
-
-    /* The runtime has found the device, so there is a driver. These calls need no context. */
-    native_device_t handle = 0;
-    if (api.DRV(DeviceGet)(&handle, device) ||
-        api.DRV(DeviceGetName)(found.name, sizeof found.name - 1, handle))
-        return TENON_DEVICE_INVALID;
-    found.has_virtual_memory = has_virtual_memory(device);
-    found.has_multicast =
-        PICK(has_attribute(device, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED), false);
-    found.has_dmabuf = api.DRV(MemGetHandleForAddressRange) &&
-                       PICK(has_attribute(device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED), true);
-    *properties = found;
-    return TENON_DEVICE_OK;
-}
-
-static status_t synchronize(void)
-{
-    return CALL(RT(DeviceSynchronize), );
-}
-
-static status_t reach_peer(int peer)
-{
-    int device = 0, possible = 0;
-    status_t status = current_device(&device);
-    if (status || device == peer)
-        return status;
-    status = CALL(RT(DeviceCanAccessPeer), &possible, device, peer);
-    if (status)
-        return status;
-    return possible ? CALL(RT(DeviceEnablePeerAccess), peer, 0) : TENON_DEVICE_UNSUPPORTED;
-}
-
-static status_t take_error(void)
-{
-    return is_open() && api.RT(GetLastError)() ? TENON_DEVICE_FAILED : TENON_DEVICE_OK;
-}
-
-static status_t allocate(tenon_memory_kind_t kind, size_t size, void **memory)
-{
-    void *made = NULL;
-    if (size == 0 && kind != TENON_MEMORY_PAGEABLE)
-        return give(TENON_DEVICE_OK, &made, memory);
-    switch (kind) {
-    case TENON_MEMORY_PINNED:
-        return give(CALL(HOST_ALLOCATE, &made, size, PINNED_FOR_ALL), &made, memory);
-    case TENON_MEMORY_DEVICE:
-        return give(CALL(RT(Malloc), &made, size), &made, memory);
-    case TENON_MEMORY_MANAGED:
-        return give(CALL(RT(MallocManaged), &made, size, RT(MemAttachGlobal)), &made, memory);
-    default:
-        return TENON_DEVICE_INVALID;
-    }
-}
-
-static status_t release(tenon_memory_kind_t kind, void *memory)
-{
-    if (!memory)
-        return TENON_DEVICE_OK;
-    return kind == TENON_MEMORY_PINNED ? CALL(HOST_FREE, memory) : CALL(RT(Free), memory);
-}
-
-static status_t allocate_in_order(size_t size, tenon_stream_t *stream, void **memory)
-{
-    void *made = NULL;
-    return give(size ? CALL(RT(MallocAsync), &made, size, (native_stream_t)stream)
-                     : TENON_DEVICE_OK,
-                &made, memory);
-}
-
-static status_t release_in_order(void *memory, tenon_stream_t *stream)
-{
-    return memory ? CALL(RT(FreeAsync), memory, (native_stream_t)stream) : TENON_DEVICE_OK;
-}
-
-static status_t pin(void *memory, size_t size)
-{
-    return CALL(RT(HostRegister), memory, size, RT(HostRegisterPortable) | RT(HostRegisterMapped));
-}
-
-static status_t unpin(void *memory)
-{
-    return CALL(RT(HostUnregister), memory);
-}
-
-static status_t device_address(void *pinned, void **address)
-{
-    void *found = NULL;
-    return give(CALL(RT(HostGetDevicePointer), &found, pinned, 0), &found, address);
-}
-
-static tenon_memory_kind_t kind_of(const native_attributes_t *attributes)
-{
-#if defined TENON_GPU_CUDA || HIP_VERSION_MAJOR >= 6
-    int type = attributes->type;
-#else
-    int type = attributes->memoryType;
-#endif
-    if (PICK(type == cudaMemoryTypeManaged, attributes->isManaged))
-        return TENON_MEMORY_MANAGED;
-    if (type == RT(MemoryTypeDevice))
-        return TENON_MEMORY_DEVICE;
-    return type == RT(MemoryTypeHost) ? TENON_MEMORY_PINNED : TENON_MEMORY_PAGEABLE;
-}
-
-static status_t locate(const void *address, tenon_place_t *place)
-{
-    native_attributes_t attributes = {0};
-    status_t status = CALL(RT(PointerGetAttributes), &attributes, address);
-    /* Before ROCm 6, an unknown address is an error. */
-    if (status && status != TENON_DEVICE_INVALID)
-        return status;
-    tenon_memory_kind_t kind = status ? TENON_MEMORY_PAGEABLE : kind_of(&attributes);
-    *place = (tenon_place_t){kind, kind == TENON_MEMORY_DEVICE ? attributes.device : -1};
-    return TENON_DEVICE_OK;
-}
-
-/* HIP takes pinned memory in calls where CUDA wants device memory. */
-static status_t require_device_memory(const void *address)
-{
-    tenon_place_t place;
-    status_t status = locate(address, &place);
-    return status || place.kind == TENON_MEMORY_DEVICE ? status : TENON_DEVICE_INVALID;
-}
-
-static status_t bounds(const void *address, void **base, size_t *size)
-{
-    native_address_t start = 0;
-    size_t length = 0;
-    status_t status = require_device_memory(address);
-    if (!status)
-        status = DRIVE(DRV(MemGetAddressRange), &start, &length, (native_address_t)address);
-    if (!status) {
-        *base = (void *)start; // NOLINT(performance-no-int-to-ptr): CUDA's addresses are integers
-        *size = length;
-    }
-    return status;
-}
-
-static status_t copy(void *to, const void *from, size_t size, tenon_stream_t *stream)
-{
-    if (size == 0)
-        return TENON_DEVICE_OK;
-    return CALL(RT(MemcpyAsync), to, from, size, RT(MemcpyDefault), (native_stream_t)stream);
-}
-
-static status_t fill(void *to, int byte, size_t size, tenon_stream_t *stream)
-{
-    return size ? CALL(RT(MemsetAsync), to, byte, size, (native_stream_t)stream) : TENON_DEVICE_OK;
-}
 
 static status_t module_load(const void *image, tenon_module_t **module)
 {
@@ -262,10 +56,15 @@ static status_t launch_native(const void *function, const tenon_launch_shape_t *
                 (native_stream_t)stream);
 }
 
+/*
+ * HIP spreads the streams of each priority over four queues. At a high priority, ours never wait
+ * behind an application's stream that is itself waiting for them, as under FlagCX.
+ */
 static status_t stream_create(tenon_stream_t **stream)
 {
+    const int priority = PICK(0, -1);
     native_stream_t created = NULL;
-    status_t status = CALL(RT(StreamCreateWithFlags), &created, RT(StreamNonBlocking));
+    status_t status = CALL(RT(StreamCreateWithPriority), &created, RT(StreamNonBlocking), priority);
     if (!status)
         *stream = (tenon_stream_t *)created;
     return status;
@@ -281,9 +80,10 @@ static status_t stream_synchronize(tenon_stream_t *stream)
     return CALL(RT(StreamSynchronize), (native_stream_t)stream);
 }
 
+/* Polls go to the driver, so that "not ready" cannot become the application's last error. */
 static status_t stream_query(tenon_stream_t *stream)
 {
-    return CALL(RT(StreamQuery), (native_stream_t)stream);
+    return DRIVE(DRV(StreamQuery), (native_stream_t)stream);
 }
 
 static status_t stream_wait_event(tenon_stream_t *stream, tenon_event_t *event)
@@ -423,7 +223,7 @@ static status_t event_synchronize(tenon_event_t *event)
 
 static status_t event_query(tenon_event_t *event)
 {
-    return CALL(RT(EventQuery), (native_event_t)event);
+    return DRIVE_UNBOUND(DRV(EventQuery), (native_event_t)event);
 }
 
 static status_t event_elapsed(tenon_event_t *start, tenon_event_t *end, float *milliseconds)
@@ -436,50 +236,14 @@ static status_t event_elapsed(tenon_event_t *start, tenon_event_t *end, float *m
     return status;
 }
 
-static status_t ipc_export(void *memory, tenon_ipc_handle_t *handle)
-{
-    void *base = NULL;
-    size_t size = 0;
-    native_ipc_handle_t exported = {0};
-    status_t status = bounds(memory, &base, &size);
-    if (!status)
-        status = CALL(RT(IpcGetMemHandle), &exported, base);
-    if (!status)
-        memcpy(handle->bytes, &exported, sizeof exported);
-    return status;
-}
-
-static status_t ipc_open(const tenon_ipc_handle_t *handle, void **memory)
-{
-    void *opened = NULL;
-    native_ipc_handle_t aligned;
-    memcpy(&aligned, handle->bytes, sizeof aligned);
-    return give(CALL(RT(IpcOpenMemHandle), &opened, aligned, RT(IpcMemLazyEnablePeerAccess)),
-                &opened, memory);
-}
-
-static status_t ipc_close(void *memory)
-{
-    return CALL(RT(IpcCloseMemHandle), memory);
-}
-
-static status_t dmabuf_export(void *memory, size_t size, int *fd)
-{
-    int exported = -1;
-    status_t status =
-        DRIVE(DRV(MemGetHandleForAddressRange), &exported, (native_address_t)memory, size,
-              PICK(CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, hipMemRangeHandleTypeDmaBufFd), 0);
-    if (!status)
-        *fd = exported;
-    return status;
-}
-
 const tenon_device_t PICK(tenon_device_cuda, tenon_device_hip) = {
     .name = PICK("cuda", "hip"),
     .vendor = PICK("NVIDIA", "AMD"),
     .count = count_devices,
     .select = select_device,
     .current = current_device,
+    .enter = enter,
+    .leave = leave,
     .properties = describe,
     .synchronize = synchronize,
     .reach_peer = reach_peer,
@@ -492,6 +256,7 @@ const tenon_device_t PICK(tenon_device_cuda, tenon_device_hip) = {
     .unpin = unpin,
     .device_address = device_address,
     .locate = locate,
+    .interpret = interpret,
     .bounds = bounds,
     .copy = copy,
     .fill = fill,

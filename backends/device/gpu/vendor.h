@@ -22,9 +22,14 @@ _Static_assert(CUDART_VERSION >= 12010, "multicast needs CUDA 12.1");
 
 #define VENDOR_RUNTIME_FUNCTIONS(X)
 #define VENDOR_DRIVER_FUNCTIONS(X)                                                                 \
-    X(cuCtxGetCurrent)                                                                             \
+    X(cuCtxEnablePeerAccess) \
+    X(cuCtxGetCurrent) \
+    X(cuCtxPopCurrent) \
+    X(cuCtxPushCurrent)                                                                             \
     X(cuDeviceGetAttribute)                                                                        \
-    X(cuGetErrorString)                                                                            \
+    X(cuDevicePrimaryCtxRetain) \
+    X(cuGetErrorString) \
+    X(cuInit)                                                                            \
     X(cuMulticastAddDevice)                                                                        \
     X(cuMulticastBindMem)                                                                          \
     X(cuMulticastCreate)                                                                           \
@@ -42,7 +47,7 @@ _Static_assert(CUDART_VERSION >= 12010, "multicast needs CUDA 12.1");
 #define PICK(cuda, hip) hip
 #define RUNTIME_LIBRARY "libamdhip64.so.%d", HIP_VERSION_MAJOR
 
-#define VENDOR_RUNTIME_FUNCTIONS(X) X(hipRuntimeGetVersion) X(hipStreamAddCallback)
+#define VENDOR_RUNTIME_FUNCTIONS(X) X(hipDeviceEnablePeerAccess) X(hipRuntimeGetVersion) X(hipStreamAddCallback)
 #define VENDOR_DRIVER_FUNCTIONS(X)
 
 #if HIP_VERSION_MAJOR < 7
@@ -85,13 +90,11 @@ typedef PICK(struct cudaPointerAttributes, hipPointerAttribute_t) native_attribu
     X(HOST_ALLOCATE)                                                                               \
     X(HOST_FREE)                                                                                   \
     X(RT(DeviceCanAccessPeer))                                                                     \
-    X(RT(DeviceEnablePeerAccess))                                                                  \
     X(RT(DeviceGetAttribute))                                                                      \
     X(RT(DeviceSynchronize))                                                                       \
     X(RT(EventCreateWithFlags))                                                                    \
     X(RT(EventDestroy))                                                                            \
     X(RT(EventElapsedTime))                                                                        \
-    X(RT(EventQuery))                                                                              \
     X(RT(EventRecord))                                                                             \
     X(RT(EventSynchronize))                                                                        \
     X(RT(Free))                                                                                    \
@@ -112,11 +115,11 @@ typedef PICK(struct cudaPointerAttributes, hipPointerAttribute_t) native_attribu
     X(RT(MallocManaged))                                                                           \
     X(RT(MemcpyAsync))                                                                             \
     X(RT(MemsetAsync))                                                                             \
+    X(RT(PeekAtLastError)) \
     X(RT(PointerGetAttributes))                                                                    \
     X(RT(SetDevice))                                                                               \
-    X(RT(StreamCreateWithFlags))                                                                   \
+    X(RT(StreamCreateWithPriority))                                                                   \
     X(RT(StreamDestroy))                                                                           \
-    X(RT(StreamQuery))                                                                             \
     X(RT(StreamSynchronize))                                                                       \
     X(RT(StreamWaitEvent))
 
@@ -126,6 +129,7 @@ typedef PICK(struct cudaPointerAttributes, hipPointerAttribute_t) native_attribu
     X(MODULE_LAUNCH)                                                                               \
     X(DRV(DeviceGet))                                                                              \
     X(DRV(DeviceGetName))                                                                          \
+    X(DRV(EventQuery)) \
     X(DRV(LaunchHostFunc))                                                                         \
     X(DRV(MemAddressFree))                                                                         \
     X(DRV(MemAddressReserve))                                                                      \
@@ -137,11 +141,11 @@ typedef PICK(struct cudaPointerAttributes, hipPointerAttribute_t) native_attribu
     X(DRV(MemImportFromShareableHandle))                                                           \
     X(DRV(MemMap))                                                                                 \
     X(DRV(MemRelease))                                                                             \
-    X(DRV(MemRetainAllocationHandle))                                                              \
     X(DRV(MemSetAccess))                                                                           \
     X(DRV(MemUnmap))                                                                               \
     X(DRV(ModuleGetFunction))                                                                      \
     X(DRV(ModuleLoadData))                                                                         \
-    X(DRV(ModuleUnload))
+    X(DRV(ModuleUnload)) \
+    X(DRV(StreamQuery))
 
 #endif

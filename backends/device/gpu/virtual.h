@@ -2,9 +2,62 @@
 #ifndef TENON_BACKENDS_DEVICE_VIRTUAL_H
 #define TENON_BACKENDS_DEVICE_VIRTUAL_H
 
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
 #include "backends/device/gpu/calls.h"
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): CUDA's addresses and handles are integers */
+
+/*
+ * References and mappings are recorded here. Asked about an address that is not mapped, ROCm 7.1
+ * crashes, and whether its answer holds a reference depends on the release.
+ */
+struct tenon_pages {
+    native_pages_t native;
+    atomic_int references; /* a mapping holds one, since CUDA exports no dma-buf without it */
+};
+
+typedef struct mapping {
+    LIST_ENTRY(mapping) link;
+    uintptr_t address;
+    size_t size;
+    tenon_pages_t *pages;
+} mapping_t;
+
+static pthread_mutex_t mappings_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, mapping) mappings;
+
+static mapping_t *find_mapping(const void *address)
+{
+    pthread_mutex_lock(&mappings_lock);
+    mapping_t *mapping = LIST_FIRST(&mappings);
+    while (mapping && (uintptr_t)address - mapping->address >= mapping->size)
+        mapping = LIST_NEXT(mapping, link);
+    pthread_mutex_unlock(&mappings_lock);
+    return mapping;
+}
+
+static bool is_mapped(const void *address)
+{
+    return find_mapping(address);
+}
+
+/* Takes the handle that a call with this status has made. */
+static status_t adopt(status_t status, const native_pages_t *native, tenon_pages_t **pages)
+{
+    if (status)
+        return status;
+    tenon_pages_t *adopted = malloc(sizeof *adopted);
+    if (!adopted) {
+        (void)DRIVE(DRV(MemRelease), *native);
+        return TENON_DEVICE_NO_MEMORY;
+    }
+    *adopted = (tenon_pages_t){.native = *native, .references = 1};
+    *pages = adopted;
+    return TENON_DEVICE_OK;
+}
 
 static bool has_virtual_memory(int device)
 {
@@ -65,33 +118,33 @@ static status_t pages_create(size_t size, tenon_pages_t **pages)
     status_t status = describe_pages(&properties);
     if (!status)
         status = DRIVE(DRV(MemCreate), &created, size, &properties, 0);
-    if (!status)
-        *pages = (tenon_pages_t *)created;
-    return status;
+    return adopt(status, &created, pages);
 }
 
 static status_t pages_retain(void *mapped, tenon_pages_t **pages)
 {
-    int device = 0;
-    native_pages_t retained = 0;
-    status_t status = virtual_device(&device);
-    if (!status)
-        status = DRIVE(DRV(MemRetainAllocationHandle), &retained, mapped);
-    if (!status)
-        *pages = (tenon_pages_t *)retained;
-    return status;
+    const mapping_t *mapping = find_mapping(mapped);
+    if (!mapping)
+        return TENON_DEVICE_INVALID;
+    mapping->pages->references++;
+    *pages = mapping->pages;
+    return TENON_DEVICE_OK;
 }
 
 static status_t pages_release(tenon_pages_t *pages)
 {
-    return DRIVE(DRV(MemRelease), (native_pages_t)pages);
+    if (--pages->references > 0)
+        return TENON_DEVICE_OK;
+    status_t status = DRIVE(DRV(MemRelease), pages->native);
+    free(pages);
+    return status;
 }
 
 static status_t pages_export(tenon_pages_t *pages, int *fd)
 {
     int exported = -1;
     status_t status =
-        DRIVE(DRV(MemExportToShareableHandle), &exported, (native_pages_t)pages, FD_HANDLE, 0);
+        DRIVE(DRV(MemExportToShareableHandle), &exported, pages->native, FD_HANDLE, 0);
     if (!status)
         *fd = exported;
     return status;
@@ -105,9 +158,7 @@ static status_t pages_import(int fd, tenon_pages_t **pages)
     if (!status)
         status =
             DRIVE(DRV(MemImportFromShareableHandle), &imported, (void *)(intptr_t)fd, FD_HANDLE);
-    if (!status)
-        *pages = (tenon_pages_t *)imported;
-    return status;
+    return adopt(status, &imported, pages);
 }
 
 static status_t reserve(size_t size, size_t alignment, void **address)
@@ -129,7 +180,18 @@ static status_t unreserve(void *address, size_t size)
 
 static status_t unmap(void *address, size_t size)
 {
-    return DRIVE(DRV(MemUnmap), (native_address_t)address, size);
+    mapping_t *mapping = find_mapping(address);
+    if (!mapping || mapping->address != (uintptr_t)address || mapping->size != size)
+        return TENON_DEVICE_INVALID;
+    status_t status = DRIVE(DRV(MemUnmap), (native_address_t)address, size);
+    if (status)
+        return status;
+    pthread_mutex_lock(&mappings_lock);
+    LIST_REMOVE(mapping, link);
+    pthread_mutex_unlock(&mappings_lock);
+    status = pages_release(mapping->pages);
+    free(mapping);
+    return status;
 }
 
 static status_t map(void *address, size_t size, tenon_pages_t *pages)
@@ -138,11 +200,20 @@ static status_t map(void *address, size_t size, tenon_pages_t *pages)
         .location.type = ON_DEVICE,
         .flags = PICK(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, hipMemAccessFlagsProtReadWrite),
     };
-    status_t status = virtual_device(&access.location.id);
+    mapping_t *mapping = malloc(sizeof *mapping);
+    status_t status = mapping ? virtual_device(&access.location.id) : TENON_DEVICE_NO_MEMORY;
     if (!status)
-        status = DRIVE(DRV(MemMap), (native_address_t)address, size, 0, (native_pages_t)pages, 0);
-    if (status)
+        status = DRIVE(DRV(MemMap), (native_address_t)address, size, 0, pages->native, 0);
+    if (status) {
+        free(mapping);
         return status;
+    }
+    *mapping = (mapping_t){.address = (uintptr_t)address, .size = size, .pages = pages};
+    pages->references++;
+    pthread_mutex_lock(&mappings_lock);
+    LIST_INSERT_HEAD(&mappings, mapping, link);
+    pthread_mutex_unlock(&mappings_lock);
+
     status = DRIVE(DRV(MemSetAccess), (native_address_t)address, size, &access, 1);
     if (status)
         unmap(address, size);
@@ -179,15 +250,13 @@ static status_t multicast_create(size_t size, int members, const int *devices,
             status = DRIVE(cuMulticastAddDevice, created, member);
     }
     if (status)
-        pages_release((tenon_pages_t *)created);
-    else
-        *group = (tenon_pages_t *)created;
-    return status;
+        (void)DRIVE(cuMemRelease, created);
+    return adopt(status, &created, group);
 }
 
 static status_t multicast_bind(tenon_pages_t *group, tenon_pages_t *pages, size_t size)
 {
-    return DRIVE(cuMulticastBindMem, (native_pages_t)group, 0, (native_pages_t)pages, 0, size, 0);
+    return DRIVE(cuMulticastBindMem, group->native, 0, pages->native, 0, size, 0);
 }
 
 #else

@@ -43,6 +43,20 @@ static status_t current_device(int *device)
     return TENON_DEVICE_OK;
 }
 
+static status_t enter(int device, int *way_back)
+{
+    int current = host_current_device;
+    status_t status = select_device(device);
+    if (!status)
+        *way_back = current;
+    return status;
+}
+
+static void leave(int way_back)
+{
+    host_current_device = way_back;
+}
+
 static status_t describe(int device, tenon_device_properties_t *properties)
 {
     if (!exists(device))
@@ -50,7 +64,7 @@ static status_t describe(int device, tenon_device_properties_t *properties)
     /* Hosts tell devices apart by PCI address, so each gets one, in a domain that is rarely real.
      */
     *properties = (tenon_device_properties_t){
-        .pci_domain = 0xfff0, .pci_bus = device + 1, .has_virtual_memory = true};
+        .pci_domain = 0xfff0, .pci_bus = device + 1, .has_virtual_memory = true, .has_independent_streams = true};
     snprintf(properties->name, sizeof properties->name, "Tenon host device %d", device);
     return TENON_DEVICE_OK;
 }
@@ -76,6 +90,13 @@ static tenon_memory_kind_t kind_of(const void *address)
     tenon_place_t place;
     host_locate(address, &place);
     return place.kind;
+}
+
+/* There is no vendor whose query could have been made. */
+static status_t interpret(const void *attributes, size_t size, tenon_place_t *place)
+{
+    (void)attributes, (void)size, (void)place;
+    return TENON_DEVICE_UNSUPPORTED;
 }
 
 static status_t device_address(void *pinned, void **address)
@@ -270,6 +291,8 @@ const tenon_device_t tenon_device_host = {
     .count = count_devices,
     .select = select_device,
     .current = current_device,
+    .enter = enter,
+    .leave = leave,
     .properties = describe,
     .synchronize = synchronize,
     .reach_peer = reach_peer,
@@ -282,6 +305,7 @@ const tenon_device_t tenon_device_host = {
     .unpin = host_unpin,
     .device_address = device_address,
     .locate = host_locate,
+    .interpret = interpret,
     .bounds = host_bounds,
     .copy = copy,
     .fill = fill,

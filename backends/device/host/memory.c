@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -15,6 +14,7 @@
 #include <unistd.h>
 
 #include "backends/device/host/host.h"
+#include "backends/device/peer_file.h"
 #include "backends/log.h"
 
 #define HANDLE_MAGIC 0x316e6f6e6574 /* "tenon1" */
@@ -48,11 +48,10 @@ typedef struct {
 
 typedef struct {
     uint64_t magic;
-    uint64_t inode; /* tells the file from a later one with the same descriptor */
-    uint64_t offset;
+    peer_file_t file;
+    uint64_t offset; /* of the allocation in the file */
     uint64_t size;
-    int32_t pid;
-    int32_t fd;
+    uint64_t within; /* the allocation */
 } handle_t;
 
 _Static_assert(sizeof(handle_t) <= sizeof(tenon_ipc_handle_t), "a handle has to fit");
@@ -323,7 +322,7 @@ status_t host_locate(const void *address, tenon_place_t *place)
 status_t host_bounds(const void *address, void **base, size_t *size)
 {
     region_t region = look_up(address);
-    if (region.kind != TENON_MEMORY_DEVICE)
+    if (region.kind == TENON_MEMORY_PAGEABLE)
         return TENON_DEVICE_INVALID;
     *base = region.base;
     *size = region.size;
@@ -349,58 +348,42 @@ status_t host_ipc_export(void *memory, tenon_ipc_handle_t *handle)
     region_t region = look_up(memory);
     if (region.kind != TENON_MEMORY_DEVICE || region.origin != ALLOCATED)
         return TENON_DEVICE_INVALID;
-    struct stat file;
-    if (fstat(region.pages->fd, &file) != 0)
-        return system_failure("identify device memory");
     handle_t fields = {.magic = HANDLE_MAGIC,
-                       .inode = file.st_ino,
+                       .file = name_for_peers(region.pages->fd),
                        .offset = region.offset,
                        .size = region.size,
-                       .pid = getpid(),
-                       .fd = region.pages->fd};
+                       .within = (uint64_t)((char *)memory - region.base)};
     *handle = (tenon_ipc_handle_t){0};
     memcpy(handle->bytes, &fields, sizeof fields);
     return TENON_DEVICE_OK;
-}
-
-static bool is_named_by(const struct stat *file, const handle_t *handle)
-{
-    uint64_t size = (uint64_t)file->st_size;
-    return S_ISREG(file->st_mode) && file->st_nlink == 0 && file->st_ino == handle->inode &&
-           handle->offset < size && handle->size <= size - handle->offset;
 }
 
 status_t host_ipc_open(const tenon_ipc_handle_t *handle, void **memory)
 {
     handle_t fields;
     memcpy(&fields, handle->bytes, sizeof fields);
-    if (fields.magic != HANDLE_MAGIC)
+    if (fields.magic != HANDLE_MAGIC || fields.within >= fields.size ||
+        fields.offset > UINT64_MAX - fields.size)
         return TENON_DEVICE_INVALID;
 
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", fields.pid, fields.fd);
-    /* Look first: to open whatever has that number by now might have effects. */
-    struct stat file;
-    if (stat(path, &file) != 0)
-        return errno == ENOENT ? TENON_DEVICE_INVALID : system_failure("see a peer's memory");
-    if (!is_named_by(&file, &fields))
-        return TENON_DEVICE_INVALID;
-    int fd = open(path, O_RDWR | O_CLOEXEC);
+    int fd = open_peer_file(fields.file, fields.offset + fields.size);
     if (fd < 0)
-        return system_failure("open a peer's memory");
+        return errno == ENOENT ? TENON_DEVICE_INVALID : system_failure("open a peer's memory");
     region_t region = {.size = fields.size,
                        .kind = TENON_MEMORY_DEVICE,
                        .origin = OPENED,
                        .offset = fields.offset};
     status_t status = establish(region, fd, memory);
     close(fd);
+    if (!status)
+        *memory = (char *)*memory + fields.within;
     return status;
 }
 
 status_t host_ipc_close(void *memory)
 {
     region_t region = look_up(memory);
-    if (region.base != memory || region.origin != OPENED)
+    if (region.origin != OPENED)
         return TENON_DEVICE_INVALID;
     drain_users(&region);
     discard(&region);

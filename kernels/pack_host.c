@@ -5,6 +5,15 @@
 #include "kernels/job.h"
 
 #define ANY_SIZE 0
+#define PAGE 4096
+#define LINE 64
+
+/* A job of this size is taken to be in main memory, where asking for lines early pays. */
+#define UNCACHED_BYTES (1 << 20)
+#define PREFETCH_BYTES 2048
+
+/* The most runs of short inner levels that are listed, so that one loop moves them. */
+#define MOST_LISTED 64
 
 typedef enum {
     COPY,
@@ -21,13 +30,31 @@ typedef struct {
 /* All but `job` are constants in each of the functions that the inner levels are compiled into. */
 typedef struct {
     const tenon_job_t *job;
-    size_t run; /* the length of every run, or ANY_SIZE */
+    size_t width; /* every run has from this many bytes to twice as many; or ANY_SIZE */
+    bool exact;   /* every run has just `width` */
     bool unpack;
     action_t action;
 } mover_t;
 
-/* Moves all that one level holds, and returns where the packed bytes after it belong. */
-typedef char *walker_t(const tenon_job_t *job, char *laid_out, char *packed);
+/* A level as blocks of evenly spaced steps. Being a copy, it stays in registers across stores. */
+typedef struct {
+    const int64_t *shifts; /* NULL if strided */
+    const int64_t *starts; /* NULL unless ragged */
+    uint64_t blocks;
+    int64_t count;
+    int64_t stride;
+} loop_t;
+
+/* The inner levels, which one call of a walker takes: a plane of rows of runs. */
+typedef struct {
+    loop_t row;
+    loop_t plane;
+    uint64_t tail;  /* runs of one more row, after the plane's last */
+    uint32_t depth; /* of the outermost of them */
+} inner_t;
+
+/* Moves the inner levels, and returns where the packed bytes after them belong. */
+typedef char *walker_t(const tenon_job_t *job, const inner_t *inner, char *laid_out, char *packed);
 
 /* Any size from `width` to twice that, as two moves that may overlap. */
 TENON_INLINE void copy_ends(char *to, const char *from, size_t size, size_t width)
@@ -36,9 +63,24 @@ TENON_INLINE void copy_ends(char *to, const char *from, size_t size, size_t widt
     memcpy(to + size - width, from + size - width, width);
 }
 
+/*
+ * Above 2 KiB glibc copies with a string instruction, which some processors run ten times slower
+ * when the two addresses are nearly the same within their pages. Shorter copies avoid it.
+ */
+static void copy_long(char *to, const char *from, size_t size)
+{
+    const size_t piece = PAGE / 2, apart = ((uintptr_t)to - (uintptr_t)from) % PAGE;
+    if (apart != 0 && (apart < LINE || apart > PAGE - LINE))
+        for (; size > piece; to += piece, from += piece, size -= piece)
+            memcpy(to, from, piece);
+    memcpy(to, from, size);
+}
+
 TENON_INLINE void copy_any(char *to, const char *from, size_t size)
 {
-    if (size > 128)
+    if (size > PAGE / 2)
+        copy_long(to, from, size);
+    else if (size > 128)
         memcpy(to, from, size);
     else if (size > 64)
         copy_ends(to, from, size, 64);
@@ -83,21 +125,14 @@ TENON_INLINE char *move_run(mover_t m, char *laid_out, char *packed, size_t size
         ((const visit_t *)m.job)->visitor(((const visit_t *)m.job)->context, to, from, size);
     else if (m.action == REDUCE)
         reduce(m.job, to, from, size);
-    else if (m.run != ANY_SIZE)
-        memcpy(to, from, m.run);
+    else if (m.exact)
+        memcpy(to, from, m.width);
+    else if (m.width != ANY_SIZE)
+        copy_ends(to, from, size, m.width);
     else
         copy_any(to, from, size);
-    return packed + (m.run != ANY_SIZE ? m.run : size);
+    return packed + (m.exact ? m.width : size);
 }
-
-/* A level as blocks of evenly spaced steps. Being a copy, it stays in registers across stores. */
-typedef struct {
-    const int64_t *shifts; /* NULL if strided */
-    const int64_t *starts; /* NULL unless ragged */
-    uint64_t blocks;
-    int64_t count;
-    int64_t stride;
-} loop_t;
 
 TENON_INLINE loop_t loop_at(const tenon_job_t *job, uint32_t depth)
 {
@@ -126,11 +161,27 @@ TENON_INLINE int64_t step_offset(loop_t loop, uint64_t b, int64_t step)
     return step * loop.stride + (loop.shifts ? loop.shifts[b] : 0);
 }
 
+/* Asks for the start of a later run. The hardware follows on from there. */
+TENON_INLINE void prefetch(mover_t m, const char *laid_out, const char *packed, size_t run)
+{
+    const bool one_line = m.width != ANY_SIZE && m.width <= LINE / 2;
+    for (size_t at = 0; at < (one_line ? 1 : run) && at < PREFETCH_BYTES; at += LINE) {
+        __builtin_prefetch(laid_out + at, 0, 2);
+        __builtin_prefetch(packed + at, 0, 2);
+    }
+}
+
 TENON_INLINE char *move_strided(mover_t m, char *laid_out, char *packed, size_t run, int64_t count,
                                 int64_t stride)
 {
+    int64_t i = 0;
+    if (m.action == COPY && m.job->nest.size >= UNCACHED_BYTES && run >= 8)
+        for (int64_t ahead = (int64_t)(PREFETCH_BYTES / run) + 1; i + ahead < count; i++) {
+            prefetch(m, laid_out + (i + ahead) * stride, packed + ahead * run, run);
+            packed = move_run(m, laid_out + i * stride, packed, run);
+        }
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++)
+    for (; i < count; i++)
         packed = move_run(m, laid_out + i * stride, packed, run);
     return packed;
 }
@@ -140,7 +191,7 @@ TENON_INLINE char *move_row(mover_t m, loop_t row, char *laid_out, char *packed,
     if (!row.shifts)
         return move_strided(m, laid_out, packed, run, row.count, row.stride);
     if (!row.starts) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (uint64_t b = 0; b < row.blocks; b++)
             packed = move_run(m, laid_out + row.shifts[b], packed, run);
         return packed;
@@ -151,96 +202,155 @@ TENON_INLINE char *move_row(mover_t m, loop_t row, char *laid_out, char *packed,
     return packed;
 }
 
-/* Levels 0 to 2, where level 0 is a single run. */
-TENON_INLINE char *move_plane(mover_t m, char *laid_out, char *packed)
+/* Where level 0 is a single run. */
+TENON_INLINE char *move_plane(mover_t m, const inner_t *inner, char *laid_out, char *packed)
 {
     const size_t run = m.job->nest.levels[0].count * m.job->unit;
-    const loop_t row = loop_at(m.job, 1), plane = loop_at(m.job, 2);
+    const loop_t row = inner->row, plane = inner->plane;
     for (uint64_t b = 0; b < plane.blocks; b++)
         for (int64_t i = block_start(plane, b), end = block_start(plane, b + 1); i < end; i++)
             packed = move_row(m, row, laid_out + step_offset(plane, b, i), packed, run);
+    for (uint64_t r = 0; r < inner->tail; r++)
+        packed = move_run(m, laid_out + (plane.count * plane.stride + row.shifts[r]), packed, run);
     return packed;
 }
 
-/* Level 0, where it is ragged. */
-TENON_INLINE char *move_runs(mover_t m, char *laid_out, char *packed)
+/* Where level 0 is ragged, and is itself the row. */
+TENON_INLINE char *move_runs(mover_t m, const inner_t *inner, char *laid_out, char *packed)
 {
-    const tenon_level_t *level = &m.job->nest.levels[0];
-    const uint64_t blocks = level->blocks;
-    const int64_t *shifts = m.job->tables + level->table, *starts = shifts + blocks;
-    for (uint64_t b = 0; b < blocks; b++)
-        packed = move_run(m, laid_out + (shifts[b] + starts[b]), packed,
-                          (size_t)(starts[b + 1] - starts[b]));
+    const loop_t row = inner->row, plane = inner->plane;
+    for (uint64_t b = 0; b < plane.blocks; b++)
+        for (int64_t i = block_start(plane, b), end = block_start(plane, b + 1); i < end; i++) {
+            char *origin = laid_out + step_offset(plane, b, i);
+            for (uint64_t r = 0; r < row.blocks; r++)
+                packed = move_run(m, origin + (row.shifts[r] + row.starts[r]), packed,
+                                  (size_t)(row.starts[r + 1] - row.starts[r]));
+        }
     return packed;
 }
 
-#define WALKER(name, inner, run, action)                                                           \
-    static char *name(const tenon_job_t *job, char *laid_out, char *packed)                        \
+#define WALKER(name, move, width, exact, action)                                                   \
+    static char *name(const tenon_job_t *job, const inner_t *inner, char *laid_out, char *packed)  \
     {                                                                                              \
-        return job->unpack ? inner((mover_t){job, run, true, action}, laid_out, packed)            \
-                           : inner((mover_t){job, run, false, action}, laid_out, packed);          \
+        return job->unpack                                                                         \
+                   ? move((mover_t){job, width, exact, true, action}, inner, laid_out, packed)     \
+                   : move((mover_t){job, width, exact, false, action}, inner, laid_out, packed);   \
     }
 
-WALKER(copy_plane_1, move_plane, 1, COPY)
-WALKER(copy_plane_2, move_plane, 2, COPY)
-WALKER(copy_plane_4, move_plane, 4, COPY)
-WALKER(copy_plane_8, move_plane, 8, COPY)
-WALKER(copy_plane_16, move_plane, 16, COPY)
-WALKER(copy_plane, move_plane, ANY_SIZE, COPY)
-WALKER(reduce_plane, move_plane, ANY_SIZE, REDUCE)
-WALKER(copy_runs, move_runs, ANY_SIZE, COPY)
-WALKER(reduce_runs, move_runs, ANY_SIZE, REDUCE)
-WALKER(visit_plane, move_plane, ANY_SIZE, VISIT)
-WALKER(visit_runs, move_runs, ANY_SIZE, VISIT)
+/* Runs of one number, or three; and then those from a power of two up to the next. */
+#define EXACT_WIDTHS(X) X(1) X(2) X(4) X(8) X(12) X(16) X(24)
+#define LEAST_WIDTHS(X) X(2) X(4) X(8) X(16) X(32) X(64) X(128)
+#define EXACT_WALKER(width) WALKER(copy_exactly_##width, move_plane, width, true, COPY)
+#define LEAST_WALKER(width) WALKER(copy_at_least_##width, move_plane, width, false, COPY)
+EXACT_WIDTHS(EXACT_WALKER)
+LEAST_WIDTHS(LEAST_WALKER)
+WALKER(copy_plane, move_plane, ANY_SIZE, false, COPY)
+WALKER(reduce_plane, move_plane, ANY_SIZE, false, REDUCE)
+WALKER(visit_plane, move_plane, ANY_SIZE, false, VISIT)
+WALKER(copy_runs, move_runs, ANY_SIZE, false, COPY)
+WALKER(reduce_runs, move_runs, ANY_SIZE, false, REDUCE)
+WALKER(visit_runs, move_runs, ANY_SIZE, false, VISIT)
 
 static walker_t *choose_walker(const tenon_job_t *job)
 {
+#define EXACT_CHOICE(width) {width, width, copy_exactly_##width},
+#define LEAST_CHOICE(width) {width, (size_t)2 * (width), copy_at_least_##width},
+    static const struct {
+        size_t shortest, longest;
+        walker_t *walker;
+    } choices[] = {EXACT_WIDTHS(EXACT_CHOICE) LEAST_WIDTHS(LEAST_CHOICE)};
+
     const tenon_level_t *runs = &job->nest.levels[0];
     if (job->op != TENON_OP_COPY)
         return runs->blocks ? reduce_runs : reduce_plane;
     if (runs->blocks)
         return copy_runs;
-    switch (runs->count * job->unit) {
-    case 1:
-        return copy_plane_1;
-    case 2:
-        return copy_plane_2;
-    case 4:
-        return copy_plane_4;
-    case 8:
-        return copy_plane_8;
-    case 16:
-        return copy_plane_16;
-    default:
-        return copy_plane;
-    }
+    const size_t run = runs->count * job->unit;
+    for (size_t i = 0; i < sizeof choices / sizeof *choices; i++)
+        if (run >= choices[i].shortest && run <= choices[i].longest)
+            return choices[i].walker;
+    return copy_plane;
 }
 
-/* The levels above those that `walker` takes. */
-static char *walk(const tenon_job_t *job, walker_t *walker, uint32_t depth, char *laid_out,
-                  char *packed)
+/* Repeats the first `count` offsets for each step of `loop`. */
+static void repeat_offsets(int64_t *offsets, uint64_t count, loop_t loop)
 {
-    if (depth <= (job->nest.levels[0].blocks ? 0 : 2))
-        return walker(job, laid_out, packed);
+    int64_t once[MOST_LISTED];
+    memcpy(once, offsets, count * sizeof *once);
+    uint64_t total = 0;
+    for (uint64_t b = 0; b < loop.blocks; b++)
+        for (int64_t i = block_start(loop, b), end = block_start(loop, b + 1); i < end; i++)
+            for (uint64_t k = 0; k < count; k++)
+                offsets[total++] = step_offset(loop, b, i) + once[k];
+}
+
+/* Starting a loop costs more than a few short runs, so short levels become one listed row. */
+static inner_t list_short_levels(const tenon_job_t *job, int64_t offsets[MOST_LISTED])
+{
+    const tenon_nest_t *nest = &job->nest;
+    uint64_t count = 1, tail = 0;
+    uint32_t depth = 1;
+    offsets[0] = 0;
+    for (; depth < nest->depth && nest->levels[depth].count <= MOST_LISTED / count; depth++) {
+        repeat_offsets(offsets, count, loop_at(job, depth));
+        count *= nest->levels[depth].count;
+    }
+
+    /* The list has room for some steps of the next level, which is then taken in longer strides. */
+    loop_t plane = loop_at(job, depth);
+    if (depth < nest->depth && !plane.shifts) {
+        const int64_t steps = (int64_t)(MOST_LISTED / count);
+        tail = (uint64_t)(plane.count % steps) * count;
+        repeat_offsets(offsets, count,
+                       (loop_t){.blocks = 1, .count = steps, .stride = plane.stride});
+        count *= (uint64_t)steps;
+        plane.count /= steps;
+        plane.stride *= steps;
+    }
+    return (inner_t){{.shifts = offsets, .blocks = count}, plane, tail, depth};
+}
+
+static inner_t choose_inner(const tenon_job_t *job, int64_t offsets[MOST_LISTED])
+{
+    const tenon_nest_t *nest = &job->nest;
+    const uint32_t row = nest->levels[0].blocks ? 0 : 1;
+    if (row == 1 && nest->depth > 2 && nest->levels[1].count <= MOST_LISTED / 4)
+        return list_short_levels(job, offsets);
+    return (inner_t){loop_at(job, row), loop_at(job, row + 1), .depth = row + 1};
+}
+
+/* The levels above the inner ones. */
+static char *walk(const tenon_job_t *job, walker_t *walker, const inner_t *inner, uint32_t depth,
+                  char *laid_out, char *packed)
+{
+    if (depth <= inner->depth)
+        return walker(job, inner, laid_out, packed);
     const loop_t loop = loop_at(job, depth);
     for (uint64_t b = 0; b < loop.blocks; b++)
         for (int64_t i = block_start(loop, b), end = block_start(loop, b + 1); i < end; i++)
-            packed = walk(job, walker, depth - 1, laid_out + step_offset(loop, b, i), packed);
+            packed =
+                walk(job, walker, inner, depth - 1, laid_out + step_offset(loop, b, i), packed);
     return packed;
+}
+
+static void walk_all(const tenon_job_t *job, walker_t *walker)
+{
+    if (!job->units)
+        return;
+    int64_t offsets[MOST_LISTED];
+    const inner_t inner = choose_inner(job, offsets);
+    walk(job, walker, &inner, job->nest.depth - 1, job->laid_out, job->packed);
 }
 
 void tenon_job_run(const tenon_job_t *job)
 {
-    if (job->units)
-        walk(job, choose_walker(job), job->nest.depth - 1, job->laid_out, job->packed);
+    walk_all(job, choose_walker(job));
 }
 
 void tenon_job_visit(const tenon_job_t *job, tenon_visitor_t *visitor, void *context)
 {
     const visit_t visit = {*job, visitor, context};
-    if (job->units)
-        walk(&visit.job, job->nest.levels[0].blocks ? visit_runs : visit_plane, job->nest.depth - 1,
-             job->laid_out, job->packed);
+    walk_all(&visit.job, job->nest.levels[0].blocks ? visit_runs : visit_plane);
 }
 
 static void run_launch(const void *job, unsigned blocks, unsigned threads)

@@ -1,10 +1,14 @@
-/* The host path against MPI_Pack and MPI_Unpack: one thread, the same buffers, alternating. */
+/*
+ * The host path against MPI_Pack and MPI_Unpack, and against a loop written for each layout: one
+ * thread, the same buffers, in turns.
+ */
 #include <math.h>
 #include <time.h>
 
 #include "backends/yaksa_gpudriver/flatten.h"
 #include "tests/device/harness.h"
 #include "tests/kernels/cases.h"
+#include "tests/kernels/loops.h"
 #include "tests/kernels/mpi_type.h"
 #include "tests/kernels/reference.h"
 #include "tests/support/median.h"
@@ -16,6 +20,7 @@ typedef struct {
     type_t *type;
     tenon_plan_t plan;
     MPI_Datatype datatype;
+    loop_t *loops[2]; /* to pack and to unpack */
     char *laid_out;
     char *packed;
     bool unpack;
@@ -42,6 +47,11 @@ static void with_mpi(const subject_t *s)
         MPI_Pack(s->laid_out, 1, s->datatype, s->packed, size, &position, MPI_COMM_SELF);
 }
 
+static void with_loop(const subject_t *s)
+{
+    s->loops[s->unpack](s->type, s->laid_out, s->packed);
+}
+
 static double gigabytes_per_second(void (*move)(const subject_t *), const subject_t *subject)
 {
     size_t calls = BYTES_PER_ROUND / subject->type->size + 1;
@@ -55,35 +65,53 @@ static double gigabytes_per_second(void (*move)(const subject_t *), const subjec
            ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec));
 }
 
-static double compare(const subject_t *subject)
+typedef struct {
+    double to_mpi;
+    double to_loop;
+} ratios_t;
+
+static ratios_t compare(const subject_t *subject)
 {
-    double rates[ROUNDS], ratios[ROUNDS];
+    double rates[ROUNDS], to_mpi[ROUNDS], to_loop[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
+        double mpi = gigabytes_per_second(with_mpi, subject);
         rates[round] = gigabytes_per_second(with_tenon, subject);
-        ratios[round] = rates[round] / gigabytes_per_second(with_mpi, subject);
+        to_mpi[round] = rates[round] / mpi;
+        to_loop[round] = rates[round] / gigabytes_per_second(with_loop, subject);
     }
-    printf(" %8.2f %7.2fx", median(rates, ROUNDS), median(ratios, ROUNDS));
-    return median(ratios, ROUNDS);
+    ratios_t ratios = {median(to_mpi, ROUNDS), median(to_loop, ROUNDS)};
+    printf(" %8.2f %7.2fx %7.2fx", median(rates, ROUNDS), ratios.to_mpi, ratios.to_loop);
+    return ratios;
 }
 
-static void run_case(const case_t *test, double ratios[2])
+static void expect_as_mpi(void (*pack)(const subject_t *), const subject_t *subject)
+{
+    size_t size = subject->type->size;
+    with_mpi(subject);
+    char *expected = memcpy(malloc(size), subject->packed, size);
+    memset(subject->packed, 0, size);
+    pack(subject);
+    OK(memcmp(subject->packed, expected, size));
+    free(expected);
+}
+
+static void run_case(const case_t *test, ratios_t ratios[2])
 {
     size_t span = (size_t)test->type->true_ub, size = test->type->size;
     subject_t subject = {.type = test->type,
                          .datatype = to_mpi(test->type),
+                         .loops = {loop_for(test->name, false), loop_for(test->name, true)},
                          .laid_out = malloc(span),
                          .packed = malloc(size)};
+    OK(!subject.loops[0]);
     tenon_leaf_t element;
     EXPECT_EQUAL(flatten(test->type, &subject.plan, &element), FLATTENED);
     for (size_t i = 0; i < span; i++)
         subject.laid_out[i] = (char)(i % 251);
-    with_mpi(&subject);
-    char *expected = memcpy(malloc(size), subject.packed, size);
-    memset(subject.packed, 0, size);
-    with_tenon(&subject);
-    OK(memcmp(subject.packed, expected, size));
+    expect_as_mpi(with_tenon, &subject);
+    expect_as_mpi(with_loop, &subject);
 
-    printf("%-22s %9zu", test->name, size);
+    printf("%-26s %9zu", test->name, size);
     ratios[0] = compare(&subject);
     subject.unpack = true;
     ratios[1] = compare(&subject);
@@ -93,26 +121,35 @@ static void run_case(const case_t *test, double ratios[2])
     MPI_Type_free(&subject.datatype);
     free(subject.laid_out);
     free(subject.packed);
-    free(expected);
+}
+
+static void print_row(const char *name, const ratios_t ratios[2])
+{
+    printf("%-36s", name);
+    for (int way = 0; way < 2; way++)
+        printf(" %16.2fx %7.2fx", ratios[way].to_mpi, ratios[way].to_loop);
+    printf("\n");
 }
 
 static void run_size(intptr_t bytes, int side)
 {
     case_t cases[CASE_COUNT];
     make_cases(cases, bytes, side, 1);
-    printf("\n%-22s %9s %8s %8s %8s %8s\n", "layout", "bytes", "pack", "to MPI", "unpack",
-           "to MPI");
-    double logs[2] = {0}, least[2] = {INFINITY, INFINITY};
+    printf("\n%-26s %9s %8s %8s %8s %8s %8s %8s\n", "layout", "bytes", "pack", "to MPI", "to loop",
+           "unpack", "to MPI", "to loop");
+    ratios_t means[2] = {{1, 1}, {1, 1}}, least[2] = {{INFINITY, INFINITY}, {INFINITY, INFINITY}};
     for (int i = 0; i < CASE_COUNT; i++) {
-        double ratios[2];
+        ratios_t ratios[2];
         run_case(&cases[i], ratios);
         for (int way = 0; way < 2; way++) {
-            logs[way] += log(ratios[way]) / CASE_COUNT;
-            least[way] = fmin(least[way], ratios[way]);
+            means[way].to_mpi *= pow(ratios[way].to_mpi, 1.0 / CASE_COUNT);
+            means[way].to_loop *= pow(ratios[way].to_loop, 1.0 / CASE_COUNT);
+            least[way].to_mpi = fmin(least[way].to_mpi, ratios[way].to_mpi);
+            least[way].to_loop = fmin(least[way].to_loop, ratios[way].to_loop);
         }
     }
-    printf("%-32s %16.2fx %16.2fx\n", "geometric mean", exp(logs[0]), exp(logs[1]));
-    printf("%-32s %16.2fx %16.2fx\n", "least", least[0], least[1]);
+    print_row("geometric mean", means);
+    print_row("least", least);
     free_types();
 }
 

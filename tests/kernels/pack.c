@@ -209,8 +209,14 @@ static void fixed_cases(void)
           hvector(9, 1, 40, structure(2, LIST(1, 2), LIST(4, 12), (type_t *[]){real, word})));
     check("a 3-D subarray", subarray((box_t){3, {20, 30, 40}, {7, 9, 11}, {3, 2, 29}}, real));
     check("a 4-D subarray", subarray((box_t){4, {6, 7, 8, 9}, {3, 7, 2, 4}, {2, 0, 5, 4}}, word));
-    for (int run = 1; run <= 130; run++)
-        copy_both_ways(hvector(6, run, 144, byte), 1, 0, 0);
+    for (int run = 1; run <= 260; run++)
+        copy_both_ways(hvector(6, run, 272, byte), 1, 0, 0);
+    for (int rows = 7; rows <= 25; rows++)
+        copy_both_ways(hvector(rows, 2, 200, hvector(4, 3, 20, word)), 1, 0, 0);
+    /* Too large for a cache; then long runs at nearly the same place in their pages. */
+    copy_both_ways(hvector(4200, 257, 258, byte), 1, 0, 0);
+    for (int skew = 0; skew < 16; skew += 5)
+        copy_both_ways(hvector(3, 8192, 12288 + 8, byte), 1, skew, 0);
 
     type_t *deep = byte;
     for (int level = 0; level < 14; level++)

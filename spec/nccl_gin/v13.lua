@@ -1,7 +1,10 @@
 -- Transfers move from the comm to a context. v13.c has the objects that stand between them.
 version {
   first_host = "2.30.3",
-  loses = { up = "a context's queueDepth and trafficClass are ignored" },
+  loses = {
+    up = "a context's queueDepth and trafficClass are ignored",
+    down = "contexts get no traffic class, and nConnections counts only in proxy mode",
+  },
 }
 
 struct "ncclGinConfig_v{N}_t" {

@@ -153,6 +153,75 @@ int main(void) {
     end)
   end
 
+  local function explain(flow)
+    shop:edit("demo/v1.lua", '*item)"', ('*item)" { %s = { "item" } }'):format(flow))
+    shop:write(
+      "demo/v2.lua",
+      (shop:read("demo/v2.lua"):gsub('(ports[^"]*") { ', '%1 { default = "7", '))
+    )
+  end
+
+  it("gives a shim that converts packed, aligned, atomic and 128-bit fields", function()
+    local types = "typedef struct __attribute__((packed)) { char c; %s long speed; _Atomic long users"
+      .. " __attribute__((aligned(64))); unsigned __int128 guid; } item_t;"
+    import(1, types:format(""))
+    import(2, types:format("short ports;"))
+    holds(errors(), "gains 'ports'")
+    explain("out")
+    shop:must("generate", "demo", "-o", "out")
+    shop:write(
+      "plugin.c",
+      [[
+#include "demo.h"
+static res_t query(item_t *item)
+{
+    item->speed = 400;
+    item->users = 3;
+    item->guid = (__uint128_t)5 << 100;
+    return D_OK;
+}
+static const demo_v1_t table = {query};
+TENON_EXPORT(demo, 1, table);
+]]
+    )
+    shop:write(
+      "host.c",
+      [[
+#include "v2.h"
+#include <stdio.h>
+int main(void)
+{
+    item_t item = {0};
+    demoPlugin_v2.query(&item);
+    printf("%d %ld %ld %d", item.ports, item.speed, (long)item.users, (int)(item.guid >> 100));
+}
+]]
+    )
+    shop:check {
+      "cc",
+      "-Wall",
+      "-Werror",
+      "-fsanitize=address,undefined",
+      "-fno-sanitize-recover",
+      "-Iout",
+      "plugin.c",
+      "out/demo_shims.c",
+      "host.c",
+      "-o",
+      "host",
+    }
+    assert.equal("7 400 3 5", shop:check { "./host" })
+  end)
+
+  it("is refused where a converter would get a misaligned struct", function()
+    local types = "struct link { %s long speed; };\n"
+      .. "typedef struct __attribute__((packed)) { char c; struct link link; } item_t;"
+    import(1, types:format(""))
+    import(2, types:format("long ports;"))
+    explain("inout")
+    holds(errors(), "'link' of item_t is packed")
+  end)
+
   it("asks again in each version about what is opaque, or another library's", function()
     local types = "#include <glob.h>\n#include <infiniband/verbs.h>\n" .. item("float _Complex z;")
     local slots = QUERY .. "res_t (*post)(struct ibv_qp *qp, struct timespec *when);"

@@ -227,8 +227,6 @@ local function attempt(job)
     plan(family)
   end
   mark_errors(page, path, diagnostics)
-  page:blank()
-  verify.outputs(page, family.versions[#family.versions])
   return { number = job.number, version = page:text(), family = family_page and family_page:text() }
 end
 

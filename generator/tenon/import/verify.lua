@@ -1,7 +1,6 @@
--- Holds a draft, once the generator has resolved it, against the compiler and against good sense.
+-- Holds a draft, once the generator has resolved it, against the compiler.
 local Index = require("tenon.import.index")
 local lists = require("tenon.lists")
-local types = require("tenon.c.types")
 
 local verify = {}
 
@@ -83,28 +82,6 @@ function verify.layouts(job, collected, family)
       or problems[definition]
   end
   return problems
-end
-
----What changes goes through a copy, which comes back only if the spec says that it is written.
----@param page Page
----@param version Version
-function verify.outputs(page, version)
-  for _, slot in ipairs(version.members) do
-    for _, param in ipairs(slot.params or {}) do
-      local new = param.flow == "in" and types.pointee(param.type)
-      local old = new and param.previous and types.pointee(param.previous.type)
-      if
-        new
-        and old
-        and not types.strip(new).const
-        and types.identity(old, true) ~= types.identity(new, true)
-      then
-        local message = "what '%s' of %s points to changes. If the plugin writes it, add"
-          .. ' out = { "%s" }, or inout, where the slot is first declared'
-        page:todo(message, param.name, slot.name, param.name)
-      end
-    end
-  end
 end
 
 return verify

@@ -1,5 +1,6 @@
 -- Plans how a value of one version's type becomes a value of another's.
 local conventions = require("tenon.plan.conventions")
+local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
 local tables = require("tenon.plan.tables")
 local types = require("tenon.c.types")
@@ -170,6 +171,14 @@ function Values:check_own_members(from, to, mode)
   end
 end
 
+---Whether a field may lie where its type may not, so that no converter can be given its address.
+---@param field Member
+---@return boolean
+local function is_misaligned(field)
+  local size, align = layout.of(field.type)
+  return field.type.packed == true and size ~= nil and align > (field.type.aligned or 1)
+end
+
 ---@param from Member
 ---@param to Member
 ---@param source Struct
@@ -197,6 +206,13 @@ function Values:matched_field(from, to, source, target, mode)
     local message = "'%s' of %s cannot be converted between '%s' and '%s'"
     local old, new = types.spell(older.type), types.spell(newer.type)
     return nil, message:format(newer.name, source.lineage.name, old, new)
+  elseif conversion.converter and (is_misaligned(from) or is_misaligned(to)) then
+    self.culprit = newer.at
+    return nil,
+      ("'%s' of %s is packed, and holds a struct that changes and is not"):format(
+        newer.name,
+        source.lineage.name
+      )
   elseif to.bits and to.bits ~= from.bits then
     conversion = lists.copy(conversion, { kind = "integer", refusals = { out_of_range = true } })
   end

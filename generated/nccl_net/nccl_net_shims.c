@@ -24,8 +24,8 @@
 #endif
 
 /*
- * Defines the array name##_thunks: for each ladder, a function of `parameters` that makes `call`.
- * In `call`, TENON_INDEX is the ladder's number.
+ * Defines the array tenon_thunks_##name: for each ladder, a function of `parameters` that makes
+ * `call`. In `call`, TENON_INDEX is the ladder's number.
  */
 #define TENON_THUNKS(type, name, parameters, call)                                                 \
     TENON_DEFINE_THUNKS_(type, name, parameters, return call)
@@ -33,7 +33,7 @@
 
 #define TENON_DEFINE_THUNKS_(type, name, parameters, statement)                                    \
     TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_, __typeof__(type), name, parameters, statement)      \
-    static __typeof__(tenon_thunk_1_##name) *const name##_thunks[] = {                             \
+    static __typeof__(tenon_thunk_1_##name) *const tenon_thunks_##name[] = {                       \
         TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_NAME_, name)}
 #define TENON_THUNK_(nth, type, name, parameters, statement)                                       \
     static type tenon_thunk_##nth##_##name parameters                                              \
@@ -85,6 +85,7 @@ struct tenon_ladder {
     int index;
     bool in_use;
     bool layered;
+    bool closes_at_exit;      /* it is exported by a library that cannot be unloaded */
     void *library;            /* if tenon_load opened it */
     tenon_ladder_t *parent;   /* if it was opened for a table that the parent's points to */
     struct tenon_rung *rungs; /* one per version; NULL while it is closed */
@@ -981,7 +982,7 @@ static void finalize_contexts(ladder_t *ladder)
     }
     state->live = 0;
 }
-#line 985 "nccl_net_shims.c"
+#line 986 "nccl_net_shims.c"
 
 static void ncclNetProperties_v5_from_v4(ncclNetProperties_v5_t *to,
                                          const ncclNetProperties_v4_t *from)
@@ -1248,7 +1249,7 @@ static const char *v3_on_v2(tenon_ladder_t *base, void *table)
     to->init = from->init;
     to->devices = from->devices;
     to->getProperties =
-        from->pciPath && from->ptrSupport ? v3_on_v2_getProperties_adapted_thunks[base->index] : NULL;
+        from->pciPath && from->ptrSupport ? tenon_thunks_v3_on_v2_getProperties_adapted[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
@@ -1281,8 +1282,9 @@ static const char *v2_on_v3(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->pciPath = from->getProperties ? v2_on_v3_pciPath_adapted_thunks[base->index] : NULL;
-    to->ptrSupport = from->getProperties ? v2_on_v3_ptrSupport_adapted_thunks[base->index] : NULL;
+    to->pciPath = from->getProperties ? tenon_thunks_v2_on_v3_pciPath_adapted[base->index] : NULL;
+    to->ptrSupport =
+        from->getProperties ? tenon_thunks_v2_on_v3_ptrSupport_adapted[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
@@ -1329,7 +1331,7 @@ static const char *v4_on_v3(tenon_ladder_t *base, void *table)
     to->deregMr = from->deregMr;
     to->isend = from->isend;
     to->irecv = from->irecv;
-    to->iflush = from->flush ? v4_on_v3_iflush_thunks[base->index] : NULL;
+    to->iflush = from->flush ? tenon_thunks_v4_on_v3_iflush[base->index] : NULL;
     to->test = from->test;
     to->closeSend = from->closeSend;
     to->closeRecv = from->closeRecv;
@@ -1358,7 +1360,8 @@ static const char *v3_on_v4(tenon_ladder_t *base, void *table)
     to->deregMr = from->deregMr;
     to->isend = from->isend;
     to->irecv = from->irecv;
-    to->flush = from->iflush && from->test ? v3_on_v4_flush_adapted_thunks[base->index] : NULL;
+    to->flush =
+        from->iflush && from->test ? tenon_thunks_v3_on_v4_flush_adapted[base->index] : NULL;
     to->test = from->test;
     to->closeSend = from->closeSend;
     to->closeRecv = from->closeRecv;
@@ -1448,19 +1451,21 @@ static const char *v5_on_v4(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v5_on_v4_getProperties_thunks[base->index] : NULL;
-    to->listen = from->listen ? v5_on_v4_listen_adapted_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v5_on_v4_getProperties[base->index] : NULL;
+    to->listen = from->listen ? tenon_thunks_v5_on_v4_listen_adapted[base->index] : NULL;
     to->connect = from->connect;
-    to->accept = from->accept ? v5_on_v4_accept_adapted_thunks[base->index] : NULL;
+    to->accept = from->accept ? tenon_thunks_v5_on_v4_accept_adapted[base->index] : NULL;
     to->regMr = from->regMr;
     to->deregMr = from->deregMr;
-    to->isend = from->isend ? v5_on_v4_isend_thunks[base->index] : NULL;
-    to->irecv = from->irecv ? v5_on_v4_irecv_thunks[base->index] : NULL;
-    to->iflush = from->iflush ? v5_on_v4_iflush_thunks[base->index] : NULL;
+    to->isend = from->isend ? tenon_thunks_v5_on_v4_isend[base->index] : NULL;
+    to->irecv = from->irecv ? tenon_thunks_v5_on_v4_irecv[base->index] : NULL;
+    to->iflush = from->iflush ? tenon_thunks_v5_on_v4_iflush[base->index] : NULL;
     to->test = from->test;
     to->closeSend = from->closeSend;
     to->closeRecv = from->closeRecv;
-    to->closeListen = from->closeListen ? v5_on_v4_closeListen_adapted_thunks[base->index] : NULL;
+    to->closeListen =
+        from->closeListen ? tenon_thunks_v5_on_v4_closeListen_adapted[base->index] : NULL;
     return NULL;
 }
 
@@ -1541,19 +1546,21 @@ static const char *v4_on_v5(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v4_on_v5_getProperties_thunks[base->index] : NULL;
-    to->listen = from->listen ? v4_on_v5_listen_adapted_thunks[base->index] : NULL;
-    to->connect = from->connect ? v4_on_v5_connect_adapted_thunks[base->index] : NULL;
-    to->accept = from->accept ? v4_on_v5_accept_adapted_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v4_on_v5_getProperties[base->index] : NULL;
+    to->listen = from->listen ? tenon_thunks_v4_on_v5_listen_adapted[base->index] : NULL;
+    to->connect = from->connect ? tenon_thunks_v4_on_v5_connect_adapted[base->index] : NULL;
+    to->accept = from->accept ? tenon_thunks_v4_on_v5_accept_adapted[base->index] : NULL;
     to->regMr = from->regMr;
     to->deregMr = from->deregMr;
-    to->isend = from->isend ? v4_on_v5_isend_thunks[base->index] : NULL;
-    to->irecv = from->irecv ? v4_on_v5_irecv_thunks[base->index] : NULL;
-    to->iflush = from->iflush ? v4_on_v5_iflush_thunks[base->index] : NULL;
+    to->isend = from->isend ? tenon_thunks_v4_on_v5_isend[base->index] : NULL;
+    to->irecv = from->irecv ? tenon_thunks_v4_on_v5_irecv[base->index] : NULL;
+    to->iflush = from->iflush ? tenon_thunks_v4_on_v5_iflush[base->index] : NULL;
     to->test = from->test;
     to->closeSend = from->closeSend;
     to->closeRecv = from->closeRecv;
-    to->closeListen = from->closeListen ? v4_on_v5_closeListen_adapted_thunks[base->index] : NULL;
+    to->closeListen =
+        from->closeListen ? tenon_thunks_v4_on_v5_closeListen_adapted[base->index] : NULL;
     return NULL;
 }
 
@@ -1597,7 +1604,7 @@ static const char *v5_on_v6(tenon_ladder_t *base, void *table)
     to->init = from->init;
     to->devices = from->devices;
     to->getProperties =
-        from->getProperties ? v5_on_v6_getProperties_adapted_thunks[base->index] : NULL;
+        from->getProperties ? tenon_thunks_v5_on_v6_getProperties_adapted[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
@@ -1656,10 +1663,11 @@ static const char *v7_on_v6(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v7_on_v6_getProperties_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v7_on_v6_getProperties[base->index] : NULL;
     to->listen = from->listen;
-    to->connect = from->connect ? v7_on_v6_connect_thunks[base->index] : NULL;
-    to->accept = from->accept ? v7_on_v6_accept_thunks[base->index] : NULL;
+    to->connect = from->connect ? tenon_thunks_v7_on_v6_connect[base->index] : NULL;
+    to->accept = from->accept ? tenon_thunks_v7_on_v6_accept[base->index] : NULL;
     to->regMr = from->regMr;
     to->regMrDmaBuf = from->regMrDmaBuf;
     to->deregMr = from->deregMr;
@@ -1741,22 +1749,23 @@ static const char *v6_on_v7(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v6_on_v7_getProperties_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v6_on_v7_getProperties[base->index] : NULL;
     to->listen = from->listen;
-    to->connect = from->connect ? v6_on_v7_connect_thunks[base->index] : NULL;
-    to->accept = from->accept ? v6_on_v7_accept_thunks[base->index] : NULL;
+    to->connect = from->connect ? tenon_thunks_v6_on_v7_connect[base->index] : NULL;
+    to->accept = from->accept ? tenon_thunks_v6_on_v7_accept[base->index] : NULL;
     to->regMr = from->regMr;
     to->regMrDmaBuf = from->regMrDmaBuf;
     to->deregMr = from->deregMr;
     to->isend = from->isend;
     to->irecv =
-        from->irecvConsumed && from->irecv ? v6_on_v7_irecv_adapted_thunks[base->index] : from->irecv;
+        from->irecvConsumed && from->irecv ? tenon_thunks_v6_on_v7_irecv_adapted[base->index] : from->irecv;
     to->iflush = from->iflush;
     to->test =
-        from->irecvConsumed && from->test ? v6_on_v7_test_adapted_thunks[base->index] : from->test;
+        from->irecvConsumed && from->test ? tenon_thunks_v6_on_v7_test_adapted[base->index] : from->test;
     to->closeSend = from->closeSend;
     to->closeRecv =
-        from->irecvConsumed && from->closeRecv ? v6_on_v7_closeRecv_adapted_thunks[base->index] : from->closeRecv;
+        from->irecvConsumed && from->closeRecv ? tenon_thunks_v6_on_v7_closeRecv_adapted[base->index] : from->closeRecv;
     to->closeListen = from->closeListen;
     return NULL;
 }
@@ -1801,11 +1810,12 @@ static const char *v8_on_v7(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v8_on_v7_getProperties_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v8_on_v7_getProperties[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
-    to->regMr = from->regMr ? v8_on_v7_regMr_thunks[base->index] : NULL;
+    to->regMr = from->regMr ? tenon_thunks_v8_on_v7_regMr[base->index] : NULL;
     to->regMrDmaBuf = from->regMrDmaBuf;
     to->deregMr = from->deregMr;
     to->isend = from->isend;
@@ -1860,11 +1870,12 @@ static const char *v7_on_v8(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v7_on_v8_getProperties_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v7_on_v8_getProperties[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
-    to->regMr = from->regMr ? v7_on_v8_regMr_thunks[base->index] : NULL;
+    to->regMr = from->regMr ? tenon_thunks_v7_on_v8_regMr[base->index] : NULL;
     to->regMrDmaBuf = from->regMrDmaBuf;
     to->deregMr = from->deregMr;
     to->isend = from->isend;
@@ -1957,15 +1968,16 @@ static const char *v9_on_v8(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v9_on_v8_getProperties_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v9_on_v8_getProperties[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
     to->regMr = from->regMr;
     to->regMrDmaBuf = from->regMrDmaBuf;
     to->deregMr = from->deregMr;
-    to->isend = from->isend ? v9_on_v8_isend_thunks[base->index] : NULL;
-    to->irecv = from->irecv ? v9_on_v8_irecv_thunks[base->index] : NULL;
+    to->isend = from->isend ? tenon_thunks_v9_on_v8_isend[base->index] : NULL;
+    to->irecv = from->irecv ? tenon_thunks_v9_on_v8_irecv[base->index] : NULL;
     to->iflush = from->iflush;
     to->test = from->test;
     to->closeSend = from->closeSend;
@@ -2043,15 +2055,16 @@ static const char *v8_on_v9(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v8_on_v9_getProperties_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v8_on_v9_getProperties[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
     to->regMr = from->regMr;
     to->regMrDmaBuf = from->regMrDmaBuf;
     to->deregMr = from->deregMr;
-    to->isend = from->isend ? v8_on_v9_isend_thunks[base->index] : NULL;
-    to->irecv = from->irecv ? v8_on_v9_irecv_thunks[base->index] : NULL;
+    to->isend = from->isend ? tenon_thunks_v8_on_v9_isend[base->index] : NULL;
+    to->irecv = from->irecv ? tenon_thunks_v8_on_v9_irecv[base->index] : NULL;
     to->iflush = from->iflush;
     to->test = from->test;
     to->closeSend = from->closeSend;
@@ -2112,17 +2125,17 @@ static const char *v10_on_v9(tenon_ladder_t *base, void *table)
     ncclNet_v10_t *to = table;
     const ncclNet_v9_t *from = &((ladder_t *)base)->v9;
     to->name = from->name;
-    to->init = from->init ? v10_on_v9_init_thunks[base->index] : NULL;
+    to->init = from->init ? tenon_thunks_v10_on_v9_init[base->index] : NULL;
     to->devices = from->devices;
     to->getProperties = from->getProperties;
     to->listen = from->listen;
-    to->connect = from->connect ? v10_on_v9_connect_thunks[base->index] : NULL;
+    to->connect = from->connect ? tenon_thunks_v10_on_v9_connect[base->index] : NULL;
     to->accept = from->accept;
     to->regMr = from->regMr;
     to->regMrDmaBuf = from->regMrDmaBuf;
     to->deregMr = from->deregMr;
-    to->isend = from->isend ? v10_on_v9_isend_thunks[base->index] : NULL;
-    to->irecv = from->irecv ? v10_on_v9_irecv_thunks[base->index] : NULL;
+    to->isend = from->isend ? tenon_thunks_v10_on_v9_isend[base->index] : NULL;
+    to->irecv = from->irecv ? tenon_thunks_v10_on_v9_irecv[base->index] : NULL;
     to->iflush = from->iflush;
     to->test = from->test;
     to->closeSend = from->closeSend;
@@ -2186,17 +2199,17 @@ static const char *v9_on_v10(tenon_ladder_t *base, void *table)
     ncclNet_v9_t *to = table;
     const ncclNet_v10_t *from = &((ladder_t *)base)->v10;
     to->name = from->name;
-    to->init = from->init ? v9_on_v10_init_thunks[base->index] : NULL;
+    to->init = from->init ? tenon_thunks_v9_on_v10_init[base->index] : NULL;
     to->devices = from->devices;
     to->getProperties = from->getProperties;
     to->listen = from->listen;
-    to->connect = from->connect ? v9_on_v10_connect_thunks[base->index] : NULL;
+    to->connect = from->connect ? tenon_thunks_v9_on_v10_connect[base->index] : NULL;
     to->accept = from->accept;
     to->regMr = from->regMr;
     to->regMrDmaBuf = from->regMrDmaBuf;
     to->deregMr = from->deregMr;
-    to->isend = from->isend ? v9_on_v10_isend_thunks[base->index] : NULL;
-    to->irecv = from->irecv ? v9_on_v10_irecv_thunks[base->index] : NULL;
+    to->isend = from->isend ? tenon_thunks_v9_on_v10_isend[base->index] : NULL;
+    to->irecv = from->irecv ? tenon_thunks_v9_on_v10_irecv[base->index] : NULL;
     to->iflush = from->iflush;
     to->test = from->test;
     to->closeSend = from->closeSend;
@@ -2261,11 +2274,12 @@ static const char *v11_on_v10(tenon_ladder_t *base, void *table)
     ncclNet_v11_t *to = table;
     const ncclNet_v10_t *from = &((ladder_t *)base)->v10;
     to->name = from->name;
-    to->init = from->init ? v11_on_v10_init_adapted_thunks[base->index] : NULL;
+    to->init = from->init ? tenon_thunks_v11_on_v10_init_adapted[base->index] : NULL;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v11_on_v10_getProperties_thunks[base->index] : NULL;
-    to->listen = from->listen ? v11_on_v10_listen_thunks[base->index] : NULL;
-    to->connect = from->connect ? v11_on_v10_connect_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v11_on_v10_getProperties[base->index] : NULL;
+    to->listen = from->listen ? tenon_thunks_v11_on_v10_listen[base->index] : NULL;
+    to->connect = from->connect ? tenon_thunks_v11_on_v10_connect[base->index] : NULL;
     to->accept = from->accept;
     to->regMr = from->regMr;
     to->regMrDmaBuf = from->regMrDmaBuf;
@@ -2280,7 +2294,7 @@ static const char *v11_on_v10(tenon_ladder_t *base, void *table)
     to->getDeviceMr = from->getDeviceMr;
     to->irecvConsumed = from->irecvConsumed;
     to->makeVDevice = from->makeVDevice;
-    to->finalize = v11_on_v10_finalize_adapted_thunks[base->index];
+    to->finalize = tenon_thunks_v11_on_v10_finalize_adapted[base->index];
     to->setNetAttr = NULL;
     return NULL;
 }
@@ -2327,11 +2341,12 @@ static const char *v10_on_v11(tenon_ladder_t *base, void *table)
     ncclNet_v10_t *to = table;
     const ncclNet_v11_t *from = &((ladder_t *)base)->v11;
     to->name = from->name;
-    to->init = from->init ? v10_on_v11_init_adapted_thunks[base->index] : NULL;
+    to->init = from->init ? tenon_thunks_v10_on_v11_init_adapted[base->index] : NULL;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v10_on_v11_getProperties_thunks[base->index] : NULL;
-    to->listen = from->listen ? v10_on_v11_listen_thunks[base->index] : NULL;
-    to->connect = from->connect ? v10_on_v11_connect_adapted_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v10_on_v11_getProperties[base->index] : NULL;
+    to->listen = from->listen ? tenon_thunks_v10_on_v11_listen[base->index] : NULL;
+    to->connect = from->connect ? tenon_thunks_v10_on_v11_connect_adapted[base->index] : NULL;
     to->accept = from->accept;
     to->regMr = from->regMr;
     to->regMrDmaBuf = from->regMrDmaBuf;
@@ -2397,7 +2412,8 @@ static const char *v12_on_v11(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v12_on_v11_getProperties_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v12_on_v11_getProperties[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
@@ -2413,7 +2429,7 @@ static const char *v12_on_v11(tenon_ladder_t *base, void *table)
     to->closeListen = from->closeListen;
     to->getDeviceMr = from->getDeviceMr;
     to->irecvConsumed = from->irecvConsumed;
-    to->makeVDevice = from->makeVDevice ? v12_on_v11_makeVDevice_thunks[base->index] : NULL;
+    to->makeVDevice = from->makeVDevice ? tenon_thunks_v12_on_v11_makeVDevice[base->index] : NULL;
     to->finalize = from->finalize;
     to->setNetAttr = from->setNetAttr;
     return NULL;
@@ -2467,7 +2483,8 @@ static const char *v11_on_v12(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties ? v11_on_v12_getProperties_thunks[base->index] : NULL;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v11_on_v12_getProperties[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
@@ -2483,7 +2500,7 @@ static const char *v11_on_v12(tenon_ladder_t *base, void *table)
     to->closeListen = from->closeListen;
     to->getDeviceMr = from->getDeviceMr;
     to->irecvConsumed = from->irecvConsumed;
-    to->makeVDevice = from->makeVDevice ? v11_on_v12_makeVDevice_thunks[base->index] : NULL;
+    to->makeVDevice = from->makeVDevice ? tenon_thunks_v11_on_v12_makeVDevice[base->index] : NULL;
     to->finalize = from->finalize;
     to->setNetAttr = from->setNetAttr;
     return NULL;
@@ -2505,7 +2522,7 @@ static void v2_watch(tenon_ladder_t *base, void *table)
     ncclNet_v2_t *own = table;
     if (ladder->v2_watched_init != own->init)
         ladder->v2_watched_init = own->init;
-    own->init = own->init ? v2_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v2_watch_init[base->index] : NULL;
 }
 
 static ncclResult_t v3_watch_init(ladder_t *ladder, ncclDebugLogger_t logFunction)
@@ -2524,7 +2541,7 @@ static void v3_watch(tenon_ladder_t *base, void *table)
     ncclNet_v3_t *own = table;
     if (ladder->v3_watched_init != own->init)
         ladder->v3_watched_init = own->init;
-    own->init = own->init ? v3_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v3_watch_init[base->index] : NULL;
 }
 
 static void v3_release(tenon_ladder_t *base)
@@ -2548,7 +2565,7 @@ static void v4_watch(tenon_ladder_t *base, void *table)
     ncclNet_v4_t *own = table;
     if (ladder->v4_watched_init != own->init)
         ladder->v4_watched_init = own->init;
-    own->init = own->init ? v4_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v4_watch_init[base->index] : NULL;
 }
 
 static ncclResult_t v5_watch_init(ladder_t *ladder, ncclDebugLogger_t logFunction)
@@ -2567,7 +2584,7 @@ static void v5_watch(tenon_ladder_t *base, void *table)
     ncclNet_v5_t *own = table;
     if (ladder->v5_watched_init != own->init)
         ladder->v5_watched_init = own->init;
-    own->init = own->init ? v5_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v5_watch_init[base->index] : NULL;
 }
 
 static void v5_release(tenon_ladder_t *base)
@@ -2591,7 +2608,7 @@ static void v6_watch(tenon_ladder_t *base, void *table)
     ncclNet_v6_t *own = table;
     if (ladder->v6_watched_init != own->init)
         ladder->v6_watched_init = own->init;
-    own->init = own->init ? v6_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v6_watch_init[base->index] : NULL;
 }
 
 static ncclResult_t v7_watch_init(ladder_t *ladder, ncclDebugLogger_t logFunction)
@@ -2610,7 +2627,7 @@ static void v7_watch(tenon_ladder_t *base, void *table)
     ncclNet_v7_t *own = table;
     if (ladder->v7_watched_init != own->init)
         ladder->v7_watched_init = own->init;
-    own->init = own->init ? v7_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v7_watch_init[base->index] : NULL;
 }
 
 static void v7_release(tenon_ladder_t *base)
@@ -2634,7 +2651,7 @@ static void v8_watch(tenon_ladder_t *base, void *table)
     ncclNet_v8_t *own = table;
     if (ladder->v8_watched_init != own->init)
         ladder->v8_watched_init = own->init;
-    own->init = own->init ? v8_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v8_watch_init[base->index] : NULL;
 }
 
 static ncclResult_t v9_watch_init(ladder_t *ladder, ncclDebugLogger_t logFunction)
@@ -2653,7 +2670,7 @@ static void v9_watch(tenon_ladder_t *base, void *table)
     ncclNet_v9_t *own = table;
     if (ladder->v9_watched_init != own->init)
         ladder->v9_watched_init = own->init;
-    own->init = own->init ? v9_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v9_watch_init[base->index] : NULL;
 }
 
 static ncclResult_t v10_watch_init(ladder_t *ladder, ncclDebugLogger_t logFunction,
@@ -2673,7 +2690,7 @@ static void v10_watch(tenon_ladder_t *base, void *table)
     ncclNet_v10_t *own = table;
     if (ladder->v10_watched_init != own->init)
         ladder->v10_watched_init = own->init;
-    own->init = own->init ? v10_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v10_watch_init[base->index] : NULL;
 }
 
 static ncclResult_t v11_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
@@ -2695,7 +2712,7 @@ static void v11_watch(tenon_ladder_t *base, void *table)
     ncclNet_v11_t *own = table;
     if (ladder->v11_watched_init != own->init)
         ladder->v11_watched_init = own->init;
-    own->init = own->init ? v11_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v11_watch_init[base->index] : NULL;
 }
 
 static void v11_release(tenon_ladder_t *base)
@@ -2722,7 +2739,7 @@ static void v12_watch(tenon_ladder_t *base, void *table)
     ncclNet_v12_t *own = table;
     if (ladder->v12_watched_init != own->init)
         ladder->v12_watched_init = own->init;
-    own->init = own->init ? v12_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v12_watch_init[base->index] : NULL;
 }
 
 static const tenon_member_t v2_members[] = {
@@ -2982,8 +2999,8 @@ static const tenon_version_t tenon_versions[] = {
  * then nothing is released.
  *
  * An atexit handler runs before the destructors at exit, and after them at dlclose. That holds only
- * if it was registered after main began, so a library that is loaded with the program needs a
- * second one, at its first call.
+ * if it was registered after main began, so a second one is registered at the first call. A library
+ * that was loaded with the program needs neither: it is never unloaded.
  */
 static bool tenon_is_exiting, tenon_is_unloading;
 
@@ -3003,24 +3020,55 @@ static void tenon_note_exit(void *unused)
     __atomic_store_n(&tenon_is_exiting, !tenon_is_unloading, __ATOMIC_RELAXED);
 }
 
-__attribute__((cold, noinline)) static void tenon_watch_exit(bool *watching)
+__attribute__((cold, noinline)) static void tenon_register_once(bool *registered)
 {
-    if (!__atomic_exchange_n(watching, true, __ATOMIC_RELAXED) &&
+    if (!__atomic_exchange_n(registered, true, __ATOMIC_RELAXED) &&
         !__atomic_load_n(&tenon_is_unloading, __ATOMIC_RELAXED))
         __cxa_atexit(tenon_note_exit, NULL, &__dso_handle);
 }
 
 static void tenon_note_open(void)
 {
-    static bool watching;
-    tenon_watch_exit(&watching);
+    static bool registered;
+    tenon_register_once(&registered);
 }
 
 static inline void tenon_note_call(void)
 {
-    static bool watching;
-    if (!__atomic_load_n(&watching, __ATOMIC_RELAXED))
-        tenon_watch_exit(&watching);
+    static bool registered;
+    if (!__atomic_load_n(&registered, __ATOMIC_RELAXED))
+        tenon_register_once(&registered);
+}
+
+/* The start of dl_phdr_info. <link.h> has too many plain names to share a file with any family. */
+typedef struct {
+    const char *base;
+    const char *path;
+} tenon_loaded_t;
+
+int tenon_each_loaded(int (*visit)(const tenon_loaded_t *, size_t, void *),
+                      void *argument) __asm__("dl_iterate_phdr");
+extern TENON_HIDDEN __attribute__((weak)) const char tenon_own_base[] __asm__("__ehdr_start");
+
+typedef struct {
+    bool has_program; /* the list of dlmopen's namespace has none */
+    bool has_this_library;
+} tenon_seen_t;
+
+static int tenon_stop_at_linker(const tenon_loaded_t *loaded, size_t size, void *argument)
+{
+    tenon_seen_t *seen = argument;
+    seen->has_program |= !*loaded->path;
+    seen->has_this_library |= *loaded->path && loaded->base == tenon_own_base;
+    return strstr(loaded->path, "/ld-linux") != NULL;
+}
+
+/* What is preloaded, or linked to the program, is listed ahead of the dynamic linker. */
+static bool tenon_came_with_program(void)
+{
+    tenon_seen_t seen = {false, false};
+    return tenon_each_loaded(tenon_stop_at_linker, &seen) && seen.has_program &&
+           seen.has_this_library;
 }
 
 /* Opens, refreshes and closes this family's ladders. */
@@ -3033,7 +3081,7 @@ static struct tenon_rung {
     const void *plugin;  /* the plugin's own table for this version, or NULL */
     void *owned;         /* the same, if it has to be freed */
     void *published;     /* a copy to keep up to date */
-    void *served;        /* the copy that the entry point gave last */
+    void *handed_out;    /* the copy that the entry point gave last */
     const char *problem; /* why this version cannot be offered */
 } tenon_rungs[TENON_LADDERS][TENON_RUNGS];
 
@@ -3123,35 +3171,35 @@ static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
 {
     const tenon_version_t *version = &ladder->family->versions[rung];
     const tenon_version_steps_t *steps = &ladder->family->steps->versions[rung];
-    struct tenon_rung *state = &ladder->rungs[rung];
+    struct tenon_rung *known = &ladder->rungs[rung];
     max_align_t fresh[version->size / sizeof(max_align_t) + 1];
     memset(fresh, 0, sizeof fresh);
 
-    if (state->plugin) {
-        memcpy(fresh, state->plugin, version->size);
+    if (known->plugin) {
+        memcpy(fresh, known->plugin, version->size);
         if (ladder->family->steps->append_only) {
             tenon_cap_member(fresh, ladder->family->steps->size_member, version->size);
             tenon_cap_member(fresh, ladder->family->steps->version_member,
                              (uint64_t)version->number);
         }
         if (ladder->layered)
-            ladder->family->steps->layer->wrap(ladder->index, version->number, state->plugin,
+            ladder->family->steps->layer->wrap(ladder->index, version->number, known->plugin,
                                                fresh);
         if (steps->watch)
             steps->watch(ladder, fresh);
-        state->problem = NULL;
+        known->problem = NULL;
     } else {
         bool down = tenon_source_of(ladder, rung) > rung;
-        state->problem = state[down ? 1 : -1].problem;
-        if (!state->problem)
-            state->problem = (down ? steps->down : steps->up)(ladder, fresh);
-        if (state->problem)
+        known->problem = known[down ? 1 : -1].problem;
+        if (!known->problem)
+            known->problem = (down ? steps->down : steps->up)(ladder, fresh);
+        if (known->problem)
             memset(fresh, 0, sizeof fresh);
     }
     void *stale = (char *)&tenon_as_filled[ladder->index] + steps->offset;
     tenon_store_changes(tenon_rung_table(ladder, rung), stale, fresh, version->size);
-    if (state->published)
-        tenon_store_changes(state->published, stale, fresh, version->size);
+    if (known->published)
+        tenon_store_changes(known->published, stale, fresh, version->size);
     memcpy(stale, fresh, version->size);
 }
 
@@ -3273,6 +3321,7 @@ static tenon_ladder_t *tenon_core_start(const tenon_family_t *family, int versio
         fprintf(stderr, "tenon: %s\n", error.text);
         _Exit(2);
     }
+    ladder->closes_at_exit = tenon_came_with_program();
     return ladder;
 }
 
@@ -3314,7 +3363,7 @@ static void tenon_clear_rung(struct tenon_rung *rung)
 {
     __atomic_store_n(&rung->plugin, NULL, __ATOMIC_RELAXED);
     __atomic_store_n(&rung->published, NULL, __ATOMIC_RELAXED);
-    __atomic_store_n(&rung->served, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&rung->handed_out, NULL, __ATOMIC_RELAXED);
     free(rung->owned);
     rung->owned = NULL;
 }
@@ -3330,6 +3379,8 @@ static bool tenon_is_child(const tenon_ladder_t *ladder, const tenon_ladder_t *p
 /* The tables stay as they are: at exit, another thread may still be calling through them. */
 static void tenon_core_close(tenon_ladder_t *ladder)
 {
+    if (ladder->closes_at_exit)
+        __atomic_store_n(&tenon_is_exiting, true, __ATOMIC_RELAXED);
     bool is_exiting = __atomic_load_n(&tenon_is_exiting, __ATOMIC_RELAXED);
     if (!is_exiting)
         tenon_release(ladder);
@@ -3402,7 +3453,7 @@ static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destinati
     if (family->lookup == TENON_ENTRY_ALLOCATES) {
         void *copy = malloc(size);
         *(void **)destination = copy ? memcpy(copy, table, size) : NULL;
-        __atomic_store_n(&ladder->rungs[rung].served, copy, __ATOMIC_RELAXED);
+        __atomic_store_n(&ladder->rungs[rung].handed_out, copy, __ATOMIC_RELAXED);
         return copy ? 0 : -1;
     }
     const tenon_member_t *size_member = family->steps->size_member;
@@ -3414,7 +3465,7 @@ static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destinati
     memcpy(destination, table, size);
     if (size_member)
         tenon_write_member(destination, size_member, room);
-    __atomic_store_n(&ladder->rungs[rung].served, destination, __ATOMIC_RELAXED);
+    __atomic_store_n(&ladder->rungs[rung].handed_out, destination, __ATOMIC_RELAXED);
     return 0;
 }
 
@@ -3646,7 +3697,7 @@ static tenon_ladder_t *tenon_ladder_of(const void *table)
              rung++)
             if (table == __atomic_load_n(&rung->published, __ATOMIC_RELAXED) ||
                 table == __atomic_load_n(&rung->plugin, __ATOMIC_RELAXED) ||
-                table == __atomic_load_n(&rung->served, __ATOMIC_RELAXED))
+                table == __atomic_load_n(&rung->handed_out, __ATOMIC_RELAXED))
                 return &tenon_ladders[i].base;
     }
     return NULL;

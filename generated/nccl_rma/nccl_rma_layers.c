@@ -20,8 +20,8 @@
 #endif
 
 /*
- * Defines the array name##_thunks: for each ladder, a function of `parameters` that makes `call`.
- * In `call`, TENON_INDEX is the ladder's number.
+ * Defines the array tenon_thunks_##name: for each ladder, a function of `parameters` that makes
+ * `call`. In `call`, TENON_INDEX is the ladder's number.
  */
 #define TENON_THUNKS(type, name, parameters, call)                                                 \
     TENON_DEFINE_THUNKS_(type, name, parameters, return call)
@@ -29,7 +29,7 @@
 
 #define TENON_DEFINE_THUNKS_(type, name, parameters, statement)                                    \
     TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_, __typeof__(type), name, parameters, statement)      \
-    static __typeof__(tenon_thunk_1_##name) *const name##_thunks[] = {                             \
+    static __typeof__(tenon_thunk_1_##name) *const tenon_thunks_##name[] = {                       \
         TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_NAME_, name)}
 #define TENON_THUNK_(nth, type, name, parameters, statement)                                       \
     static type tenon_thunk_##nth##_##name parameters                                              \
@@ -846,7 +846,7 @@ static struct tenon_layer_state {
 #define TENON_WRAP(part, slot)                                                                     \
     if (table->slot) {                                                                             \
         __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
-        table->slot = part##_##slot##_thunks[ladder];                                              \
+        table->slot = tenon_thunks_##part##_##slot[ladder];                                        \
     }
 
 static ncclResult_t traced_v13_init(struct tenon_layer_state *layer,

@@ -22,8 +22,8 @@
 #endif
 
 /*
- * Defines the array name##_thunks: for each ladder, a function of `parameters` that makes `call`.
- * In `call`, TENON_INDEX is the ladder's number.
+ * Defines the array tenon_thunks_##name: for each ladder, a function of `parameters` that makes
+ * `call`. In `call`, TENON_INDEX is the ladder's number.
  */
 #define TENON_THUNKS(type, name, parameters, call)                                                 \
     TENON_DEFINE_THUNKS_(type, name, parameters, return call)
@@ -31,7 +31,7 @@
 
 #define TENON_DEFINE_THUNKS_(type, name, parameters, statement)                                    \
     TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_, __typeof__(type), name, parameters, statement)      \
-    static __typeof__(tenon_thunk_1_##name) *const name##_thunks[] = {                             \
+    static __typeof__(tenon_thunk_1_##name) *const tenon_thunks_##name[] = {                       \
         TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_NAME_, name)}
 #define TENON_THUNK_(nth, type, name, parameters, statement)                                       \
     static type tenon_thunk_##nth##_##name parameters                                              \
@@ -83,6 +83,7 @@ struct tenon_ladder {
     int index;
     bool in_use;
     bool layered;
+    bool closes_at_exit;      /* it is exported by a library that cannot be unloaded */
     void *library;            /* if tenon_load opened it */
     tenon_ladder_t *parent;   /* if it was opened for a table that the parent's points to */
     struct tenon_rung *rungs; /* one per version; NULL while it is closed */
@@ -427,7 +428,7 @@ static ncclResult_t create_rma_context(ladder_t *ladder, void *collComm,
         *devHandle = NULL;
     return ladder->v14.createContext(collComm, &rma, ginCtx);
 }
-#line 431 "nccl_rma_shims.c"
+#line 432 "nccl_rma_shims.c"
 
 /* Up: a v14 host on a v13 plugin. */
 
@@ -486,22 +487,22 @@ static const char *v14_on_v13(tenon_ladder_t *base, void *table)
     ncclRma_v14_t *to = table;
     const ncclRma_v13_t *from = &((ladder_t *)base)->v13;
     to->name = from->name;
-    to->init = from->init ? v14_on_v13_init_adapted_thunks[base->index] : NULL;
+    to->init = from->init ? tenon_thunks_v14_on_v13_init_adapted[base->index] : NULL;
     to->devices = from->devices;
     to->getProperties = from->getProperties;
     to->listen = from->listen;
     to->connect = from->connect;
     to->createContext =
-        from->createContext ? v14_on_v13_createContext_adapted_thunks[base->index] : NULL;
-    to->regMrSym = from->regMrSym ? v14_on_v13_regMrSym_thunks[base->index] : NULL;
+        from->createContext ? tenon_thunks_v14_on_v13_createContext_adapted[base->index] : NULL;
+    to->regMrSym = from->regMrSym ? tenon_thunks_v14_on_v13_regMrSym[base->index] : NULL;
     to->regMrSymDmaBuf =
-        from->regMrSymDmaBuf ? v14_on_v13_regMrSymDmaBuf_thunks[base->index] : NULL;
+        from->regMrSymDmaBuf ? tenon_thunks_v14_on_v13_regMrSymDmaBuf[base->index] : NULL;
     to->deregMrSym = from->deregMrSym;
     to->destroyContext = from->destroyContext;
     to->closeColl = from->closeColl;
     to->closeListen = from->closeListen;
     to->iput = from->iput;
-    to->iputSignal = from->iputSignal ? v14_on_v13_iputSignal_thunks[base->index] : NULL;
+    to->iputSignal = from->iputSignal ? tenon_thunks_v14_on_v13_iputSignal[base->index] : NULL;
     to->iget = from->iget;
     to->iflush = from->iflush;
     to->test = from->test;
@@ -584,20 +585,20 @@ static const char *v13_on_v14(tenon_ladder_t *base, void *table)
     to->init = from->init;
     to->devices = from->devices;
     to->getProperties =
-        from->getProperties ? v13_on_v14_getProperties_adapted_thunks[base->index] : NULL;
+        from->getProperties ? tenon_thunks_v13_on_v14_getProperties_adapted[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->createContext =
-        from->createContext ? v13_on_v14_createContext_adapted_thunks[base->index] : NULL;
-    to->regMrSym = from->regMrSym ? v13_on_v14_regMrSym_thunks[base->index] : NULL;
+        from->createContext ? tenon_thunks_v13_on_v14_createContext_adapted[base->index] : NULL;
+    to->regMrSym = from->regMrSym ? tenon_thunks_v13_on_v14_regMrSym[base->index] : NULL;
     to->regMrSymDmaBuf =
-        from->regMrSymDmaBuf ? v13_on_v14_regMrSymDmaBuf_thunks[base->index] : NULL;
+        from->regMrSymDmaBuf ? tenon_thunks_v13_on_v14_regMrSymDmaBuf[base->index] : NULL;
     to->deregMrSym = from->deregMrSym;
     to->destroyContext = from->destroyContext;
     to->closeColl = from->closeColl;
     to->closeListen = from->closeListen;
     to->iput = from->iput;
-    to->iputSignal = from->iputSignal ? v13_on_v14_iputSignal_thunks[base->index] : NULL;
+    to->iputSignal = from->iputSignal ? tenon_thunks_v13_on_v14_iputSignal[base->index] : NULL;
     to->iget = from->iget;
     to->iflush = from->iflush;
     to->test = from->test;
@@ -624,7 +625,7 @@ static void v13_watch(tenon_ladder_t *base, void *table)
     ncclRma_v13_t *own = table;
     if (ladder->v13_watched_init != own->init)
         ladder->v13_watched_init = own->init;
-    own->init = own->init ? v13_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v13_watch_init[base->index] : NULL;
 }
 
 static ncclResult_t v14_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
@@ -644,7 +645,7 @@ static void v14_watch(tenon_ladder_t *base, void *table)
     ncclRma_v14_t *own = table;
     if (ladder->v14_watched_init != own->init)
         ladder->v14_watched_init = own->init;
-    own->init = own->init ? v14_watch_init_thunks[base->index] : NULL;
+    own->init = own->init ? tenon_thunks_v14_watch_init[base->index] : NULL;
 }
 
 static const tenon_member_t v13_members[] = {
@@ -707,8 +708,8 @@ static const tenon_version_t tenon_versions[] = {
  * then nothing is released.
  *
  * An atexit handler runs before the destructors at exit, and after them at dlclose. That holds only
- * if it was registered after main began, so a library that is loaded with the program needs a
- * second one, at its first call.
+ * if it was registered after main began, so a second one is registered at the first call. A library
+ * that was loaded with the program needs neither: it is never unloaded.
  */
 static bool tenon_is_exiting, tenon_is_unloading;
 
@@ -728,24 +729,55 @@ static void tenon_note_exit(void *unused)
     __atomic_store_n(&tenon_is_exiting, !tenon_is_unloading, __ATOMIC_RELAXED);
 }
 
-__attribute__((cold, noinline)) static void tenon_watch_exit(bool *watching)
+__attribute__((cold, noinline)) static void tenon_register_once(bool *registered)
 {
-    if (!__atomic_exchange_n(watching, true, __ATOMIC_RELAXED) &&
+    if (!__atomic_exchange_n(registered, true, __ATOMIC_RELAXED) &&
         !__atomic_load_n(&tenon_is_unloading, __ATOMIC_RELAXED))
         __cxa_atexit(tenon_note_exit, NULL, &__dso_handle);
 }
 
 static void tenon_note_open(void)
 {
-    static bool watching;
-    tenon_watch_exit(&watching);
+    static bool registered;
+    tenon_register_once(&registered);
 }
 
 static inline void tenon_note_call(void)
 {
-    static bool watching;
-    if (!__atomic_load_n(&watching, __ATOMIC_RELAXED))
-        tenon_watch_exit(&watching);
+    static bool registered;
+    if (!__atomic_load_n(&registered, __ATOMIC_RELAXED))
+        tenon_register_once(&registered);
+}
+
+/* The start of dl_phdr_info. <link.h> has too many plain names to share a file with any family. */
+typedef struct {
+    const char *base;
+    const char *path;
+} tenon_loaded_t;
+
+int tenon_each_loaded(int (*visit)(const tenon_loaded_t *, size_t, void *),
+                      void *argument) __asm__("dl_iterate_phdr");
+extern TENON_HIDDEN __attribute__((weak)) const char tenon_own_base[] __asm__("__ehdr_start");
+
+typedef struct {
+    bool has_program; /* the list of dlmopen's namespace has none */
+    bool has_this_library;
+} tenon_seen_t;
+
+static int tenon_stop_at_linker(const tenon_loaded_t *loaded, size_t size, void *argument)
+{
+    tenon_seen_t *seen = argument;
+    seen->has_program |= !*loaded->path;
+    seen->has_this_library |= *loaded->path && loaded->base == tenon_own_base;
+    return strstr(loaded->path, "/ld-linux") != NULL;
+}
+
+/* What is preloaded, or linked to the program, is listed ahead of the dynamic linker. */
+static bool tenon_came_with_program(void)
+{
+    tenon_seen_t seen = {false, false};
+    return tenon_each_loaded(tenon_stop_at_linker, &seen) && seen.has_program &&
+           seen.has_this_library;
 }
 
 /* Opens, refreshes and closes this family's ladders. */
@@ -758,7 +790,7 @@ static struct tenon_rung {
     const void *plugin;  /* the plugin's own table for this version, or NULL */
     void *owned;         /* the same, if it has to be freed */
     void *published;     /* a copy to keep up to date */
-    void *served;        /* the copy that the entry point gave last */
+    void *handed_out;    /* the copy that the entry point gave last */
     const char *problem; /* why this version cannot be offered */
 } tenon_rungs[TENON_LADDERS][TENON_RUNGS];
 
@@ -848,35 +880,35 @@ static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
 {
     const tenon_version_t *version = &ladder->family->versions[rung];
     const tenon_version_steps_t *steps = &ladder->family->steps->versions[rung];
-    struct tenon_rung *state = &ladder->rungs[rung];
+    struct tenon_rung *known = &ladder->rungs[rung];
     max_align_t fresh[version->size / sizeof(max_align_t) + 1];
     memset(fresh, 0, sizeof fresh);
 
-    if (state->plugin) {
-        memcpy(fresh, state->plugin, version->size);
+    if (known->plugin) {
+        memcpy(fresh, known->plugin, version->size);
         if (ladder->family->steps->append_only) {
             tenon_cap_member(fresh, ladder->family->steps->size_member, version->size);
             tenon_cap_member(fresh, ladder->family->steps->version_member,
                              (uint64_t)version->number);
         }
         if (ladder->layered)
-            ladder->family->steps->layer->wrap(ladder->index, version->number, state->plugin,
+            ladder->family->steps->layer->wrap(ladder->index, version->number, known->plugin,
                                                fresh);
         if (steps->watch)
             steps->watch(ladder, fresh);
-        state->problem = NULL;
+        known->problem = NULL;
     } else {
         bool down = tenon_source_of(ladder, rung) > rung;
-        state->problem = state[down ? 1 : -1].problem;
-        if (!state->problem)
-            state->problem = (down ? steps->down : steps->up)(ladder, fresh);
-        if (state->problem)
+        known->problem = known[down ? 1 : -1].problem;
+        if (!known->problem)
+            known->problem = (down ? steps->down : steps->up)(ladder, fresh);
+        if (known->problem)
             memset(fresh, 0, sizeof fresh);
     }
     void *stale = (char *)&tenon_as_filled[ladder->index] + steps->offset;
     tenon_store_changes(tenon_rung_table(ladder, rung), stale, fresh, version->size);
-    if (state->published)
-        tenon_store_changes(state->published, stale, fresh, version->size);
+    if (known->published)
+        tenon_store_changes(known->published, stale, fresh, version->size);
     memcpy(stale, fresh, version->size);
 }
 
@@ -998,6 +1030,7 @@ static tenon_ladder_t *tenon_core_start(const tenon_family_t *family, int versio
         fprintf(stderr, "tenon: %s\n", error.text);
         _Exit(2);
     }
+    ladder->closes_at_exit = tenon_came_with_program();
     return ladder;
 }
 
@@ -1039,7 +1072,7 @@ static void tenon_clear_rung(struct tenon_rung *rung)
 {
     __atomic_store_n(&rung->plugin, NULL, __ATOMIC_RELAXED);
     __atomic_store_n(&rung->published, NULL, __ATOMIC_RELAXED);
-    __atomic_store_n(&rung->served, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&rung->handed_out, NULL, __ATOMIC_RELAXED);
     free(rung->owned);
     rung->owned = NULL;
 }
@@ -1055,6 +1088,8 @@ static bool tenon_is_child(const tenon_ladder_t *ladder, const tenon_ladder_t *p
 /* The tables stay as they are: at exit, another thread may still be calling through them. */
 static void tenon_core_close(tenon_ladder_t *ladder)
 {
+    if (ladder->closes_at_exit)
+        __atomic_store_n(&tenon_is_exiting, true, __ATOMIC_RELAXED);
     bool is_exiting = __atomic_load_n(&tenon_is_exiting, __ATOMIC_RELAXED);
     if (!is_exiting)
         tenon_release(ladder);
@@ -1127,7 +1162,7 @@ static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destinati
     if (family->lookup == TENON_ENTRY_ALLOCATES) {
         void *copy = malloc(size);
         *(void **)destination = copy ? memcpy(copy, table, size) : NULL;
-        __atomic_store_n(&ladder->rungs[rung].served, copy, __ATOMIC_RELAXED);
+        __atomic_store_n(&ladder->rungs[rung].handed_out, copy, __ATOMIC_RELAXED);
         return copy ? 0 : -1;
     }
     const tenon_member_t *size_member = family->steps->size_member;
@@ -1139,7 +1174,7 @@ static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destinati
     memcpy(destination, table, size);
     if (size_member)
         tenon_write_member(destination, size_member, room);
-    __atomic_store_n(&ladder->rungs[rung].served, destination, __ATOMIC_RELAXED);
+    __atomic_store_n(&ladder->rungs[rung].handed_out, destination, __ATOMIC_RELAXED);
     return 0;
 }
 
@@ -1371,7 +1406,7 @@ static tenon_ladder_t *tenon_ladder_of(const void *table)
              rung++)
             if (table == __atomic_load_n(&rung->published, __ATOMIC_RELAXED) ||
                 table == __atomic_load_n(&rung->plugin, __ATOMIC_RELAXED) ||
-                table == __atomic_load_n(&rung->served, __ATOMIC_RELAXED))
+                table == __atomic_load_n(&rung->handed_out, __ATOMIC_RELAXED))
                 return &tenon_ladders[i].base;
     }
     return NULL;

@@ -22,8 +22,8 @@
 #endif
 
 /*
- * Defines the array name##_thunks: for each ladder, a function of `parameters` that makes `call`.
- * In `call`, TENON_INDEX is the ladder's number.
+ * Defines the array tenon_thunks_##name: for each ladder, a function of `parameters` that makes
+ * `call`. In `call`, TENON_INDEX is the ladder's number.
  */
 #define TENON_THUNKS(type, name, parameters, call)                                                 \
     TENON_DEFINE_THUNKS_(type, name, parameters, return call)
@@ -31,7 +31,7 @@
 
 #define TENON_DEFINE_THUNKS_(type, name, parameters, statement)                                    \
     TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_, __typeof__(type), name, parameters, statement)      \
-    static __typeof__(tenon_thunk_1_##name) *const name##_thunks[] = {                             \
+    static __typeof__(tenon_thunk_1_##name) *const tenon_thunks_##name[] = {                       \
         TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_NAME_, name)}
 #define TENON_THUNK_(nth, type, name, parameters, statement)                                       \
     static type tenon_thunk_##nth##_##name parameters                                              \
@@ -83,6 +83,7 @@ struct tenon_ladder {
     int index;
     bool in_use;
     bool layered;
+    bool closes_at_exit;      /* it is exported by a library that cannot be unloaded */
     void *library;            /* if tenon_load opened it */
     tenon_ladder_t *parent;   /* if it was opened for a table that the parent's points to */
     struct tenon_rung *rungs; /* one per version; NULL while it is closed */
@@ -551,7 +552,7 @@ static int query_and_flush(ladder_t *ladder, void *event, int *completed)
     int result = ladder->v2.event_query(event, completed);
     return result == YAKSA_SUCCESS && !*completed ? ladder->v2.flush_all() : result;
 }
-#line 555 "yaksa_gpudriver_shims.c"
+#line 556 "yaksa_gpudriver_shims.c"
 
 /* Up: a v2 host on a v1 plugin. */
 
@@ -686,35 +687,36 @@ static const char *v2_on_v1(tenon_ladder_t *base, void *table)
     const yaksur_gpudriver_hooks_v1_s *from = &((ladder_t *)base)->v1;
     to->get_num_devices = from->get_num_devices;
     to->check_p2p_comm =
-        from->check_p2p_comm ? v2_on_v1_check_p2p_comm_adapted_thunks[base->index] : NULL;
+        from->check_p2p_comm ? tenon_thunks_v2_on_v1_check_p2p_comm_adapted[base->index] : NULL;
     to->finalize = from->finalize;
     to->get_iov_pack_threshold =
-        from->get_iov_pack_threshold ? v2_on_v1_get_iov_pack_threshold_thunks[base->index] : NULL;
+        from->get_iov_pack_threshold ? tenon_thunks_v2_on_v1_get_iov_pack_threshold[base->index] : NULL;
     to->get_iov_unpack_threshold =
-        from->get_iov_unpack_threshold ? v2_on_v1_get_iov_unpack_threshold_thunks[base->index] : NULL;
-    to->ipack = from->ipack ? v2_on_v1_ipack_adapted_thunks[base->index] : NULL;
-    to->iunpack = from->iunpack ? v2_on_v1_iunpack_adapted_thunks[base->index] : NULL;
-    to->pack_with_stream = v2_on_v1_pack_with_stream_thunks[base->index];
-    to->unpack_with_stream = v2_on_v1_unpack_with_stream_thunks[base->index];
+        from->get_iov_unpack_threshold ? tenon_thunks_v2_on_v1_get_iov_unpack_threshold[base->index] : NULL;
+    to->ipack = from->ipack ? tenon_thunks_v2_on_v1_ipack_adapted[base->index] : NULL;
+    to->iunpack = from->iunpack ? tenon_thunks_v2_on_v1_iunpack_adapted[base->index] : NULL;
+    to->pack_with_stream = tenon_thunks_v2_on_v1_pack_with_stream[base->index];
+    to->unpack_with_stream = tenon_thunks_v2_on_v1_unpack_with_stream[base->index];
     to->synchronize = NULL;
-    to->flush_all = v2_on_v1_flush_all_thunks[base->index];
+    to->flush_all = tenon_thunks_v2_on_v1_flush_all[base->index];
     to->pup_is_supported =
-        from->pup_is_supported ? v2_on_v1_pup_is_supported_adapted_thunks[base->index] : NULL;
-    to->launch_hostfn = v2_on_v1_launch_hostfn_thunks[base->index];
+        from->pup_is_supported ? tenon_thunks_v2_on_v1_pup_is_supported_adapted[base->index] : NULL;
+    to->launch_hostfn = tenon_thunks_v2_on_v1_launch_hostfn[base->index];
     to->host_malloc = from->host_malloc;
     to->host_free = from->host_free;
     to->gpu_malloc = from->gpu_malloc;
     to->gpu_free = from->gpu_free;
-    to->get_ptr_attr = from->get_ptr_attr ? v2_on_v1_get_ptr_attr_thunks[base->index] : NULL;
+    to->get_ptr_attr = from->get_ptr_attr ? tenon_thunks_v2_on_v1_get_ptr_attr[base->index] : NULL;
     to->event_record = from->event_record;
     to->event_query = from->event_query;
     to->add_dependency = from->add_dependency;
-    to->type_create = from->type_create ? v2_on_v1_type_create_adapted_thunks[base->index] : NULL;
-    to->type_free = from->type_free ? v2_on_v1_type_free_adapted_thunks[base->index] : NULL;
-    to->info_create = from->info_create ? v2_on_v1_info_create_thunks[base->index] : NULL;
-    to->info_free = from->info_free ? v2_on_v1_info_free_thunks[base->index] : NULL;
+    to->type_create =
+        from->type_create ? tenon_thunks_v2_on_v1_type_create_adapted[base->index] : NULL;
+    to->type_free = from->type_free ? tenon_thunks_v2_on_v1_type_free_adapted[base->index] : NULL;
+    to->info_create = from->info_create ? tenon_thunks_v2_on_v1_info_create[base->index] : NULL;
+    to->info_free = from->info_free ? tenon_thunks_v2_on_v1_info_free[base->index] : NULL;
     to->info_keyval_append =
-        from->info_keyval_append ? v2_on_v1_info_keyval_append_thunks[base->index] : NULL;
+        from->info_keyval_append ? tenon_thunks_v2_on_v1_info_keyval_append[base->index] : NULL;
     return NULL;
 }
 
@@ -826,31 +828,32 @@ static const char *v1_on_v2(tenon_ladder_t *base, void *table)
     const yaksur_gpudriver_hooks_v2_s *from = &((ladder_t *)base)->v2;
     to->get_num_devices = from->get_num_devices;
     to->check_p2p_comm =
-        from->check_p2p_comm ? v1_on_v2_check_p2p_comm_adapted_thunks[base->index] : NULL;
+        from->check_p2p_comm ? tenon_thunks_v1_on_v2_check_p2p_comm_adapted[base->index] : NULL;
     to->finalize = from->finalize;
     to->get_iov_pack_threshold =
-        from->get_iov_pack_threshold ? v1_on_v2_get_iov_pack_threshold_thunks[base->index] : NULL;
+        from->get_iov_pack_threshold ? tenon_thunks_v1_on_v2_get_iov_pack_threshold[base->index] : NULL;
     to->get_iov_unpack_threshold =
-        from->get_iov_unpack_threshold ? v1_on_v2_get_iov_unpack_threshold_thunks[base->index] : NULL;
-    to->ipack = from->ipack ? v1_on_v2_ipack_thunks[base->index] : NULL;
-    to->iunpack = from->iunpack ? v1_on_v2_iunpack_thunks[base->index] : NULL;
+        from->get_iov_unpack_threshold ? tenon_thunks_v1_on_v2_get_iov_unpack_threshold[base->index] : NULL;
+    to->ipack = from->ipack ? tenon_thunks_v1_on_v2_ipack[base->index] : NULL;
+    to->iunpack = from->iunpack ? tenon_thunks_v1_on_v2_iunpack[base->index] : NULL;
     to->pup_is_supported =
-        from->pup_is_supported ? v1_on_v2_pup_is_supported_thunks[base->index] : NULL;
+        from->pup_is_supported ? tenon_thunks_v1_on_v2_pup_is_supported[base->index] : NULL;
     to->host_malloc = from->host_malloc;
     to->host_free = from->host_free;
     to->gpu_malloc = from->gpu_malloc;
     to->gpu_free = from->gpu_free;
-    to->get_ptr_attr = from->get_ptr_attr ? v1_on_v2_get_ptr_attr_thunks[base->index] : NULL;
+    to->get_ptr_attr = from->get_ptr_attr ? tenon_thunks_v1_on_v2_get_ptr_attr[base->index] : NULL;
     to->event_record = from->event_record;
     to->event_query =
-        from->flush_all && from->event_query ? v1_on_v2_event_query_adapted_thunks[base->index] : from->event_query;
+        from->flush_all && from->event_query ? tenon_thunks_v1_on_v2_event_query_adapted[base->index] : from->event_query;
     to->add_dependency = from->add_dependency;
-    to->type_create = from->type_create ? v1_on_v2_type_create_adapted_thunks[base->index] : NULL;
-    to->type_free = from->type_free ? v1_on_v2_type_free_adapted_thunks[base->index] : NULL;
-    to->info_create = from->info_create ? v1_on_v2_info_create_thunks[base->index] : NULL;
-    to->info_free = from->info_free ? v1_on_v2_info_free_thunks[base->index] : NULL;
+    to->type_create =
+        from->type_create ? tenon_thunks_v1_on_v2_type_create_adapted[base->index] : NULL;
+    to->type_free = from->type_free ? tenon_thunks_v1_on_v2_type_free_adapted[base->index] : NULL;
+    to->info_create = from->info_create ? tenon_thunks_v1_on_v2_info_create[base->index] : NULL;
+    to->info_free = from->info_free ? tenon_thunks_v1_on_v2_info_free[base->index] : NULL;
     to->info_keyval_append =
-        from->info_keyval_append ? v1_on_v2_info_keyval_append_thunks[base->index] : NULL;
+        from->info_keyval_append ? tenon_thunks_v1_on_v2_info_keyval_append[base->index] : NULL;
     return NULL;
 }
 
@@ -920,8 +923,8 @@ static const tenon_version_t tenon_versions[] = {
  * then nothing is released.
  *
  * An atexit handler runs before the destructors at exit, and after them at dlclose. That holds only
- * if it was registered after main began, so a library that is loaded with the program needs a
- * second one, at its first call.
+ * if it was registered after main began, so a second one is registered at the first call. A library
+ * that was loaded with the program needs neither: it is never unloaded.
  */
 static bool tenon_is_exiting, tenon_is_unloading;
 
@@ -941,24 +944,55 @@ static void tenon_note_exit(void *unused)
     __atomic_store_n(&tenon_is_exiting, !tenon_is_unloading, __ATOMIC_RELAXED);
 }
 
-__attribute__((cold, noinline)) static void tenon_watch_exit(bool *watching)
+__attribute__((cold, noinline)) static void tenon_register_once(bool *registered)
 {
-    if (!__atomic_exchange_n(watching, true, __ATOMIC_RELAXED) &&
+    if (!__atomic_exchange_n(registered, true, __ATOMIC_RELAXED) &&
         !__atomic_load_n(&tenon_is_unloading, __ATOMIC_RELAXED))
         __cxa_atexit(tenon_note_exit, NULL, &__dso_handle);
 }
 
 static void tenon_note_open(void)
 {
-    static bool watching;
-    tenon_watch_exit(&watching);
+    static bool registered;
+    tenon_register_once(&registered);
 }
 
 static inline void tenon_note_call(void)
 {
-    static bool watching;
-    if (!__atomic_load_n(&watching, __ATOMIC_RELAXED))
-        tenon_watch_exit(&watching);
+    static bool registered;
+    if (!__atomic_load_n(&registered, __ATOMIC_RELAXED))
+        tenon_register_once(&registered);
+}
+
+/* The start of dl_phdr_info. <link.h> has too many plain names to share a file with any family. */
+typedef struct {
+    const char *base;
+    const char *path;
+} tenon_loaded_t;
+
+int tenon_each_loaded(int (*visit)(const tenon_loaded_t *, size_t, void *),
+                      void *argument) __asm__("dl_iterate_phdr");
+extern TENON_HIDDEN __attribute__((weak)) const char tenon_own_base[] __asm__("__ehdr_start");
+
+typedef struct {
+    bool has_program; /* the list of dlmopen's namespace has none */
+    bool has_this_library;
+} tenon_seen_t;
+
+static int tenon_stop_at_linker(const tenon_loaded_t *loaded, size_t size, void *argument)
+{
+    tenon_seen_t *seen = argument;
+    seen->has_program |= !*loaded->path;
+    seen->has_this_library |= *loaded->path && loaded->base == tenon_own_base;
+    return strstr(loaded->path, "/ld-linux") != NULL;
+}
+
+/* What is preloaded, or linked to the program, is listed ahead of the dynamic linker. */
+static bool tenon_came_with_program(void)
+{
+    tenon_seen_t seen = {false, false};
+    return tenon_each_loaded(tenon_stop_at_linker, &seen) && seen.has_program &&
+           seen.has_this_library;
 }
 
 /* Opens, refreshes and closes this family's ladders. */
@@ -971,7 +1005,7 @@ static struct tenon_rung {
     const void *plugin;  /* the plugin's own table for this version, or NULL */
     void *owned;         /* the same, if it has to be freed */
     void *published;     /* a copy to keep up to date */
-    void *served;        /* the copy that the entry point gave last */
+    void *handed_out;    /* the copy that the entry point gave last */
     const char *problem; /* why this version cannot be offered */
 } tenon_rungs[TENON_LADDERS][TENON_RUNGS];
 
@@ -1061,35 +1095,35 @@ static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
 {
     const tenon_version_t *version = &ladder->family->versions[rung];
     const tenon_version_steps_t *steps = &ladder->family->steps->versions[rung];
-    struct tenon_rung *state = &ladder->rungs[rung];
+    struct tenon_rung *known = &ladder->rungs[rung];
     max_align_t fresh[version->size / sizeof(max_align_t) + 1];
     memset(fresh, 0, sizeof fresh);
 
-    if (state->plugin) {
-        memcpy(fresh, state->plugin, version->size);
+    if (known->plugin) {
+        memcpy(fresh, known->plugin, version->size);
         if (ladder->family->steps->append_only) {
             tenon_cap_member(fresh, ladder->family->steps->size_member, version->size);
             tenon_cap_member(fresh, ladder->family->steps->version_member,
                              (uint64_t)version->number);
         }
         if (ladder->layered)
-            ladder->family->steps->layer->wrap(ladder->index, version->number, state->plugin,
+            ladder->family->steps->layer->wrap(ladder->index, version->number, known->plugin,
                                                fresh);
         if (steps->watch)
             steps->watch(ladder, fresh);
-        state->problem = NULL;
+        known->problem = NULL;
     } else {
         bool down = tenon_source_of(ladder, rung) > rung;
-        state->problem = state[down ? 1 : -1].problem;
-        if (!state->problem)
-            state->problem = (down ? steps->down : steps->up)(ladder, fresh);
-        if (state->problem)
+        known->problem = known[down ? 1 : -1].problem;
+        if (!known->problem)
+            known->problem = (down ? steps->down : steps->up)(ladder, fresh);
+        if (known->problem)
             memset(fresh, 0, sizeof fresh);
     }
     void *stale = (char *)&tenon_as_filled[ladder->index] + steps->offset;
     tenon_store_changes(tenon_rung_table(ladder, rung), stale, fresh, version->size);
-    if (state->published)
-        tenon_store_changes(state->published, stale, fresh, version->size);
+    if (known->published)
+        tenon_store_changes(known->published, stale, fresh, version->size);
     memcpy(stale, fresh, version->size);
 }
 
@@ -1211,6 +1245,7 @@ static tenon_ladder_t *tenon_core_start(const tenon_family_t *family, int versio
         fprintf(stderr, "tenon: %s\n", error.text);
         _Exit(2);
     }
+    ladder->closes_at_exit = tenon_came_with_program();
     return ladder;
 }
 
@@ -1252,7 +1287,7 @@ static void tenon_clear_rung(struct tenon_rung *rung)
 {
     __atomic_store_n(&rung->plugin, NULL, __ATOMIC_RELAXED);
     __atomic_store_n(&rung->published, NULL, __ATOMIC_RELAXED);
-    __atomic_store_n(&rung->served, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&rung->handed_out, NULL, __ATOMIC_RELAXED);
     free(rung->owned);
     rung->owned = NULL;
 }
@@ -1268,6 +1303,8 @@ static bool tenon_is_child(const tenon_ladder_t *ladder, const tenon_ladder_t *p
 /* The tables stay as they are: at exit, another thread may still be calling through them. */
 static void tenon_core_close(tenon_ladder_t *ladder)
 {
+    if (ladder->closes_at_exit)
+        __atomic_store_n(&tenon_is_exiting, true, __ATOMIC_RELAXED);
     bool is_exiting = __atomic_load_n(&tenon_is_exiting, __ATOMIC_RELAXED);
     if (!is_exiting)
         tenon_release(ladder);
@@ -1340,7 +1377,7 @@ static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destinati
     if (family->lookup == TENON_ENTRY_ALLOCATES) {
         void *copy = malloc(size);
         *(void **)destination = copy ? memcpy(copy, table, size) : NULL;
-        __atomic_store_n(&ladder->rungs[rung].served, copy, __ATOMIC_RELAXED);
+        __atomic_store_n(&ladder->rungs[rung].handed_out, copy, __ATOMIC_RELAXED);
         return copy ? 0 : -1;
     }
     const tenon_member_t *size_member = family->steps->size_member;
@@ -1352,7 +1389,7 @@ static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destinati
     memcpy(destination, table, size);
     if (size_member)
         tenon_write_member(destination, size_member, room);
-    __atomic_store_n(&ladder->rungs[rung].served, destination, __ATOMIC_RELAXED);
+    __atomic_store_n(&ladder->rungs[rung].handed_out, destination, __ATOMIC_RELAXED);
     return 0;
 }
 
@@ -1584,7 +1621,7 @@ static tenon_ladder_t *tenon_ladder_of(const void *table)
              rung++)
             if (table == __atomic_load_n(&rung->published, __ATOMIC_RELAXED) ||
                 table == __atomic_load_n(&rung->plugin, __ATOMIC_RELAXED) ||
-                table == __atomic_load_n(&rung->served, __ATOMIC_RELAXED))
+                table == __atomic_load_n(&rung->handed_out, __ATOMIC_RELAXED))
                 return &tenon_ladders[i].base;
     }
     return NULL;

@@ -4,8 +4,8 @@
  * then nothing is released.
  *
  * An atexit handler runs before the destructors at exit, and after them at dlclose. That holds only
- * if it was registered after main began, so a library that is loaded with the program needs a
- * second one, at its first call.
+ * if it was registered after main began, so a second one is registered at the first call. A library
+ * that was loaded with the program needs neither: it is never unloaded.
  */
 static bool tenon_is_exiting, tenon_is_unloading;
 
@@ -25,22 +25,53 @@ static void tenon_note_exit(void *unused)
     __atomic_store_n(&tenon_is_exiting, !tenon_is_unloading, __ATOMIC_RELAXED);
 }
 
-__attribute__((cold, noinline)) static void tenon_watch_exit(bool *watching)
+__attribute__((cold, noinline)) static void tenon_register_once(bool *registered)
 {
-    if (!__atomic_exchange_n(watching, true, __ATOMIC_RELAXED) &&
+    if (!__atomic_exchange_n(registered, true, __ATOMIC_RELAXED) &&
         !__atomic_load_n(&tenon_is_unloading, __ATOMIC_RELAXED))
         __cxa_atexit(tenon_note_exit, NULL, &__dso_handle);
 }
 
 static void tenon_note_open(void)
 {
-    static bool watching;
-    tenon_watch_exit(&watching);
+    static bool registered;
+    tenon_register_once(&registered);
 }
 
 static inline void tenon_note_call(void)
 {
-    static bool watching;
-    if (!__atomic_load_n(&watching, __ATOMIC_RELAXED))
-        tenon_watch_exit(&watching);
+    static bool registered;
+    if (!__atomic_load_n(&registered, __ATOMIC_RELAXED))
+        tenon_register_once(&registered);
+}
+
+/* The start of dl_phdr_info. <link.h> has too many plain names to share a file with any family. */
+typedef struct {
+    const char *base;
+    const char *path;
+} tenon_loaded_t;
+
+int tenon_each_loaded(int (*visit)(const tenon_loaded_t *, size_t, void *),
+                      void *argument) __asm__("dl_iterate_phdr");
+extern TENON_HIDDEN __attribute__((weak)) const char tenon_own_base[] __asm__("__ehdr_start");
+
+typedef struct {
+    bool has_program; /* the list of dlmopen's namespace has none */
+    bool has_this_library;
+} tenon_seen_t;
+
+static int tenon_stop_at_linker(const tenon_loaded_t *loaded, size_t size, void *argument)
+{
+    tenon_seen_t *seen = argument;
+    seen->has_program |= !*loaded->path;
+    seen->has_this_library |= *loaded->path && loaded->base == tenon_own_base;
+    return strstr(loaded->path, "/ld-linux") != NULL;
+}
+
+/* What is preloaded, or linked to the program, is listed ahead of the dynamic linker. */
+static bool tenon_came_with_program(void)
+{
+    tenon_seen_t seen = {false, false};
+    return tenon_each_loaded(tenon_stop_at_linker, &seen) && seen.has_program &&
+           seen.has_this_library;
 }

@@ -8,6 +8,7 @@ struct tenon_ladder {
     int index;
     bool in_use;
     bool layered;
+    bool closes_at_exit;      /* it is exported by a library that cannot be unloaded */
     void *library;            /* if tenon_load opened it */
     tenon_ladder_t *parent;   /* if it was opened for a table that the parent's points to */
     struct tenon_rung *rungs; /* one per version; NULL while it is closed */

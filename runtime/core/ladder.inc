@@ -8,7 +8,7 @@ static struct tenon_rung {
     const void *plugin;  /* the plugin's own table for this version, or NULL */
     void *owned;         /* the same, if it has to be freed */
     void *published;     /* a copy to keep up to date */
-    void *served;        /* the copy that the entry point gave last */
+    void *handed_out;    /* the copy that the entry point gave last */
     const char *problem; /* why this version cannot be offered */
 } tenon_rungs[TENON_LADDERS][TENON_RUNGS];
 
@@ -98,35 +98,35 @@ static void tenon_fill_rung(tenon_ladder_t *ladder, int rung)
 {
     const tenon_version_t *version = &ladder->family->versions[rung];
     const tenon_version_steps_t *steps = &ladder->family->steps->versions[rung];
-    struct tenon_rung *state = &ladder->rungs[rung];
+    struct tenon_rung *known = &ladder->rungs[rung];
     max_align_t fresh[version->size / sizeof(max_align_t) + 1];
     memset(fresh, 0, sizeof fresh);
 
-    if (state->plugin) {
-        memcpy(fresh, state->plugin, version->size);
+    if (known->plugin) {
+        memcpy(fresh, known->plugin, version->size);
         if (ladder->family->steps->append_only) {
             tenon_cap_member(fresh, ladder->family->steps->size_member, version->size);
             tenon_cap_member(fresh, ladder->family->steps->version_member,
                              (uint64_t)version->number);
         }
         if (ladder->layered)
-            ladder->family->steps->layer->wrap(ladder->index, version->number, state->plugin,
+            ladder->family->steps->layer->wrap(ladder->index, version->number, known->plugin,
                                                fresh);
         if (steps->watch)
             steps->watch(ladder, fresh);
-        state->problem = NULL;
+        known->problem = NULL;
     } else {
         bool down = tenon_source_of(ladder, rung) > rung;
-        state->problem = state[down ? 1 : -1].problem;
-        if (!state->problem)
-            state->problem = (down ? steps->down : steps->up)(ladder, fresh);
-        if (state->problem)
+        known->problem = known[down ? 1 : -1].problem;
+        if (!known->problem)
+            known->problem = (down ? steps->down : steps->up)(ladder, fresh);
+        if (known->problem)
             memset(fresh, 0, sizeof fresh);
     }
     void *stale = (char *)&tenon_as_filled[ladder->index] + steps->offset;
     tenon_store_changes(tenon_rung_table(ladder, rung), stale, fresh, version->size);
-    if (state->published)
-        tenon_store_changes(state->published, stale, fresh, version->size);
+    if (known->published)
+        tenon_store_changes(known->published, stale, fresh, version->size);
     memcpy(stale, fresh, version->size);
 }
 
@@ -248,6 +248,7 @@ static tenon_ladder_t *tenon_core_start(const tenon_family_t *family, int versio
         fprintf(stderr, "tenon: %s\n", error.text);
         _Exit(2);
     }
+    ladder->closes_at_exit = tenon_came_with_program();
     return ladder;
 }
 
@@ -289,7 +290,7 @@ static void tenon_clear_rung(struct tenon_rung *rung)
 {
     __atomic_store_n(&rung->plugin, NULL, __ATOMIC_RELAXED);
     __atomic_store_n(&rung->published, NULL, __ATOMIC_RELAXED);
-    __atomic_store_n(&rung->served, NULL, __ATOMIC_RELAXED);
+    __atomic_store_n(&rung->handed_out, NULL, __ATOMIC_RELAXED);
     free(rung->owned);
     rung->owned = NULL;
 }
@@ -305,6 +306,8 @@ static bool tenon_is_child(const tenon_ladder_t *ladder, const tenon_ladder_t *p
 /* The tables stay as they are: at exit, another thread may still be calling through them. */
 static void tenon_core_close(tenon_ladder_t *ladder)
 {
+    if (ladder->closes_at_exit)
+        __atomic_store_n(&tenon_is_exiting, true, __ATOMIC_RELAXED);
     bool is_exiting = __atomic_load_n(&tenon_is_exiting, __ATOMIC_RELAXED);
     if (!is_exiting)
         tenon_release(ladder);

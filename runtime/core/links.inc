@@ -11,7 +11,7 @@ static tenon_ladder_t *tenon_ladder_of(const void *table)
              rung++)
             if (table == __atomic_load_n(&rung->published, __ATOMIC_RELAXED) ||
                 table == __atomic_load_n(&rung->plugin, __ATOMIC_RELAXED) ||
-                table == __atomic_load_n(&rung->served, __ATOMIC_RELAXED))
+                table == __atomic_load_n(&rung->handed_out, __ATOMIC_RELAXED))
                 return &tenon_ladders[i].base;
     }
     return NULL;

@@ -17,7 +17,7 @@ static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destinati
     if (family->lookup == TENON_ENTRY_ALLOCATES) {
         void *copy = malloc(size);
         *(void **)destination = copy ? memcpy(copy, table, size) : NULL;
-        __atomic_store_n(&ladder->rungs[rung].served, copy, __ATOMIC_RELAXED);
+        __atomic_store_n(&ladder->rungs[rung].handed_out, copy, __ATOMIC_RELAXED);
         return copy ? 0 : -1;
     }
     const tenon_member_t *size_member = family->steps->size_member;
@@ -29,7 +29,7 @@ static int tenon_core_serve(tenon_ladder_t *ladder, int version, void *destinati
     memcpy(destination, table, size);
     if (size_member)
         tenon_write_member(destination, size_member, room);
-    __atomic_store_n(&ladder->rungs[rung].served, destination, __ATOMIC_RELAXED);
+    __atomic_store_n(&ladder->rungs[rung].handed_out, destination, __ATOMIC_RELAXED);
     return 0;
 }
 

@@ -11,8 +11,8 @@
 #endif
 
 /*
- * Defines the array name##_thunks: for each ladder, a function of `parameters` that makes `call`.
- * In `call`, TENON_INDEX is the ladder's number.
+ * Defines the array tenon_thunks_##name: for each ladder, a function of `parameters` that makes
+ * `call`. In `call`, TENON_INDEX is the ladder's number.
  */
 #define TENON_THUNKS(type, name, parameters, call)                                                 \
     TENON_DEFINE_THUNKS_(type, name, parameters, return call)
@@ -20,7 +20,7 @@
 
 #define TENON_DEFINE_THUNKS_(type, name, parameters, statement)                                    \
     TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_, __typeof__(type), name, parameters, statement)      \
-    static __typeof__(tenon_thunk_1_##name) *const name##_thunks[] = {                             \
+    static __typeof__(tenon_thunk_1_##name) *const tenon_thunks_##name[] = {                       \
         TENON_REPEAT_(TENON_LADDERS, TENON_THUNK_NAME_, name)}
 #define TENON_THUNK_(nth, type, name, parameters, statement)                                       \
     static type tenon_thunk_##nth##_##name parameters                                              \

@@ -70,6 +70,7 @@ describe("adapter state", function()
     assert.equal("", run("call"))
     assert.equal("", run("nothing"))
     assert.equal("", run("call", { LD_PRELOAD = "./p.so" }))
+    assert.equal("", run("close", { LD_PRELOAD = "./p.so" }))
   end)
 end)
 

@@ -48,6 +48,31 @@ slot "int id(demo_v{N}_t *self)"
     end)
   end
 
+  it("converts one that a slot gives back", function()
+    local program <close> = Program.new {
+      ["family.lua"] = family('symbol = "demo_v{N}"'),
+      ["v1.lua"] = [[
+slot "int find(demo_v{N}_t **found)" { out = { "found" } }
+slot "demo_v{N}_t *first(void)" { failure = "NULL" }
+]],
+      ["v2.lua"] = 'slot "int find_thunks(void)" { missing = "succeed", after = false }',
+    }
+    local output = program:run([[
+      extern demo_v1_t own;
+      static int find(demo_v1_t **found) { *found = &own; return 0; }
+      static demo_v1_t *first(void) { return &own; }
+      demo_v1_t own = {find, first};
+      int main(void)
+      {
+          tenon_ladder_t *ladder = tenon_open(TENON_FAMILY(demo), 1, &own, NULL);
+          demo_v2_t *table = (demo_v2_t *)TENON_TABLE(demo, 2, ladder, NULL), *found = NULL;
+          int result = table->find(&found);
+          printf("%d %d %d", result, found == table, table->first() == table);
+      }
+    ]])
+    assert.equal("0 1 1", output)
+  end)
+
   it("refuses a table that it cannot convert", function()
     local program <close> = new('symbol = "demo_v{N}"', MOVED)
     local output = program:run(RING .. [[

@@ -15,7 +15,7 @@ local MACROS = [[
 #define TENON_WRAP(part, slot)                                                                     \
     if (table->slot) {                                                                             \
         __atomic_store_n(&tenon_layers[ladder].part.slot, table->slot, __ATOMIC_RELAXED);          \
-        table->slot = part##_##slot##_thunks[ladder];                                              \
+        table->slot = tenon_thunks_##part##_##slot[ladder];                                        \
     }]]
 
 local LIFE = [[

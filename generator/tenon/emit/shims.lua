@@ -146,7 +146,7 @@ local function write_hooks(out, family, version)
       local watched = ("ladder->v%d_watched_%s"):format(number, slot.name)
       out:line("if (%s != own->%s)\n    %s = own->%s;", watched, slot.name, watched, slot.name)
       out:line(
-        "own->%s = own->%s ? v%d_watch_%s_thunks[base->index] : NULL;",
+        "own->%s = own->%s ? tenon_thunks_v%d_watch_%s[base->index] : NULL;",
         slot.name,
         slot.name,
         number,

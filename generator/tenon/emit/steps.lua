@@ -39,7 +39,7 @@ local function write_bridge(out, family, step, bridge)
   local needs = lists.map(lists.extend({ bridge.when }, bridge.needs), function(slot)
     return "from->" .. slot
   end)
-  local thunk = name .. "_thunks[base->index]"
+  local thunk = ("tenon_thunks_%s[base->index]"):format(name)
   return needs[1]
       and ("%s ? %s : %s"):format(table.concat(needs, " && "), thunk, otherwise or "NULL")
     or thunk

@@ -205,7 +205,7 @@ function text.namer(taken)
   end
 end
 
----Defines `name`_thunks, as runtime/core/thunks.h describes.
+---Defines tenon_thunks_`name`, as runtime/core/thunks.h describes.
 ---@param slot Member
 ---@param name string
 ---@param target string the function that each thunk calls

@@ -375,8 +375,7 @@ static ncclResult_t net_test(void *opaque, int *done, int *sizes)
         return nccl_face_result(op->status);
 
     for (int i = 0; sizes && i < op->count; i++)
-        sizes[i] =
-            (int)(op->verb == TRANSPORT_SEND ? op->buffers[i].size : op->buffers[i].received);
+        sizes[i] = (int)op->buffers[i].received;
     request_release(request);
     return ncclSuccess;
 }

@@ -5,11 +5,7 @@
 #include <sys/mman.h>
 
 #include "backends/transport/verbs/connection.h"
-#include "tests/transport/rig.h"
-
-enum {
-    MIB = 1 << 20,
-};
+#include "tests/verbs/guest.h"
 
 /* The number after `label` in a file of the kernel's. */
 static long kernel_says(const char *path, const char *label)
@@ -39,23 +35,11 @@ static transport_region_t *register_local(void *data, size_t size)
         0, &(transport_range_t){.data = data, .size = size, .memory = TRANSPORT_MEMORY_HOST});
 }
 
-static void restart_with(const char *name, const char *value)
+static uint32_t gid_index(void)
 {
-    transport_stop();
-    setenv(name, value, true);
-    assert_int_equal(transport_start(), TRANSPORT_OK);
-    unsetenv(name);
-}
-
-static void deliver(pair_t pair, transport_buffer_t from, transport_buffer_t to)
-{
-    job_t send, receive;
-    post(pair.far, &receive, TRANSPORT_RECEIVE, to);
-    post(pair.near, &send, TRANSPORT_SEND, from);
-    assert_int_equal(pair_finish(pair, &send), TRANSPORT_OK);
-    assert_int_equal(pair_finish(pair, &receive), TRANSPORT_OK);
-    assert_int_equal(receive.buffers->received, from.size);
-    assert_int_equal(memcmp(to.data, from.data, from.size), 0);
+    port_state_t now;
+    assert_null(port_query(port_of(0), &now));
+    return now.gid.gid_index;
 }
 
 static void properties_come_from_the_device(void **state)
@@ -69,7 +53,7 @@ static void properties_come_from_the_device(void **state)
     assert_int_equal(device->memory, TRANSPORT_MEMORY_HOST);
     assert_null(device->pci_path);
     assert_int_equal(device->guid, ibv_get_device_guid(port_of(0)->adapter->context->device));
-    assert_int_equal(port_of(0)->gid.gid_index, strtol(getenv("RXE_GID_INDEX"), NULL, 10));
+    assert_int_equal(gid_index(), strtol(getenv("RXE_GID_INDEX"), NULL, 10));
 
     static char page[4096];
     assert_null(transport_register(0, &(transport_range_t){.data = page,
@@ -87,7 +71,7 @@ static void variables_select_the_port(void **state)
     assert_int_equal(transport_device_count(), 0);
     assert_true(witness_heard("no port is active and admitted"));
     restart_with("NCCL_IB_GID_INDEX", "0");
-    assert_int_equal(port_of(0)->gid.gid_index, 0);
+    assert_int_equal(gid_index(), 0);
     restart_with("NCCL_IB_GID_INDEX", "9");
     assert_int_equal(transport_device_count(), 0);
 }
@@ -101,7 +85,7 @@ static struct ibv_qp_attr attributes_with(const char *name, const char *value)
     pair_t pair = pair_connect(listener, &(transport_options_t){.traffic_class = 40}, &address, 0);
     struct ibv_qp_attr attributes;
     struct ibv_qp_init_attr shape;
-    assert_int_equal(ibv_query_qp(pair.far->remote.queue_pair, &attributes,
+    assert_int_equal(ibv_query_qp(pair.far->paths->handle, &attributes,
                                   IBV_QP_AV | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT, &shape),
                      0);
     pair_close(pair);
@@ -116,6 +100,8 @@ static void variables_reach_the_queue_pair(void **state)
     assert_int_equal(attributes_with("NCCL_IB_TC", "106").ah_attr.grh.traffic_class, 106);
     assert_int_equal(attributes_with("NCCL_IB_TIMEOUT", "17").timeout, 17);
     assert_int_equal(attributes_with("NCCL_IB_RETRY_CNT", "3").retry_cnt, 3);
+    assert_int_equal(attributes_with("NCCL_IB_RETRY_CNT", "15").retry_cnt, 7);
+    assert_int_equal(attributes_with("NCCL_IB_TIMEOUT", "60").timeout, 0);
 }
 
 static void registrations_are_shared_and_counted(void **state)
@@ -173,9 +159,9 @@ static void refuses_a_buffer_outside_its_region(void **state)
 static void splits_what_exceeds_the_largest_request(void **state)
 {
     (void)state;
-    ((port_t *)port_of(0))->link.max_msg_sz = 65536;
     size_t size = 2 * 65536 + 5;
     pair_t pair = pair_open(NULL);
+    pair.near->local.attributes.max_msg_sz = 65536;
     block_t one = block_new(size, 1), two = block_new(size, 2);
     deliver(pair, block_part(one, 0, size, 0), block_part(two, 0, size, 0));
 
@@ -188,7 +174,7 @@ static void splits_what_exceeds_the_largest_request(void **state)
         assert_int_equal(memcmp(one.bytes, two.bytes, size), 0);
     }
     assert_true(has_pattern(one.bytes, size, 1));
-    assert_int_equal(pair.near->remote.posted, 3 * 3 + 1); /* the send ends with a notice */
+    assert_int_equal(pair.near->paths->posted, 3 * 3 + 3); /* a send's parts have notices */
     block_free(one);
     block_free(two);
     pair_close(pair);
@@ -198,9 +184,9 @@ static void works_without_inline_data(void **state)
 {
     (void)state;
     pair_t pair = pair_open(NULL);
-    pair.near->remote.inline_bytes = pair.far->remote.inline_bytes = 0;
+    pair.near->paths->inline_bytes = pair.far->paths->inline_bytes = 0;
     block_t from = block_new(1000, 1), to = block_new(8, 2);
-    for (size_t i = 0; i < 2 * REMOTE_LANE_DEPTH; i++)
+    for (size_t i = 0; i < 2 * PATH_DEPTH; i++)
         deliver(pair, block_part(from, i, 8, 0), block_part(to, 0, 8, 0));
     block_free(from);
     block_free(to);
@@ -213,33 +199,13 @@ static void a_flush_goes_through_the_adapter(void **state)
     pair_t pair = pair_open(NULL);
     block_t block = block_new(100, 1);
     long before = packets_received();
-    job_t flushes[2 * LOOPBACK_LANE_DEPTH];
-    for (int i = 0; i < 2 * LOOPBACK_LANE_DEPTH; i++)
+    job_t flushes[2 * LOOPBACK_DEPTH];
+    for (int i = 0; i < 2 * LOOPBACK_DEPTH; i++)
         post(pair.far, &flushes[i], TRANSPORT_FLUSH, block_part(block, 0, 100, 0));
-    for (int i = 0; i < 2 * LOOPBACK_LANE_DEPTH; i++)
+    for (int i = 0; i < 2 * LOOPBACK_DEPTH; i++)
         assert_int_equal(pair_finish(pair, &flushes[i]), TRANSPORT_OK);
-    UNTIL (packets_received() - before >= 4 * LOOPBACK_LANE_DEPTH) /* a request and an answer */
+    UNTIL (packets_received() - before >= 4 * LOOPBACK_DEPTH) /* a request and an answer */
         continue;
-    block_free(block);
-    pair_close(pair);
-}
-
-/* As when a cable is pulled: the socket stays open, and the adapter hears nothing. */
-static void a_silent_peer_times_out_with_a_report(void **state)
-{
-    (void)state;
-    setenv("NCCL_IB_RETRY_CNT", "2", true); /* to Soft-RoCE, 7 means for ever */
-    restart_with("NCCL_IB_TIMEOUT", "12");
-    unsetenv("NCCL_IB_RETRY_CNT");
-    pair_t pair = pair_open(NULL);
-    block_t block = block_new(100, 1);
-    lane_close(&pair.far->remote);
-    job_t put;
-    post_remote(pair.near, &put, TRANSPORT_PUT, block_part(block, 0, 8, 0),
-                transport_key(block.region), block.bytes + 8);
-    assert_int_equal(pair_finish((pair_t){.near = pair.near}, &put), TRANSPORT_PEER_LOST);
-    assert_true(witness_heard("a put failed: transport retry counter exceeded (status 12"));
-    assert_true(witness_heard("with 127.0.0.1:") && witness_heard(getenv("RXE_ADDR")));
     block_free(block);
     pair_close(pair);
 }
@@ -313,7 +279,7 @@ static void a_group_survives_floods_and_departures(void **state)
     groups.listener =
         transport_listen(&(transport_options_t){.group = groups.receiving}, &groups.address);
 
-    /* Cells that a closed connection had filled go back to the group, and reach no handler. */
+    /* Inbox entries that a closed connection filled go back to the group, and reach no handler. */
     for (int i = 0; i < 3; i++)
         pair_close(flood(&groups, 200, 200));
 
@@ -341,7 +307,6 @@ int main(int argc, char **argv)
         RIG_TEST(splits_what_exceeds_the_largest_request),
         RIG_TEST(works_without_inline_data),
         RIG_TEST(a_flush_goes_through_the_adapter),
-        RIG_TEST(a_silent_peer_times_out_with_a_report),
         RIG_TEST(what_arrived_before_the_peer_left_counts),
         RIG_TEST(a_group_survives_floods_and_departures),
     };

@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "backends/transport/verbs/connection.h"
+#include "backends/transport/verbs/incoming.h"
 #include "tests/support/cmocka.h"
 #include "tests/support/fuzz.h"
 #include "tests/transport/witness.h"
@@ -25,11 +25,6 @@ bool connection_fail(transport_connection_t *connection, transport_status_t stat
     return false;
 }
 
-void group_wake(transport_connection_t *connection)
-{
-    (void)connection;
-}
-
 static void take_packet(void *context, transport_connection_t *connection, void *data, size_t size)
 {
     (void)context, (void)connection;
@@ -41,22 +36,23 @@ static void take_packet(void *context, transport_connection_t *connection, void 
 /* Near enough to sense that a connection lives through several. */
 static void feed(transport_connection_t *connection, uint32_t kind)
 {
-    uint32_t size = kind == CELL_OFFER      ? (1 + below(8)) * (uint32_t)sizeof(offer_t)
-                    : kind == CELL_DELIVERY ? 4
-                                            : 16 * below(4);
-    uint32_t immediate = kind == CELL_PACKET ? 64 : below(2);
-    immediate = kind ? kind << CELL_VALUE_BITS | immediate
-                     : immediate << DELIVERY_SIZE_BITS | below(ROOM + 9);
+    uint32_t size = kind == SEND_OFFER    ? (1 + below(8)) * (uint32_t)sizeof(target_t)
+                    : kind == SEND_NOTICE ? (uint32_t)sizeof(notice_t)
+                                          : 16 * below(4);
+    uint32_t immediate = kind == SEND_PACKET ? 64 : below(2);
+    immediate =
+        kind ? kind << SEND_VALUE_BITS | immediate : immediate << WRITE_SIZE_BITS | below(ROOM + 9);
     size += below(200) ? 0 : below(200);
     immediate ^= below(200) ? 0 : 1U << below(32);
-    uint8_t *cell = calloc(size ? size : 1, 1);
-    cell[0] = (uint8_t)below(ROOM + 9);
+    uint8_t *data = calloc(size ? size : 1, 1);
+    if (size == sizeof(notice_t))
+        *(notice_t *)data = (notice_t){ROOM + below(2), ROOM / (1 + below(3))};
     const struct ibv_wc completion = {.opcode = kind ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM,
                                       .wc_flags = IBV_WC_WITH_IMM,
                                       .imm_data = htonl(immediate),
                                       .byte_len = size};
-    incoming_take(connection, &completion, cell);
-    free(cell);
+    incoming_take(connection, &completion, data);
+    free(data);
 }
 
 static void survives_what_a_peer_may_send(void **state)
@@ -67,14 +63,14 @@ static void survives_what_a_peer_may_send(void **state)
     for (uint64_t rounds = FUZZ_ROUNDS(20000); rounds > 0; rounds--) {
         transport_buffer_t buffers[2] = {{.size = ROOM}, {.size = ROOM}};
         transport_op_t receive = {.count = 2, .buffers = buffers, .status = TRANSPORT_PENDING};
-        transport_connection_t connection = {.group = &group, .offered_count = 1};
+        transport_connection_t connection = {.group = &group, .receives_offered = 1};
         queue_push(&connection.offered, &receive);
         for (uint32_t usual = below(4); connection.failure == TRANSPORT_OK;)
             feed(&connection, below(16) ? usual : below(4));
-        assert_in_range(connection.openings_seen, 0, OFFER_WINDOW);
+        assert_in_range(connection.offers_seen, 0, OFFER_WINDOW);
         assert_true(buffers[0].received <= ROOM && buffers[1].received <= ROOM);
         messages += receive.status == TRANSPORT_OK;
-        free(connection.openings);
+        free(connection.offers);
         free(connection.packet);
     }
     assert_true(packets > 100 && messages > 100);

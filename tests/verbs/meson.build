@@ -7,6 +7,10 @@ test('verbs-settings', executable('verbs-settings', 'settings.c', dependencies: 
   env: test_env,
 )
 
+test('verbs-devices', executable('verbs-devices', 'devices.c', dependencies: verbs_rig),
+  env: test_env,
+)
+
 test('verbs-fuzz',
   executable('verbs-fuzz', 'fuzz.c', '../../backends/transport/verbs/incoming.c',
     dependencies: witness_dep,
@@ -27,10 +31,14 @@ test('verbs', rxe_vm,
   args: [
     files('run-each'),
     transport_tests['verbs'],
-    executable('verbs-adapter', 'adapter.c', dependencies: verbs_rig),
+    'NCCL_IB_QPS_PER_CONNECTION=3', 'NCCL_IB_SPLIT_DATA_ON_QPS=1', transport_tests['verbs'],
+    executable('verbs-adapter', 'adapter.c', 'guest.c', dependencies: verbs_rig),
+    executable('verbs-paths', 'paths.c', 'guest.c', dependencies: verbs_rig),
     executable('verbs-threads', '../transport/threads.c', dependencies: verbs_rig),
     executable('verbs-net', 'net.c', dependencies: net_host_dep),
     rma_face_test,
+    # Last, since it changes the guest's addresses.
+    executable('verbs-outages', 'outages.c', 'guest.c', dependencies: verbs_rig),
   ],
   env: guest_env, depends: verbs_plugin, suite: 'guest', timeout: 900, priority: 10,
 )

@@ -105,11 +105,53 @@ static void a_receiver_outlives_its_sender(void **state)
     outlive_peer(6, false);
 }
 
+/* NCCL 2.20 to 2.23, where only the sender's buffer is registered by the user. */
+static void a_long_send_goes_on_from_where_it_was_cut(void **state)
+{
+    (void)state;
+    host_load(getenv("PLUGIN"), 8);
+    void *context = host_init(-1), *listener, *sending = NULL, *receiving = NULL;
+    handle_t handle;
+    SUCCEED(net->listen(context, 0, &handle, &listener));
+    UNTIL (sending &&receiving) {
+        if (!sending)
+            SUCCEED(net->connect(context, 0, &handle, &sending, NULL));
+        if (!receiving)
+            SUCCEED(net->accept(listener, &receiving, NULL));
+    }
+    buffer_t whole = buffer_new(sending, 10000, 1), step = buffer_new(receiving, 4096, 2);
+    for (buffer_t rest = whole; rest.size > 0;) {
+        void *send, *receive;
+        int done[2] = {0}, sent, received;
+        SUCCEED(post_next(step, false, &receive));
+        SUCCEED(post_next(rest, true, &send));
+        UNTIL (done[0] && done[1]) {
+            if (!done[0])
+                SUCCEED(net->test(send, &done[0], &sent));
+            if (!done[1])
+                SUCCEED(net->test(receive, &done[1], &received));
+        }
+        assert_int_equal(sent, rest.size < step.size ? rest.size : step.size);
+        assert_int_equal(received, sent);
+        assert_memory_equal(step.bytes, rest.bytes, (size_t)sent);
+        rest.bytes += sent;
+        rest.size -= (size_t)sent;
+    }
+    buffer_free(whole);
+    buffer_free(step);
+    SUCCEED(net->closeSend(sending));
+    SUCCEED(net->closeRecv(receiving));
+    SUCCEED(net->closeListen(listener));
+    SUCCEED(net->finalize(context));
+    host_unload();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sender_outlives_its_receiver),
         cmocka_unit_test(a_receiver_outlives_its_sender),
+        cmocka_unit_test(a_long_send_goes_on_from_where_it_was_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

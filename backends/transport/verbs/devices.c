@@ -3,12 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "backends/log.h"
+#include "backends/transport/verbs/sysfs.h"
 
 const char transport_name[] = "tenon-verbs";
 
@@ -16,51 +15,19 @@ static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     unsigned users;
     settings_t settings;
+    bool has_peer_memory;
+    bool insists_on_range;
     interface_t *interfaces;
     SLIST_HEAD(, adapter) adapters;
     port_t *ports;
     int port_count;
 } fabric;
 
-static bool has_peer_memory(void)
-{
-    static const char *const modules[] = {
-        "/sys/module/nvidia_peermem/version",
-        "/sys/kernel/mm/memory_peers/nv_mem/version",
-        "/sys/kernel/mm/memory_peers/nv_mem_nc/version",
-        "/sys/kernel/mm/memory_peers/amdkfd/version",
-    };
-    for (size_t i = 0; i < sizeof modules / sizeof *modules; i++) {
-        if (access(modules[i], F_OK) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* There is no query for this, but only a driver that has the feature looks at the descriptor. */
 static bool takes_dmabuf(const adapter_t *adapter)
 {
     return !ibv_reg_dmabuf_mr(adapter->domain, 0, 0, 0, -1, 0) && errno != EOPNOTSUPP &&
            errno != EPROTONOSUPPORT;
-}
-
-/* In Mbit/s. The kernel's text, such as "2.5 Gb/sec", covers speeds newer than libibverbs. */
-static int link_speed(const struct ibv_device *device, int port)
-{
-    char path[sizeof device->ibdev_path + 32];
-    snprintf(path, sizeof path, "%s/ports/%d/rate", device->ibdev_path, port);
-    char text[32] = "";
-    FILE *file = fopen(path, "re");
-    if (file) {
-        if (!fgets(text, sizeof text, file))
-            text[0] = '\0';
-        fclose(file);
-    }
-    char *end;
-    int speed = (int)strtol(text, &end, 10) * 1000;
-    if (*end == '.')
-        speed += (end[1] - '0') * 100;
-    return speed > 0 ? speed : 10000;
 }
 
 static void close_adapter(adapter_t *adapter)
@@ -91,76 +58,83 @@ static adapter_t *open_adapter(struct ibv_device *device)
         return NULL;
     }
 
-    char path[sizeof device->ibdev_path + sizeof "/device"];
-    snprintf(path, sizeof path, "%s/device", device->ibdev_path);
-    adapter->pci_path = realpath(path, NULL);
+    adapter->pci_path = sysfs_pci_path(device);
     /* A software device, which has no PCI function, cannot reach a GPU's memory. */
     adapter->memory = TRANSPORT_MEMORY_HOST |
-                      (adapter->pci_path && has_peer_memory() ? TRANSPORT_MEMORY_GPU : 0) |
+                      (adapter->pci_path && fabric.has_peer_memory ? TRANSPORT_MEMORY_GPU : 0) |
                       (takes_dmabuf(adapter) ? TRANSPORT_MEMORY_DMABUF : 0);
     return adapter;
 }
 
-static bool choose_gid(port_t *port, int number)
+const char *port_query(const port_t *port, port_state_t *state)
 {
-    size_t count = 0;
-    struct ibv_gid_entry *entries = calloc((size_t)port->link.gid_tbl_len + 1, sizeof *entries);
-    for (int index = 0; entries && index < port->link.gid_tbl_len; index++) {
-        /* An unused index gives ENODATA. */
-        count += ibv_query_gid_ex(port->adapter->context, (uint32_t)number, (uint32_t)index,
-                                  &entries[count], 0) == 0;
+    struct ibv_context *context = port->adapter->context;
+    if ((errno = ibv_query_port(context, port->number, &state->attributes)))
+        return strerror(errno);
+    int best = 0;
+    for (int index = 0; index < state->attributes.gid_tbl_len && best < BEST_GID_MERIT; index++) {
+        struct ibv_gid_entry entry;
+        if (ibv_query_gid_ex(context, port->number, (uint32_t)index, &entry, 0) != 0)
+            continue; /* an unused index */
+        int merit = settings_gid_merit(port->settings, &entry);
+        if (merit > best) {
+            best = merit;
+            state->gid = entry;
+        }
     }
-    const struct ibv_gid_entry *best = settings_choose_gid(port->settings, entries, count);
     if (best)
-        port->gid = *best;
-    free(entries);
-    return best;
+        return NULL;
+    return port->settings->gid_index < 0 ? "it has no GID" : "it has no GID at NCCL_IB_GID_INDEX";
 }
 
 /* NULL if the port can be used. */
-static const char *examine_port(port_t *port, int number)
+static const char *examine_port(const port_t *port)
 {
-    struct ibv_context *context = port->adapter->context;
-    if (!settings_admit_port(getenv("NCCL_IB_HCA"), context->device->name, number))
+    if (!settings_admit_port(getenv("NCCL_IB_HCA"), port->device.name, port->number))
         return "NCCL_IB_HCA leaves it out";
-    if ((errno = ibv_query_port(context, (uint8_t)number, &port->link)))
-        return strerror(errno);
-    if (port->link.state != IBV_PORT_ACTIVE)
+    port_state_t state;
+    const char *objection = port_query(port, &state);
+    if (objection)
+        return objection;
+    if (state.attributes.state != IBV_PORT_ACTIVE)
         return "its link is not active";
-    if (!choose_gid(port, number))
-        return "it has no GID that fits NCCL_IB_GID_INDEX and NCCL_IB_ADDR_RANGE";
+    if (fabric.insists_on_range && !settings_admit_gid(port->settings, &state.gid))
+        return "it has no GID in NCCL_IB_ADDR_RANGE";
+    TENON_INFO("using %s:%d, %s at %d Mbit/s, now with GID index %u", port->device.name,
+               port->number,
+               state.attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE" : "InfiniBand",
+               port->device.speed, state.gid.gid_index);
     return NULL;
 }
 
 static bool add_port(adapter_t *adapter, int number)
 {
     const struct ibv_device *device = adapter->context->device;
-    port_t port = {
-        .adapter = adapter, .settings = &fabric.settings, .interface = fabric.interfaces};
-    const char *objection = examine_port(&port, number);
+    const port_t port = {
+        .device = {.name = device->name,
+                   .pci_path = adapter->pci_path,
+                   .guid = adapter->limits.sys_image_guid,
+                   .port = number,
+                   .speed = sysfs_port_speed(device, number),
+                   .memory = adapter->memory,
+                   .connections = adapter->limits.max_qp,
+                   .caches_regions = true,
+                   .cuts_messages = true},
+        .adapter = adapter,
+        .number = (uint8_t)number,
+        .settings = &fabric.settings,
+        .interface = fabric.interfaces,
+    };
+    const char *objection = examine_port(&port);
     if (objection) {
         TENON_INFO("not using %s:%d: %s", device->name, number, objection);
         return false;
     }
-    port.device = (transport_device_t){
-        .name = device->name,
-        .pci_path = adapter->pci_path,
-        .guid = adapter->limits.sys_image_guid,
-        .port = number,
-        .speed = link_speed(device, number),
-        .memory = adapter->memory,
-        .connections = adapter->limits.max_qp,
-        .caches_regions = true,
-    };
-
     port_t *ports = reallocarray(fabric.ports, (size_t)fabric.port_count + 1, sizeof port);
     if (!ports) {
         TENON_WARN("no memory for %s:%d", device->name, number);
         return false;
     }
-    TENON_INFO("device %d is %s:%d, %s at %d Mbit/s, GID index %u", fabric.port_count, device->name,
-               number, port.link.link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE" : "InfiniBand",
-               port.device.speed, port.gid.gid_index);
     fabric.ports = ports;
     fabric.ports[fabric.port_count++] = port;
     return true;
@@ -179,15 +153,53 @@ static void add_adapter(struct ibv_device *device)
     for (int number = 1; number <= adapter->limits.phys_port_cnt; number++)
         used |= add_port(adapter, number);
     if (used)
-        SLIST_INSERT_HEAD(&fabric.adapters, adapter, link);
+        SLIST_INSERT_HEAD(&fabric.adapters, adapter, in_fabric);
     else
         close_adapter(adapter);
 }
 
-static int by_name(const void *left, const void *right)
+static int by_pci_address(const void *left, const void *right)
 {
-    return strverscmp((*(struct ibv_device *const *)left)->name,
-                      (*(struct ibv_device *const *)right)->name);
+    const port_t *a = left, *b = right;
+    int order = sysfs_compare_pci_paths(a->device.pci_path, b->device.pci_path);
+    if (order == 0)
+        order = strverscmp(a->device.name, b->device.name);
+    return order ? order : a->number - b->number;
+}
+
+/* Numbers the devices and their ports as NCCL's own transport does, which topology files rely on.
+ */
+static void number_ports(void)
+{
+    if (fabric.settings.pci_order)
+        qsort(fabric.ports, (size_t)fabric.port_count, sizeof *fabric.ports, by_pci_address);
+    for (port_t *port = fabric.ports; port < fabric.ports + fabric.port_count; port++) {
+        char *card = port->adapter->pci_path;
+        if (card)
+            sysfs_name_card(card, fabric.settings.merges_virtual_functions);
+        /* A card's functions have one GUID, and each calls its port 1. NCCL would see one link. */
+        for (const port_t *earlier = fabric.ports; card && earlier < port; earlier++)
+            port->device.port +=
+                earlier->device.pci_path && strcmp(earlier->device.pci_path, card) == 0;
+        TENON_INFO("device %d is %s:%d", (int)(port - fabric.ports), port->device.name,
+                   port->number);
+    }
+}
+
+static void add_adapters(struct ibv_device **devices, int count)
+{
+    fabric.has_peer_memory = sysfs_has_peer_memory("");
+    fabric.insists_on_range = fabric.settings.range.bits > 0;
+    for (int i = 0; i < count; i++)
+        add_adapter(devices[i]);
+    if (fabric.port_count == 0 && fabric.insists_on_range) {
+        TENON_INFO("no port is in NCCL_IB_ADDR_RANGE, so other addresses will do, as in NCCL");
+        fabric.insists_on_range = false;
+        for (int i = 0; i < count; i++)
+            add_adapter(devices[i]);
+    }
+    if (fabric.port_count > 0)
+        number_ports();
 }
 
 /* If it finds none, it says why. */
@@ -204,31 +216,40 @@ static const char *find_ports(void)
     if (count == 0) {
         reason = "libibverbs finds no adapter";
     } else if (interfaces_find(&fabric.interfaces) <= 0) {
-        reason = "NCCL_SOCKET_IFNAME leaves no IP interface on which to set up connections";
+        reason = "the socket settings leave no IP interface on which to set up connections";
     } else {
         /* Before Linux 5.12, a fork would take pinned pages away from the parent. */
         if (ibv_is_fork_initialized() == IBV_FORK_DISABLED && (errno = ibv_fork_init()))
             TENON_INFO("this process may not fork while it communicates: %m");
-        /* The list is in no fixed order, and ranks expect the same numbers on every machine. */
-        qsort(devices, (size_t)count, sizeof *devices, by_name);
-        for (int i = 0; i < count; i++)
-            add_adapter(devices[i]);
+        add_adapters(devices, count);
     }
     ibv_free_device_list(devices);
     return fabric.port_count ? NULL : reason;
 }
 
+/* A link may have come back at another rate. Other threads read the old one without a lock. */
+static void update_speeds(void)
+{
+    for (port_t *port = fabric.ports; port < fabric.ports + fabric.port_count; port++) {
+        int speed = sysfs_port_speed(port->adapter->context->device, port->number);
+        if (speed != port->device.speed)
+            __atomic_store_n(&port->device.speed, speed, __ATOMIC_RELAXED);
+    }
+}
+
 transport_status_t transport_start(void)
 {
     pthread_mutex_lock(&start_lock);
-    bool started = fabric.users > 0 || settings_read(&fabric.settings);
-    if (started && fabric.users++ == 0) {
+    if (fabric.users++ == 0) {
+        fabric.settings = settings_read();
         const char *reason = find_ports();
         if (reason)
             TENON_WARN("no RDMA device: %s", reason);
+    } else if (fabric.port_count > 0) {
+        update_speeds();
     }
     pthread_mutex_unlock(&start_lock);
-    return started ? TRANSPORT_OK : TRANSPORT_SYSTEM_ERROR;
+    return TRANSPORT_OK;
 }
 
 void transport_stop(void)
@@ -236,7 +257,7 @@ void transport_stop(void)
     pthread_mutex_lock(&start_lock);
     if (fabric.users > 0 && --fabric.users == 0) {
         for (adapter_t *adapter; (adapter = SLIST_FIRST(&fabric.adapters));) {
-            SLIST_REMOVE_HEAD(&fabric.adapters, link);
+            SLIST_REMOVE_HEAD(&fabric.adapters, in_fabric);
             close_adapter(adapter);
         }
         free(fabric.ports);

@@ -1,4 +1,4 @@
-/* Adapters, their ports, and the memory registered with them. A transport device is one port. */
+/* Adapters and their ports. A transport device is one port. */
 #ifndef TENON_BACKENDS_TRANSPORT_VERBS_DEVICES_H
 #define TENON_BACKENDS_TRANSPORT_VERBS_DEVICES_H
 
@@ -21,37 +21,30 @@ typedef struct adapter {
 
     pthread_mutex_t lock; /* of `shared` and the counts in it */
     LIST_HEAD(, transport_region) shared;
-    SLIST_ENTRY(adapter) link;
+    SLIST_ENTRY(adapter) in_fabric;
 } adapter_t;
 
 typedef struct {
     transport_device_t device;
     adapter_t *adapter;
-    struct ibv_port_attr link;
-    struct ibv_gid_entry gid;
+    uint8_t number; /* on the adapter; device.port counts over the whole card */
     const settings_t *settings;
     const interface_t *interface; /* where connections are set up */
 } port_t;
 
-struct transport_region {
-    adapter_t *adapter;
-    struct ibv_mr *mr; /* NULL if the region is empty */
-    transport_memory_t memory;
-    bool remote;
-    bool shared;
-    uintptr_t start, end;
-    unsigned users;
-    LIST_ENTRY(transport_region) link;
-};
+/* What can change while a job runs: after a link flap, an address returns at another GID index. */
+typedef struct {
+    struct ibv_port_attr attributes;
+    struct ibv_gid_entry gid;
+} port_state_t;
 
 /* Warns if there is no such device. */
 const port_t *port_of(int device);
 
+/* Asks the kernel. NULL, or why the port cannot be used now. */
+const char *port_query(const port_t *port, port_state_t *state);
+
 /* Logs what the adapter has reported outside completion queues. False once it is out of order. */
 bool adapter_works(adapter_t *adapter);
-
-/* Host memory of the transport's own, zeroed and registered. */
-struct ibv_mr *pinned_allocate(adapter_t *adapter, size_t size);
-void pinned_free(struct ibv_mr *mr);
 
 #endif

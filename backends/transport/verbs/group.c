@@ -6,71 +6,71 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "backends/log.h"
-#include "backends/transport/verbs/connection.h"
+#include "backends/transport/verbs/regions.h"
+#include "backends/transport/verbs/wire.h"
 
 enum {
-    /* A sender that finds no cell is told to try again, so these bound memory and not traffic. */
-    SHARED_CELLS = 256,
-    PRIVATE_CELLS = REMOTE_LANE_DEPTH + OFFER_WINDOW,
+    /* A sender that finds the inbox full is told to try again, so these bound only memory. */
+    SHARED_INBOX_ENTRIES = 256,
+    INBOX_ENTRIES_PER_PATH = PATH_DEPTH + OFFER_WINDOW,
 
     SHARED_CREDIT = 8192,
-    PRIVATE_CREDIT = REMOTE_LANE_DEPTH + LOOPBACK_LANE_DEPTH,
-
-    SLAB_CELLS = 32,
-    COMPLETIONS_PER_POLL = 64,
-    WATCH_INTERVAL_MS = 10,
+    BUFFERS_PER_SLAB = 32,
 };
 
-_Static_assert(SMALL_CELL_BYTES >= TRANSPORT_MAX_BUFFERS * sizeof(offer_t), "an offer is one cell");
+_Static_assert(TARGETS_PER_OFFER == TRANSPORT_MAX_BUFFERS &&
+                   MOST_OFFER_BYTES >= TARGETS_PER_OFFER * sizeof(target_t),
+               "a receive is offered in one SEND");
 
 typedef struct slab {
     struct ibv_mr *memory;
-    cell_t cells[SLAB_CELLS];
-    SLIST_ENTRY(slab) link;
+    bounce_buffer_t buffers[BUFFERS_PER_SLAB];
+    SLIST_ENTRY(slab) in_group;
 } slab_t;
 
-int64_t milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
+/* Buffers */
 
-/* Cells */
-
-static uint8_t *receive_cell(const transport_group_t *group, uint64_t index)
+void *group_inbox_entry(const transport_group_t *group, uint64_t place)
 {
-    return (uint8_t *)group->inbox->addr + index * group->cell_bytes;
+    return (uint8_t *)group->inbox->addr + place * group->inbox_entry_bytes;
 }
 
 struct ibv_sge group_sink(const transport_group_t *group)
 {
-    return (struct ibv_sge){(uintptr_t)receive_cell(group, group->cell_count), sizeof(uint64_t),
-                            group->inbox->lkey};
+    return (struct ibv_sge){(uintptr_t)group_inbox_entry(group, group->inbox_entries),
+                            sizeof(uint64_t), group->inbox->lkey};
 }
 
-static bool post_receive(transport_group_t *group, const lane_t *lane, uint64_t index)
+bool group_post_receive(transport_group_t *group, struct ibv_qp *path, uint64_t place)
 {
-    struct ibv_sge cell = {(uintptr_t)receive_cell(group, index), group->cell_bytes,
-                           group->inbox->lkey};
+    if (!group->receive_queue && !path)
+        return true;
+    struct ibv_sge entry = {(uintptr_t)group_inbox_entry(group, place), group->inbox_entry_bytes,
+                            group->inbox->lkey};
     struct ibv_recv_wr request = {
-        .wr_id = work_id(index, PURPOSE_ARRIVAL), .sg_list = &cell, .num_sge = 1};
+        .wr_id = work_id(place, PURPOSE_ARRIVAL), .sg_list = &entry, .num_sge = 1};
     struct ibv_recv_wr *bad;
     int error = group->receive_queue ? ibv_post_srq_recv(group->receive_queue, &request, &bad)
-                                     : ibv_post_recv(lane->queue_pair, &request, &bad);
+                                     : ibv_post_recv(path, &request, &bad);
     if (error)
         TENON_WARN("%s takes no receive request: %s", group->port->device.name, strerror(error));
     return !error;
 }
 
-static bool post_receives(transport_group_t *group, const lane_t *lane)
+uint32_t group_receive_depth(const transport_group_t *group)
 {
-    for (uint64_t index = 0; index < group->cell_count; index++) {
-        if (!post_receive(group, lane, index))
+    return group->is_private ? INBOX_ENTRIES_PER_PATH : 1;
+}
+
+bool group_post_receives(transport_group_t *group, struct ibv_qp *path)
+{
+    uint32_t end = group->is_private ? group->inbox_entries_posted + INBOX_ENTRIES_PER_PATH
+                                     : group->inbox_entries;
+    while (group->inbox_entries_posted < end) {
+        if (!group_post_receive(group, path, group->inbox_entries_posted++))
             return false;
     }
     return true;
@@ -79,26 +79,33 @@ static bool post_receives(transport_group_t *group, const lane_t *lane)
 static bool add_slab(transport_group_t *group)
 {
     slab_t *slab = malloc(sizeof *slab);
-    if (!slab || !(slab->memory = pinned_allocate(group->port->adapter, SLAB_CELLS * CELL_BYTES))) {
+    if (!slab || !(slab->memory =
+                       pinned_allocate(group->port->adapter, BUFFERS_PER_SLAB * MOST_SEND_BYTES))) {
         free(slab);
         return false;
     }
-    SLIST_INSERT_HEAD(&group->slabs, slab, link);
-    for (size_t i = 0; i < SLAB_CELLS; i++) {
-        slab->cells[i] = (cell_t){.bytes = (uint8_t *)slab->memory->addr + i * CELL_BYTES,
-                                  .key = slab->memory->lkey};
-        STAILQ_INSERT_TAIL(&group->spare_cells, &slab->cells[i], link);
+    SLIST_INSERT_HEAD(&group->slabs, slab, in_group);
+    for (size_t i = 0; i < BUFFERS_PER_SLAB; i++) {
+        slab->buffers[i] =
+            (bounce_buffer_t){.bytes = (uint8_t *)slab->memory->addr + i * MOST_SEND_BYTES,
+                              .key = slab->memory->lkey};
+        group_return_bounce_buffer(group, &slab->buffers[i]);
     }
     return true;
 }
 
-cell_t *group_lend_cell(transport_group_t *group)
+bounce_buffer_t *group_lend_bounce_buffer(transport_group_t *group)
 {
-    if (STAILQ_EMPTY(&group->spare_cells) && !add_slab(group))
+    if (STAILQ_EMPTY(&group->spare_bounce_buffers) && !add_slab(group))
         return NULL;
-    cell_t *cell = STAILQ_FIRST(&group->spare_cells);
-    STAILQ_REMOVE_HEAD(&group->spare_cells, link);
-    return cell;
+    bounce_buffer_t *buffer = STAILQ_FIRST(&group->spare_bounce_buffers);
+    STAILQ_REMOVE_HEAD(&group->spare_bounce_buffers, in_list);
+    return buffer;
+}
+
+void group_return_bounce_buffer(transport_group_t *group, bounce_buffer_t *buffer)
+{
+    STAILQ_INSERT_HEAD(&group->spare_bounce_buffers, buffer, in_list);
 }
 
 /* Life */
@@ -107,15 +114,15 @@ cell_t *group_lend_cell(transport_group_t *group)
 static const char *equip(transport_group_t *group)
 {
     adapter_t *adapter = group->port->adapter;
-    group->cell_bytes = group->is_private ? SMALL_CELL_BYTES : CELL_BYTES;
-    group->cell_count = group->is_private ? PRIVATE_CELLS : SHARED_CELLS;
-    group->credit = MIN(group->is_private ? PRIVATE_CREDIT : SHARED_CREDIT,
-                        adapter->limits.max_cqe - (int)group->cell_count);
-    group->backlog_size = group->credit + (int)group->cell_count;
-
+    group->credit = MIN(group->credit, adapter->limits.max_cqe - (int)group->inbox_entries);
+    group->backlog_size = group->credit + (int)group->inbox_entries;
+    if (group->credit <= 0) {
+        errno = ERANGE;
+        return "a completion queue for so many queue pairs";
+    }
     group->backlog = calloc((size_t)group->backlog_size, sizeof *group->backlog);
-    group->inbox =
-        pinned_allocate(adapter, group->cell_count * group->cell_bytes + sizeof(uint64_t));
+    group->inbox = pinned_allocate(
+        adapter, (size_t)group->inbox_entries * group->inbox_entry_bytes + sizeof(uint64_t));
     if (!group->backlog || !group->inbox)
         return "buffers";
     group->completion_queue = ibv_create_cq(adapter->context, group->backlog_size, NULL, NULL, 0);
@@ -124,44 +131,57 @@ static const char *equip(transport_group_t *group)
     if (group->is_private)
         return NULL;
 
-    struct ibv_srq_init_attr shape = {.attr = {.max_wr = group->cell_count, .max_sge = 1}};
+    struct ibv_srq_init_attr shape = {.attr = {.max_wr = group->inbox_entries, .max_sge = 1}};
     group->receive_queue = ibv_create_srq(adapter->domain, &shape);
-    if (!group->receive_queue || !post_receives(group, NULL))
+    if (!group->receive_queue || !group_post_receives(group, NULL))
         return "a shared receive queue";
     group->epoll = epoll_create1(EPOLL_CLOEXEC);
     return group->epoll < 0 ? "an epoll set" : NULL;
 }
 
-static transport_group_t *open_group(const port_t *port, bool is_private)
+/* `shape` has the port and the sizes. */
+static transport_group_t *open_group(const transport_group_t *shape)
 {
     transport_group_t *group = malloc(sizeof *group);
     if (!group) {
         TENON_WARN("no memory for a group of connections");
         return NULL;
     }
-    *group = (transport_group_t){.port = port, .is_private = is_private, .epoll = -1};
-    STAILQ_INIT(&group->spare_cells);
+    *group = *shape;
+    group->epoll = -1;
+    STAILQ_INIT(&group->spare_bounce_buffers);
     TAILQ_INIT(&group->busy);
     const char *lacking = equip(group);
     if (!lacking)
         return group;
-    TENON_WARN("cannot make %s for %s: %m", lacking, port->device.name);
+    TENON_WARN("cannot make %s for %s: %m", lacking, group->port->device.name);
     transport_close_group(group);
     return NULL;
 }
 
-transport_group_t *group_open_private(const port_t *port)
+transport_group_t *group_open_private(const port_t *port, int path_count)
 {
-    return open_group(port, true);
+    return open_group(&(transport_group_t){
+        .port = port,
+        .is_private = true,
+        .credit = path_count * PATH_DEPTH + LOOPBACK_DEPTH,
+        .inbox_entry_bytes = MOST_OFFER_BYTES,
+        .inbox_entries = (uint32_t)path_count * INBOX_ENTRIES_PER_PATH,
+    });
 }
 
 transport_group_t *transport_open_group(int device, const transport_handlers_t *handlers)
 {
     const port_t *port = port_of(device);
-    transport_group_t *group = port ? open_group(port, false) : NULL;
-    if (group && handlers)
-        group->handlers = *handlers;
-    return group;
+    if (!port)
+        return NULL;
+    return open_group(&(transport_group_t){
+        .port = port,
+        .handlers = handlers ? *handlers : (transport_handlers_t){0},
+        .credit = SHARED_CREDIT,
+        .inbox_entry_bytes = MOST_SEND_BYTES,
+        .inbox_entries = SHARED_INBOX_ENTRIES,
+    });
 }
 
 void transport_close_group(transport_group_t *group)
@@ -171,7 +191,7 @@ void transport_close_group(transport_group_t *group)
     if (group->completion_queue)
         ibv_destroy_cq(group->completion_queue);
     for (slab_t *slab; (slab = SLIST_FIRST(&group->slabs));) {
-        SLIST_REMOVE_HEAD(&group->slabs, link);
+        SLIST_REMOVE_HEAD(&group->slabs, in_group);
         pinned_free(slab->memory);
         free(slab);
     }
@@ -184,72 +204,44 @@ void transport_close_group(transport_group_t *group)
 
 /* Members */
 
-bool group_join(transport_connection_t *connection)
+void group_join(transport_group_t *group, member_t *member)
 {
-    transport_group_t *group = connection->group;
-    LIST_INSERT_HEAD(&group->members, connection, member_link);
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = connection};
-    if (group->is_private ||
-        epoll_ctl(group->epoll, EPOLL_CTL_ADD, connection->call.link.fd, &event) == 0)
-        return true;
-    TENON_WARN("cannot watch a connection: %m");
-    return false;
+    LIST_INSERT_HEAD(&group->members, member, in_members);
 }
 
-void group_wake(transport_connection_t *connection)
+void group_wake(transport_group_t *group, member_t *member)
 {
-    if (connection->is_busy || connection->stage == STAGE_ENDED)
+    if (member->is_busy)
         return;
-    connection->is_busy = true;
-    connection->group->busy_count++;
-    TAILQ_INSERT_TAIL(&connection->group->busy, connection, busy_link);
+    member->is_busy = true;
+    group->busy_count++;
+    TAILQ_INSERT_TAIL(&group->busy, member, in_busy);
 }
 
-static void put_to_sleep(transport_connection_t *connection)
+static void put_to_sleep(transport_group_t *group, member_t *member)
 {
-    connection->is_busy = false;
-    connection->group->busy_count--;
-    TAILQ_REMOVE(&connection->group->busy, connection, busy_link);
+    member->is_busy = false;
+    group->busy_count--;
+    TAILQ_REMOVE(&group->busy, member, in_busy);
 }
 
-void group_leave(transport_connection_t *connection)
+member_t *group_take_busy(transport_group_t *group)
 {
-    if (connection->is_busy)
-        put_to_sleep(connection);
-    LIST_REMOVE(connection, member_link);
-    if (!connection->group->is_private)
-        epoll_ctl(connection->group->epoll, EPOLL_CTL_DEL, connection->call.link.fd, NULL);
+    member_t *member = TAILQ_FIRST(&group->busy);
+    put_to_sleep(group, member);
+    return member;
 }
 
-/* Lanes */
-
-static int by_number(const void *left, const void *right)
+void group_leave(transport_group_t *group, member_t *member)
 {
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
-static lane_t *find_lane(transport_group_t *group, uint32_t number)
-{
-    if (!group->latest_lane || group->latest_lane->number != number) {
-        lane_t **found = tfind(&number, &group->lanes, by_number);
-        group->latest_lane = found ? *found : NULL;
-    }
-    return group->latest_lane;
-}
-
-bool group_add_lane(transport_group_t *group, lane_t *lane, bool receives)
-{
-    if (!tsearch(lane, &group->lanes, by_number)) {
-        TENON_WARN("no memory for a connection");
-        return false;
-    }
-    return !receives || !group->is_private || post_receives(group, lane);
+    if (member->is_busy)
+        put_to_sleep(group, member);
+    LIST_REMOVE(member, in_members);
 }
 
 /* Completions */
 
-static void collect(transport_group_t *group, int most)
+int group_collect(transport_group_t *group, int most)
 {
     int kept = group->backlog_end - group->backlog_start;
     if (kept > 0)
@@ -261,111 +253,63 @@ static void collect(transport_group_t *group, int most)
         TENON_WARN("cannot poll a completion queue of %s", group->port->device.name);
     group->backlog_start = 0;
     group->backlog_end = kept + MAX(count, 0);
+    return group->backlog_end;
 }
 
-static void drop(transport_group_t *group, const struct ibv_wc *completion)
+bool group_take_completion(transport_group_t *group, struct ibv_wc *completion)
 {
-    if (work_purpose(completion) == PURPOSE_ARRIVAL && group->receive_queue)
-        post_receive(group, NULL, work_number(completion));
+    if (group->backlog_start == group->backlog_end)
+        return false;
+    *completion = group->backlog[group->backlog_start++];
+    return true;
 }
 
-void group_forget_lane(transport_group_t *group, lane_t *lane)
+bool group_has_completions(transport_group_t *group, uint32_t queue_pair)
 {
-    tdelete(lane, &group->lanes, by_number);
-    group->latest_lane = NULL;
-
-    collect(group, group->backlog_size);
-    int kept = 0;
-    for (int i = 0; i < group->backlog_end; i++) {
-        if (group->backlog[i].qp_num == lane->number)
-            drop(group, &group->backlog[i]);
-        else
-            group->backlog[kept++] = group->backlog[i];
-    }
-    group->backlog_end = kept;
-}
-
-bool group_has_completions(transport_group_t *group, const lane_t *lane)
-{
-    collect(group, group->backlog_size);
-    for (int i = 0; i < group->backlog_end; i++) {
-        if (group->backlog[i].qp_num == lane->number)
+    int count = group_collect(group, group->backlog_size);
+    for (int i = 0; i < count; i++) {
+        if (group->backlog[i].qp_num == queue_pair)
             return true;
     }
     return false;
 }
 
-static void dispatch(transport_group_t *group, const struct ibv_wc *completion)
-{
-    lane_t *lane = find_lane(group, completion->qp_num);
-    bool is_arrival = work_purpose(completion) == PURPOSE_ARRIVAL;
-    if (lane && is_arrival && completion->status == IBV_WC_SUCCESS)
-        incoming_take(lane->connection, completion, receive_cell(group, work_number(completion)));
-    else if (lane)
-        connection_complete(lane, completion);
+/* Queue pairs */
 
-    if (is_arrival && group->is_private && lane && lane->queue_pair)
-        post_receive(group, lane, work_number(completion));
-    else
-        drop(group, completion);
+static int by_number(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
 }
 
-static bool dispatch_completions(transport_group_t *group)
+bool group_add_queue_pair(transport_group_t *group, uint32_t *number)
 {
-    collect(group, COMPLETIONS_PER_POLL);
-    int count = group->backlog_end;
-    /* A connection that fails meanwhile rearranges the backlog. */
-    for (int i = 0; i < count && group->backlog_start < group->backlog_end; i++) {
-        struct ibv_wc completion = group->backlog[group->backlog_start++];
-        dispatch(group, &completion);
-    }
-    return count > 0;
+    if (tsearch(number, &group->queue_pairs, by_number))
+        return true;
+    TENON_WARN("no memory for a connection");
+    return false;
 }
 
-/* Polling */
-
-static bool advance_busy(transport_group_t *group)
+uint32_t *group_find_queue_pair(transport_group_t *group, uint32_t number)
 {
-    bool happened = false;
-    for (int left = group->busy_count; left > 0 && group->busy_count > 0; left--) {
-        transport_connection_t *connection = TAILQ_FIRST(&group->busy);
-        put_to_sleep(connection);
-        happened |= connection_advance(connection);
+    if (!group->last_found || *group->last_found != number) {
+        uint32_t **found = tfind(&number, &group->queue_pairs, by_number);
+        group->last_found = found ? *found : NULL;
     }
-    return happened;
+    return group->last_found;
 }
 
-/* An adapter does not notice a dead peer until it sends, and then only after many seconds. */
-static void watch(transport_group_t *group)
+void group_forget_queue_pair(transport_group_t *group, uint32_t number)
 {
-    if (!adapter_works(group->port->adapter)) {
-        transport_connection_t *member = LIST_FIRST(&group->members);
-        while (member) {
-            transport_connection_t *next = LIST_NEXT(member, member_link);
-            connection_fail(member, TRANSPORT_SYSTEM_ERROR, "the adapter is out of order");
-            member = next;
-        }
-    } else if (!group->is_private) {
-        struct epoll_event events[64];
-        int count = epoll_wait(group->epoll, events, sizeof events / sizeof *events, 0);
-        for (int i = 0; i < count; i++)
-            connection_watch(events[i].data.ptr);
-    } else if (!LIST_EMPTY(&group->members)) {
-        connection_watch(LIST_FIRST(&group->members));
-    }
-}
+    tdelete(&number, &group->queue_pairs, by_number);
+    group->last_found = NULL;
 
-bool transport_poll(transport_group_t *group)
-{
-    bool happened = advance_busy(group);
-    if (dispatch_completions(group)) {
-        advance_busy(group); /* sends that an offer has freed, and what callbacks posted */
-        happened = true;
+    int count = group_collect(group, group->backlog_size);
+    group->backlog_end = 0;
+    for (const struct ibv_wc *completion = group->backlog; count > 0; completion++, count--) {
+        if (completion->qp_num != number)
+            group->backlog[group->backlog_end++] = *completion;
+        else if (work_purpose(completion) == PURPOSE_ARRIVAL)
+            group_post_receive(group, NULL, work_place(completion));
     }
-    int64_t now = milliseconds_now();
-    if (now >= group->next_watch) {
-        group->next_watch = now + WATCH_INTERVAL_MS;
-        watch(group);
-    }
-    return happened;
 }

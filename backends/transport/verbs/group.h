@@ -1,21 +1,33 @@
 /*
- * A completion queue, with the cells and connections that use it. A connection that is in no group
- * of the caller's has a small one to itself, so that it shares nothing with other threads.
+ * What the connections of a group share: a completion queue, buffers for SENDs, and a list of those
+ * with work to do. A connection that is in no group of the caller's has a small, private one, so
+ * that it shares nothing with other threads.
  */
 #ifndef TENON_BACKENDS_TRANSPORT_VERBS_GROUP_H
 #define TENON_BACKENDS_TRANSPORT_VERBS_GROUP_H
 
 #include "backends/transport/verbs/devices.h"
 
-typedef struct lane lane_t;
+enum {
+    PATH_DEPTH = 256, /* of a send queue */
+    LOOPBACK_DEPTH = 64,
+};
 
-/* CELL_BYTES of registered memory, from which to send what is too long to go inline. */
-typedef struct cell {
+/* MOST_SEND_BYTES of registered memory, from which to send what is too long to go inline. */
+typedef struct bounce_buffer {
     uint8_t *bytes;
     uint32_t key;
     uint64_t request; /* the one that sends it */
-    STAILQ_ENTRY(cell) link;
-} cell_t;
+    STAILQ_ENTRY(bounce_buffer) in_list;
+} bounce_buffer_t;
+
+/* The part of a connection that its group uses. */
+typedef struct member {
+    transport_connection_t *connection;
+    bool is_busy;
+    LIST_ENTRY(member) in_members;
+    TAILQ_ENTRY(member) in_busy;
+} member_t;
 
 struct transport_group {
     const port_t *port;
@@ -23,39 +35,41 @@ struct transport_group {
     bool is_private;
 
     struct ibv_cq *completion_queue;
-    int credit; /* send requests that it still has room for: each one completes if its lane fails */
+    int credit; /* the send requests that it has room for: each completes if its queue pair fails */
     struct ibv_wc *backlog; /* polled, and not yet acted on */
     int backlog_size, backlog_start, backlog_end;
 
-    struct ibv_srq *receive_queue; /* a private group uses its connection's */
-    struct ibv_mr *inbox;          /* the receive cells, and then the sink */
-    uint32_t cell_bytes;
-    uint32_t cell_count;
+    struct ibv_srq *receive_queue; /* in a private group, each path has its own instead */
+    struct ibv_mr *inbox;          /* the entries that SENDs arrive in, and then the sink */
+    uint32_t inbox_entry_bytes;
+    uint32_t inbox_entries;
+    uint32_t inbox_entries_posted;
     SLIST_HEAD(, slab) slabs;
-    STAILQ_HEAD(, cell) spare_cells;
+    STAILQ_HEAD(, bounce_buffer) spare_bounce_buffers;
 
-    void *lanes; /* a tsearch tree */
-    lane_t *latest_lane;
-    LIST_HEAD(, transport_connection) members;
-    TAILQ_HEAD(, transport_connection) busy;
+    void *queue_pairs; /* a tsearch tree of their numbers */
+    uint32_t *last_found;
+    LIST_HEAD(, member) members;
+    TAILQ_HEAD(, member) busy;
     int busy_count;
 
     int epoll; /* of the members' sockets; -1 in a private group */
-    int64_t next_watch;
+    int64_t next_watch, next_probe;
 };
 
-/* A work request's identifier is its number, or its receive cell, and what it is for. */
+/* A work request's ID is its place in the send queue or the inbox, and what it is for. */
 
 enum {
+    PURPOSE_PROBE = 0xfe,
     PURPOSE_ARRIVAL = 0xff, /* any other purpose is a transport_verb_t */
 };
 
-static inline uint64_t work_id(uint64_t number, unsigned purpose)
+static inline uint64_t work_id(uint64_t place, unsigned purpose)
 {
-    return number << 8 | purpose;
+    return place << 8 | purpose;
 }
 
-static inline uint64_t work_number(const struct ibv_wc *completion)
+static inline uint64_t work_place(const struct ibv_wc *completion)
 {
     return completion->wr_id >> 8;
 }
@@ -65,25 +79,54 @@ static inline unsigned work_purpose(const struct ibv_wc *completion)
     return completion->wr_id & 0xff;
 }
 
-/* Coarse, and cheap enough for every poll. */
-int64_t milliseconds_now(void);
+transport_group_t *group_open_private(const port_t *port, int path_count);
 
-transport_group_t *group_open_private(const port_t *port);
+/* Members */
 
-bool group_join(transport_connection_t *connection);
-void group_leave(transport_connection_t *connection);
+void group_join(transport_group_t *group, member_t *member);
+void group_leave(transport_group_t *group, member_t *member);
 
-/* Has the next poll call connection_advance. */
-void group_wake(transport_connection_t *connection);
+/* Has the next poll advance the member. */
+void group_wake(transport_group_t *group, member_t *member);
 
-bool group_add_lane(transport_group_t *group, lane_t *lane, bool receives);
+/* The member that has been awake for longest, now asleep again. There has to be one. */
+member_t *group_take_busy(transport_group_t *group);
 
-/* Drops the lane's completions, so that they cannot be taken for those of its successor. */
-void group_forget_lane(transport_group_t *group, lane_t *lane);
+/* Queue pairs */
 
-bool group_has_completions(transport_group_t *group, const lane_t *lane);
+/* How many receive requests a path needs room for. */
+uint32_t group_receive_depth(const transport_group_t *group);
 
-cell_t *group_lend_cell(transport_group_t *group);
+/* Gives a new path its share of a private group's inbox. */
+bool group_post_receives(transport_group_t *group, struct ibv_qp *path);
+
+/* `number` stays in place until it is forgotten, and is what group_find_queue_pair gives. */
+bool group_add_queue_pair(transport_group_t *group, uint32_t *number);
+uint32_t *group_find_queue_pair(transport_group_t *group, uint32_t number);
+
+/* Drops its completions too, so that they cannot be taken for those of its number's next owner. */
+void group_forget_queue_pair(transport_group_t *group, uint32_t number);
+
+/* Completions */
+
+/* Moves up to `most` from the completion queue to the backlog, and gives the backlog's length. */
+int group_collect(transport_group_t *group, int most);
+
+/* False if the backlog is empty. */
+bool group_take_completion(transport_group_t *group, struct ibv_wc *completion);
+
+bool group_has_completions(transport_group_t *group, uint32_t queue_pair);
+
+/* Buffers */
+
+void *group_inbox_entry(const transport_group_t *group, uint64_t place);
+
+/* Lets the next SEND arrive in an entry. `path` is NULL if the one that filled it has closed. */
+bool group_post_receive(transport_group_t *group, struct ibv_qp *path, uint64_t place);
+
+/* NULL if there is no memory. */
+bounce_buffer_t *group_lend_bounce_buffer(transport_group_t *group);
+void group_return_bounce_buffer(transport_group_t *group, bounce_buffer_t *buffer);
 
 /* Eight bytes for results that nobody reads. */
 struct ibv_sge group_sink(const transport_group_t *group);

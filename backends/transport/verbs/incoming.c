@@ -1,51 +1,64 @@
-/* Acts on what the peer has sent: offers of its buffers, news of writes to ours, and packets. */
+#include "backends/transport/verbs/incoming.h"
+
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "backends/transport/verbs/connection.h"
 
 static void nonsense(transport_connection_t *connection, const char *what)
 {
     connection_fail(connection, TRANSPORT_PEER_LOST, "the peer sent %s", what);
 }
 
-static void take_offer(transport_connection_t *connection, const void *cell, size_t size)
+static void take_offer(transport_connection_t *connection, const void *data, size_t size)
 {
-    size_t count = size / sizeof(offer_t);
-    if (count == 0 || count > TRANSPORT_MAX_BUFFERS || size % sizeof(offer_t) != 0 ||
-        connection->openings_seen - connection->openings_filled == OFFER_WINDOW) {
+    size_t count = size / sizeof(target_t);
+    if (count == 0 || count > TARGETS_PER_OFFER || size % sizeof(target_t) != 0 ||
+        connection->offers_seen - connection->offers_used == OFFER_WINDOW) {
         nonsense(connection, "an offer that there is no room for");
         return;
     }
-    if (!connection->openings &&
-        !(connection->openings = malloc(OFFER_WINDOW * sizeof *connection->openings))) {
+    if (!connection->offers &&
+        !(connection->offers = malloc(OFFER_WINDOW * sizeof *connection->offers))) {
         connection_fail(connection, TRANSPORT_SYSTEM_ERROR, "no memory for the peer's offers");
         return;
     }
-    opening_t *opening = &connection->openings[connection->openings_seen++ % OFFER_WINDOW];
-    memcpy(opening->offers, cell, size);
-    opening->unfilled = (1U << count) - 1;
-    if (connection->outgoing.first)
-        group_wake(connection);
+    offer_t *offer = &connection->offers[connection->offers_seen++ % OFFER_WINDOW];
+    memcpy(offer->targets, data, size);
+    offer->unclaimed = offer->unwritten = (uint8_t)((1U << count) - 1);
 }
 
-static void take_delivery(transport_connection_t *connection, uint32_t index, uint32_t size)
+/* The receive that a target belongs to; NULL if none is offered. It is most often the first. */
+static transport_op_t *find_receive(const transport_connection_t *connection, uint32_t id)
 {
     transport_op_t *op = connection->offered.first;
-    if (!op || index >= (uint32_t)op->count || op->scratch[0] & 1U << index ||
-        size > op->buffers[index].size) {
+    for (unsigned older = (id / TARGETS_PER_OFFER - connection->receives_finished) % OFFER_WINDOW;
+         op && older > 0; older--)
+        op = op->next;
+    return op;
+}
+
+static bool is_full(const transport_op_t *receive)
+{
+    return receive->scratch[OP_COVERED] == (1U << receive->count) - 1;
+}
+
+/* Parts come in any order. Receives still finish in the order of their offers. */
+static void take_part(transport_connection_t *connection, uint32_t id, notice_t notice)
+{
+    transport_op_t *op = find_receive(connection, id);
+    uint32_t index = id % TARGETS_PER_OFFER;
+    if (!op || index >= (uint32_t)op->count || op->scratch[OP_COVERED] & 1U << index ||
+        notice.message_size > op->buffers[index].size ||
+        (uint64_t)op->buffers[index].received + notice.part_size > notice.message_size) {
         nonsense(connection, "a message that it had no offer for");
         return;
     }
-    op->buffers[index].received = size;
-    uint64_t filled = op->scratch[0] |= 1U << index;
-    if (filled != (1U << op->count) - 1)
-        return;
-    connection->offered_count--;
-    if (connection->unoffered.first)
-        group_wake(connection);
-    op_finish(queue_pop(&connection->offered), TRANSPORT_OK);
+    if ((op->buffers[index].received += notice.part_size) == notice.message_size)
+        op->scratch[OP_COVERED] |= 1U << index;
+    while (connection->offered.first && is_full(connection->offered.first)) {
+        connection->receives_finished++;
+        op_finish(queue_pop(&connection->offered), TRANSPORT_OK);
+    }
 }
 
 static void hand_over(transport_connection_t *connection, void *packet, size_t size)
@@ -55,11 +68,11 @@ static void hand_over(transport_connection_t *connection, void *packet, size_t s
         handlers->packet(handlers->context, connection, packet, size);
 }
 
-static void take_packet(transport_connection_t *connection, uint32_t total, void *cell,
+static void take_packet(transport_connection_t *connection, uint32_t total, void *data,
                         uint32_t size)
 {
     if (!connection->packet && size == total) {
-        hand_over(connection, cell, size);
+        hand_over(connection, data, size);
         return;
     }
     if (!connection->packet) {
@@ -75,7 +88,7 @@ static void take_packet(transport_connection_t *connection, uint32_t total, void
         connection_fail(connection, TRANSPORT_SYSTEM_ERROR, "no memory for a packet");
         return;
     }
-    memcpy(connection->packet + connection->packet_received, cell, size);
+    memcpy(connection->packet + connection->packet_received, data, size);
     connection->packet_received += size;
     if (connection->packet_received == total) {
         hand_over(connection, connection->packet, total);
@@ -84,22 +97,22 @@ static void take_packet(transport_connection_t *connection, uint32_t total, void
     }
 }
 
-void incoming_take(transport_connection_t *connection, const struct ibv_wc *completion, void *cell)
+void incoming_take(transport_connection_t *connection, const struct ibv_wc *completion, void *data)
 {
     uint32_t immediate = completion->wc_flags & IBV_WC_WITH_IMM ? ntohl(completion->imm_data) : 0;
     if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
-        take_delivery(connection, immediate >> DELIVERY_SIZE_BITS,
-                      immediate & ((1U << DELIVERY_SIZE_BITS) - 1));
+        uint32_t size = immediate & ((1U << WRITE_SIZE_BITS) - 1);
+        take_part(connection, immediate >> WRITE_SIZE_BITS, (notice_t){size, size});
         return;
     }
-    uint32_t kind = immediate >> CELL_VALUE_BITS;
-    uint32_t value = immediate & ((1U << CELL_VALUE_BITS) - 1);
-    if (kind == CELL_OFFER)
-        take_offer(connection, cell, completion->byte_len);
-    else if (kind == CELL_DELIVERY && completion->byte_len == sizeof(uint32_t))
-        take_delivery(connection, value, *(const uint32_t *)cell);
-    else if (kind == CELL_PACKET)
-        take_packet(connection, value, cell, completion->byte_len);
+    uint32_t kind = immediate >> SEND_VALUE_BITS;
+    uint32_t value = immediate & ((1U << SEND_VALUE_BITS) - 1);
+    if (kind == SEND_OFFER)
+        take_offer(connection, data, completion->byte_len);
+    else if (kind == SEND_NOTICE && completion->byte_len == sizeof(notice_t))
+        take_part(connection, value, *(const notice_t *)data);
+    else if (kind == SEND_PACKET)
+        take_packet(connection, value, data, completion->byte_len);
     else
-        nonsense(connection, "a cell of no known kind");
+        nonsense(connection, "a SEND of no known kind");
 }

@@ -3,13 +3,14 @@
  * part of them, until the last lets go: nothing outlives its users, so nothing can go stale. A
  * remote region is exact and has its own key, because the adapter enforces those bounds on peers.
  */
+#include "backends/transport/verbs/regions.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "backends/log.h"
-#include "backends/transport/verbs/devices.h"
 
 static uintptr_t page_mask(void)
 {
@@ -77,7 +78,7 @@ static transport_region_t *create_region(const port_t *port, const transport_ran
         return NULL;
     }
     if (region->shared)
-        LIST_INSERT_HEAD(&port->adapter->shared, region, link);
+        LIST_INSERT_HEAD(&port->adapter->shared, region, in_adapter);
     return region;
 }
 
@@ -85,7 +86,7 @@ static transport_region_t *find_shared(adapter_t *adapter, const transport_range
 {
     uintptr_t start = (uintptr_t)range->data;
     transport_region_t *region;
-    LIST_FOREACH(region, &adapter->shared, link)
+    LIST_FOREACH(region, &adapter->shared, in_adapter)
     {
         if (region->memory == range->memory && region->start <= start &&
             start + range->size <= region->end)
@@ -132,7 +133,7 @@ void transport_deregister(transport_region_t *region)
     pthread_mutex_lock(&region->adapter->lock);
     bool last = --region->users == 0;
     if (last && region->shared)
-        LIST_REMOVE(region, link);
+        LIST_REMOVE(region, in_adapter);
     pthread_mutex_unlock(&region->adapter->lock);
     if (!last)
         return;

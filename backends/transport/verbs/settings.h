@@ -7,30 +7,45 @@
 
 /* A number is -1 where the user has left the choice open. */
 typedef struct {
-    int disabled;
+    bool disabled;
+    bool pci_order;
+    bool merges_virtual_functions;
+    bool relaxed_ordering;
+
     int gid_index;
     int roce_version;
-    int pkey_index;
-    int service_level;
-    int traffic_class;
-    int timeout;
-    int retries;
-    int relaxed_ordering;
     bool prefers_ipv6;
     struct {
         int bits; /* 0 admits every address */
         union ibv_gid prefix;
     } range;
+
+    int pkey_index;
+    int service_level;
+    int traffic_class;
+    int timeout;
+    int retries;
+
+    int paths;
+    bool splits_messages;
+    int adaptive_routing;
+    int64_t adaptive_threshold;
 } settings_t;
 
-/* False, with a warning, if a variable has a value that it cannot have. */
-bool settings_read(settings_t *settings);
+/* NCCL starts with any value, and so does this: one out of range becomes one that works. */
+settings_t settings_read(void);
 
 /* Whether a value of NCCL_IB_HCA, which may be NULL, admits this port. */
 bool settings_admit_port(const char *filter, const char *adapter, int port);
 
-/* The best of a port's GIDs; NULL if none will do. */
-const struct ibv_gid_entry *settings_choose_gid(const settings_t *settings,
-                                                const struct ibv_gid_entry *entries, size_t count);
+/* Whether NCCL_IB_ADDR_RANGE admits the GID, or has no say in it. */
+bool settings_admit_gid(const settings_t *settings, const struct ibv_gid_entry *entry);
+
+enum {
+    BEST_GID_MERIT = 16,
+};
+
+/* Higher is better, and 0 rules the GID out. */
+int settings_gid_merit(const settings_t *settings, const struct ibv_gid_entry *entry);
 
 #endif

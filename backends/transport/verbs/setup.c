@@ -1,25 +1,28 @@
 /*
- * Sets up a queue pair at each end, over a socket.
+ * Sets up the queue pairs at each end, over a socket.
  *
  *   caller                               listener
- *   token and label, then its hello  ->  transport_accept connects a queue pair,
- *   connects its queue pair          <-  sends its hello, and returns
+ *   token and label, then its hello  ->  transport_accept connects its queue pairs,
+ *   connects its queue pairs         <-  sends its hello, and returns
  *   READY, and may send              ->  may send
  *
  * Neither sends before the other can receive, since a lost first packet costs a whole time-out.
  */
+#include "backends/transport/verbs/setup.h"
+
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "backends/log.h"
-#include "backends/transport/verbs/connection.h"
 
 /* A peer that has shown the token, and owes its hello. */
 typedef struct caller {
     handshake_link_t link;
     partial_hello_t said;
-    TAILQ_ENTRY(caller) queue_link;
+    TAILQ_ENTRY(caller) in_listener;
 } caller_t;
 
 struct transport_listener {
@@ -40,7 +43,11 @@ static transport_status_t hear(int fd, void *words, size_t size, size_t *receive
 
 static transport_status_t hear_hello(int fd, partial_hello_t *partial)
 {
-    return hear(fd, &partial->hello, sizeof partial->hello, &partial->received);
+    const hello_t *hello = &partial->hello;
+    transport_status_t status = hear(fd, &partial->hello, sizeof *hello, &partial->received);
+    if (status == TRANSPORT_OK && (hello->path_count < 1 || hello->path_count > MOST_PATHS))
+        return TRANSPORT_PEER_LOST;
+    return status;
 }
 
 /* A new socket always has room for these few bytes. */
@@ -49,20 +56,39 @@ static bool say(const transport_connection_t *connection, const void *words, siz
     return send(connection->call.link.fd, words, size, MSG_NOSIGNAL) == (ssize_t)size;
 }
 
-static bool say_hello(const transport_connection_t *connection)
+static hello_t describe(transport_connection_t *connection)
 {
-    hello_t hello = lane_describe(&connection->remote, connection->traffic_class);
-    return say(connection, &hello, sizeof hello);
+    hello_t hello = queue_pair_describe(connection->paths, connection->path_count,
+                                        &connection->local, connection->traffic_class);
+    connection->first_sequence = hello.first_sequence;
+    return hello;
+}
+
+static bool connect_paths(transport_connection_t *connection)
+{
+    return queue_pair_connect(connection->paths, &connection->local, connection->first_sequence,
+                              &connection->peer.hello);
 }
 
 static transport_status_t greet(transport_connection_t *connection)
 {
     transport_status_t status = handshake_greet(&connection->call);
-    if (status == TRANSPORT_OK)
-        return say_hello(connection) ? TRANSPORT_OK : TRANSPORT_PEER_LOST;
+    if (status == TRANSPORT_OK) {
+        hello_t hello = describe(connection);
+        return say(connection, &hello, sizeof hello) ? TRANSPORT_OK : TRANSPORT_PEER_LOST;
+    }
     if (status != TRANSPORT_PENDING)
         connection_fail(connection, status, NULL);
     return status;
+}
+
+/* The listener may take long to accept, and meanwhile the GID that it was told of may move. */
+static void follow_gid(transport_connection_t *connection)
+{
+    port_state_t now;
+    if (!port_query(connection->group->port, &now) &&
+        memcmp(now.gid.gid.raw, connection->local.gid.gid.raw, sizeof now.gid.gid.raw) == 0)
+        connection->local.gid = now.gid;
 }
 
 static transport_status_t await_hello(transport_connection_t *connection)
@@ -70,7 +96,10 @@ static transport_status_t await_hello(transport_connection_t *connection)
     transport_status_t status = hear_hello(connection->call.link.fd, &connection->peer);
     if (status != TRANSPORT_OK)
         return status;
-    if (!lane_connect(&connection->remote, &connection->peer.hello))
+    if (connection->peer.hello.path_count != (uint32_t)connection->path_count)
+        return TRANSPORT_PEER_LOST;
+    follow_gid(connection);
+    if (!connect_paths(connection))
         return TRANSPORT_SYSTEM_ERROR;
     return say(connection, &(char){WORD_READY}, 1) ? TRANSPORT_OK : TRANSPORT_PEER_LOST;
 }
@@ -82,12 +111,26 @@ static transport_status_t await_ready(transport_connection_t *connection)
     return status == TRANSPORT_OK && word != WORD_READY ? TRANSPORT_PEER_LOST : status;
 }
 
+static transport_status_t watch_socket(transport_connection_t *connection)
+{
+    /* An end that only waits would otherwise never learn that its peer's machine has gone. */
+    socket_keep_alive(connection->call.link.fd, &connection->group->port->interface->settings);
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = connection};
+    if (connection->group->is_private ||
+        epoll_ctl(connection->group->epoll, EPOLL_CTL_ADD, connection->call.link.fd, &event) == 0)
+        return TRANSPORT_OK;
+    TENON_WARN("cannot watch a connection: %m");
+    return TRANSPORT_SYSTEM_ERROR;
+}
+
 bool setup_advance(transport_connection_t *connection)
 {
     stage_t stage = connection->stage;
     transport_status_t status = stage == STAGE_GREETING         ? greet(connection)
                                 : stage == STAGE_AWAITING_HELLO ? await_hello(connection)
                                                                 : await_ready(connection);
+    if (status == TRANSPORT_OK && stage != STAGE_GREETING)
+        status = watch_socket(connection);
     if (status == TRANSPORT_OK)
         connection->stage = stage == STAGE_GREETING ? STAGE_AWAITING_HELLO : STAGE_OPEN;
     else if (status == TRANSPORT_PEER_LOST)
@@ -114,7 +157,7 @@ transport_connection_t *transport_connect(const transport_options_t *options,
     if (!port ||
         handshake_dial(&call, port->interface, HANDSHAKE_VERBS_2, address, label) != TRANSPORT_OK)
         return NULL;
-    return connection_create(options, &call);
+    return connection_create(options, &call, options->several_paths ? port->settings->paths : 1);
 }
 
 transport_listener_t *transport_listen(const transport_options_t *options,
@@ -150,7 +193,7 @@ static transport_status_t admit_caller(transport_listener_t *listener)
         return TRANSPORT_SYSTEM_ERROR;
     }
     *caller = (caller_t){.link = link};
-    TAILQ_INSERT_TAIL(&listener->callers, caller, queue_link);
+    TAILQ_INSERT_TAIL(&listener->callers, caller, in_listener);
     return TRANSPORT_OK;
 }
 
@@ -158,17 +201,19 @@ static transport_status_t admit_caller(transport_listener_t *listener)
 static transport_connection_t *answer(const transport_listener_t *listener, const caller_t *caller)
 {
     transport_connection_t *connection =
-        connection_create(&listener->options, &(handshake_call_t){.link = caller->link});
+        connection_create(&listener->options, &(handshake_call_t){.link = caller->link},
+                          (int)caller->said.hello.path_count);
     if (!connection)
         return NULL;
     connection->stage = STAGE_AWAITING_READY;
     connection->peer = caller->said;
     connection->traffic_class = caller->said.hello.traffic_class;
-    if (!lane_connect(&connection->remote, &connection->peer.hello)) {
+    hello_t hello = describe(connection);
+    if (!connect_paths(connection)) {
         transport_close(connection);
         return NULL;
     }
-    say_hello(connection); /* if the caller has gone, waiting for READY finds that out */
+    say(connection, &hello, sizeof hello); /* if the caller has gone, awaiting READY shows it */
     return connection;
 }
 
@@ -180,7 +225,7 @@ transport_status_t transport_accept(transport_listener_t *listener,
         return status;
 
     caller_t *caller;
-    TAILQ_FOREACH (caller, &listener->callers, queue_link) {
+    TAILQ_FOREACH (caller, &listener->callers, in_listener) {
         status = hear_hello(caller->link.fd, &caller->said);
         if (status != TRANSPORT_PENDING)
             break;
@@ -188,7 +233,7 @@ transport_status_t transport_accept(transport_listener_t *listener,
     if (!caller)
         return TRANSPORT_PENDING;
 
-    TAILQ_REMOVE(&listener->callers, caller, queue_link);
+    TAILQ_REMOVE(&listener->callers, caller, in_listener);
     if (status == TRANSPORT_OK) {
         *connection = answer(listener, caller);
         status = *connection ? TRANSPORT_OK : TRANSPORT_SYSTEM_ERROR;
@@ -204,7 +249,7 @@ transport_status_t transport_accept(transport_listener_t *listener,
 void transport_close_listener(transport_listener_t *listener)
 {
     for (caller_t *caller = TAILQ_FIRST(&listener->callers), *next; caller; caller = next) {
-        next = TAILQ_NEXT(caller, queue_link);
+        next = TAILQ_NEXT(caller, in_listener);
         close(caller->link.fd);
         free(caller);
     }

@@ -37,6 +37,13 @@ int rig_stop(void **state)
     return 0;
 }
 
+void rig_restart_with(const char *variable, const char *value)
+{
+    transport_stop();
+    setenv(variable, value, 1);
+    assert_int_equal(transport_start(), TRANSPORT_OK);
+}
+
 pair_t pair_connect(transport_listener_t *listener, const transport_options_t *options,
                     const transport_address_t *address, uint64_t label)
 {

@@ -45,6 +45,9 @@ extern const transport_options_t ungrouped;
 int rig_start(void **state);
 int rig_stop(void **state);
 
+/* Sets the variable, and has the transport read it. */
+void rig_restart_with(const char *variable, const char *value);
+
 #define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, rig_start, rig_stop)
 
 pair_t pair_open(transport_group_t *group);

@@ -30,6 +30,10 @@ test('tcp-paths', transport_tests['tcp'],
 test('tcp-wire', executable('tcp-wire', 'tcp_wire.c', dependencies: tcp_rig), env: test_env,
   timeout: 120,
 )
+test('tcp-messages', executable('tcp-messages', 'tcp_messages.c', dependencies: tcp_rig),
+  env: test_env, suite: 'threads', timeout: 120,
+)
+test('tcp-sockets', executable('tcp-sockets', 'sockets.c', dependencies: tcp_rig), env: test_env)
 test('tcp-threads', executable('tcp-threads', 'threads.c', dependencies: tcp_rig), env: test_env,
   suite: 'threads', timeout: 120,
 )

@@ -48,6 +48,15 @@ static void tap_close(tap_t tap)
     close(tap.fd);
 }
 
+static void expect_bytes(tap_t tap, const uint8_t *expected, size_t size)
+{
+    uint8_t sent[256];
+    UNTIL (recv(tap.fd, sent, size, MSG_PEEK) == (ssize_t)size)
+        transport_progress(tap.connection);
+    assert_int_equal(recv(tap.fd, sent, size, 0), size);
+    assert_memory_equal(sent, expected, size);
+}
+
 /* Version 2 of the wire format. A change to these bytes needs a new protocol number. */
 static const uint8_t sample[] = {
     1, 0, 0, 0, 2, 0, 0, 0, 0xfe, 0xff, 0xff, 0xff, 0, 0, 0, 0, 'h', 'i', /* message, tag -2 */
@@ -84,11 +93,7 @@ static void speaks_version_2_a_byte_at_a_time(void **state)
                 (transport_buffer_t){.data = got, .size = 2}, key, NULL);
     post_remote(tap.connection, &jobs[4], TRANSPORT_SIGNAL, (transport_buffer_t){.size = 9}, key,
                 NULL);
-    uint8_t sent[sizeof sample + 1];
-    UNTIL (recv(tap.fd, sent, sizeof sent, MSG_PEEK) >= (ssize_t)sizeof sample)
-        transport_progress(tap.connection);
-    assert_int_equal(recv(tap.fd, sent, sizeof sent, 0), sizeof sample);
-    assert_memory_equal(sent, sample, sizeof sample);
+    expect_bytes(tap, sample, sizeof sample);
 
     for (size_t i = 0; i < sizeof sample_reply; i++) {
         assert_int_equal(transport_progress(tap.connection), TRANSPORT_OK);
@@ -99,6 +104,30 @@ static void speaks_version_2_a_byte_at_a_time(void **state)
     for (int i = 0; i < 5; i++)
         assert_int_equal(jobs[i].op.status, TRANSPORT_OK);
     assert_string_equal(got, "ok");
+    tap_close(tap);
+}
+
+static void paces_and_pads_as_version_2_says(void **state)
+{
+    (void)state;
+    static const uint8_t pace[16] = {9}, paced[16] = {10};
+    static const uint8_t offer[] = {11, 0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 0, 0, 0};
+    /* The payload lies 5 bytes into a cache line, and so it does in the frame. */
+    static const uint8_t message[64 + 5 + 1] = {1, 0, 53, 0, 0, 16, 0, 0, 7, [69] = 'x'};
+    static _Alignas(64) uint8_t bytes[5 + 4096] = {[5] = 'x'};
+    tap_t tap = tap_open(NULL);
+    tap_write(tap, pace, sizeof pace);
+    expect_bytes(tap, paced, sizeof paced);
+
+    job_t send, receive;
+    post(tap.connection, &send, TRANSPORT_SEND,
+         (transport_buffer_t){.data = bytes + 5, .size = 4096, .tag = 7});
+    post(tap.connection, &receive, TRANSPORT_RECEIVE, (transport_buffer_t){.tag = 7});
+    tap_write(tap, paced, sizeof paced);
+    expect_bytes(tap, offer, sizeof offer);
+    assert_int_equal(send.op.status, TRANSPORT_PENDING);
+    tap_write(tap, offer, sizeof offer);
+    expect_bytes(tap, message, sizeof message);
     tap_close(tap);
 }
 
@@ -115,9 +144,9 @@ static void strangers_do_not_keep_the_peer_out(void **state)
     transport_connection_t *none;
     for (int i = 0; i < STRANGERS; i++) {
         strangers[i] = dial(&address).link.fd;
-        static const char request[] = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n";
-        if (i % 20 < 2)
-            send(strangers[i], request, i % 20 ? sizeof request : 3, MSG_NOSIGNAL);
+        static const char request[] = "GET / HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n";
+        if (i % 20 > 0)
+            send(strangers[i], request, i % 20 == 1 ? sizeof request : 3, MSG_NOSIGNAL);
         assert_int_equal(transport_accept(listener, &none), TRANSPORT_PENDING);
     }
     assert_in_range(count_descriptors() - before - STRANGERS, 0, 260);
@@ -276,6 +305,8 @@ static size_t write_stream(uint8_t *stream, uint64_t *seed, transport_key_t key,
                          .size = next_random(seed) % (ROOM / 2),
                          .address = target + next_random(seed) % 4 * 8,
                          .key = key};
+        if (frame.type == FRAME_MESSAGE)
+            frame.value = next_random(seed) % 2; /* no receive has tag 1, so it is set aside */
         if (frame.type == FRAME_ANSWER && answered)
             frame.type = FRAME_ACK;
         if (frame.type == FRAME_ANSWER)
@@ -342,7 +373,7 @@ static void damaged_streams_stay_inside_their_buffers(void **state)
     uint64_t objections = 0, streams = FUZZ_ROUNDS(1500);
     for (uint64_t number = 0; number < streams; number++) {
         uint64_t seed = FUZZ_SEED << 32 | number;
-        uint8_t stream[FRAMES * (LONG_HEADER_BYTES + ROOM) + MAX_HEADER_BYTES];
+        uint8_t stream[FRAMES * (LONG_HEADER_BYTES + ROOM)];
         size_t length = write_stream(stream, &seed, transport_key(region), (uintptr_t)room);
         uint64_t flips = number % 4;
         for (uint64_t i = 0; i < flips; i++) {
@@ -400,6 +431,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(speaks_version_2_a_byte_at_a_time),
+        RIG_TEST(paces_and_pads_as_version_2_says),
         RIG_TEST(strangers_do_not_keep_the_peer_out),
         RIG_TEST(a_write_to_a_dead_peer_raises_no_signal),
         RIG_TEST(unread_input_does_not_reset_a_close),

@@ -84,7 +84,7 @@ void connection_check_liveness(transport_connection_t *connection)
                             settings->outage_seconds);
 }
 
-static void close_socket(int fd)
+static void close_socket(int fd, const socket_settings_t *settings)
 {
     if (fd < 0)
         return;
@@ -92,7 +92,7 @@ static void close_socket(int fd)
     char unread[16384];
     for (int i = 0; i < 1024 && recv(fd, unread, sizeof unread, MSG_TRUNC) == sizeof unread; i++)
         continue;
-    liveness_end(fd);
+    liveness_end(fd, settings);
     /* A forked child may hold the socket too, and then a close alone tells the peer nothing. */
     shutdown(fd, SHUT_WR);
     close(fd);
@@ -108,7 +108,7 @@ void transport_close(transport_connection_t *connection)
         group_leave(connection);
 
     for (unsigned i = 0; i < paths_count(connection->paths); i++)
-        close_socket(call_of(connection, i)->link.fd);
+        close_socket(call_of(connection, i)->link.fd, &connection->call.interface->settings);
     group_return_inbox(connection->group, connection->in.inbox);
     matching_free(connection);
     free(connection->pacing);

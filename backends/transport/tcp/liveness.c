@@ -5,9 +5,16 @@
 
 enum {
     LONGEST_BACKOFF_SECONDS = 120, /* between two of Linux's retransmissions */
+    SHORTEST_LINGER_SECONDS = 15 * 60, /* for a live peer to take finished sends */
     /* Only a process that is killed, or no longer polls, leaves a connection to this limit. */
     KERNEL_TIMEOUT_MS = 7 * 24 * 60 * 60 * 1000,
 };
+
+/* Silence outlasts an outage: it begins at the last answer, and ends at the next attempt. */
+static int allowed_silence(const socket_settings_t *settings)
+{
+    return settings->outage_seconds + 2 * MIN(settings->outage_seconds, LONGEST_BACKOFF_SECONDS);
+}
 
 void liveness_begin(int fd, const socket_settings_t *settings)
 {
@@ -15,9 +22,10 @@ void liveness_begin(int fd, const socket_settings_t *settings)
     socket_keep_alive(fd, settings);
 }
 
-void liveness_end(int fd)
+void liveness_end(int fd, const socket_settings_t *settings)
 {
-    socket_set(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 0);
+    int seconds = MAX(allowed_silence(settings), SHORTEST_LINGER_SECONDS);
+    socket_set(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, seconds * 1000);
 }
 
 bool liveness_is_due(int64_t *next_check, const socket_settings_t *settings)
@@ -35,9 +43,5 @@ bool liveness_is_lost(int fd, const socket_settings_t *settings)
     getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
     bool is_unanswered = info.tcpi_retransmits > 0 || info.tcpi_probes > 2;
     uint32_t silence_ms = MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv);
-
-    /* Silence outlasts an outage: it begins at the last answer, and ends at the next attempt. */
-    int outage = settings->outage_seconds;
-    int allowed = outage + 2 * MIN(outage, LONGEST_BACKOFF_SECONDS);
-    return is_unanswered && silence_ms / 1000 >= (uint32_t)allowed;
+    return is_unanswered && silence_ms / 1000 >= (uint32_t)allowed_silence(settings);
 }

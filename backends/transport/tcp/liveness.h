@@ -10,8 +10,8 @@
 /* Has the kernel probe an idle peer, and leave it to liveness_is_lost to give up. */
 void liveness_begin(int fd, const socket_settings_t *settings);
 
-/* Before a close: nobody will ask again, so the kernel's own limits apply to what is unsent. */
-void liveness_end(int fd);
+/* Before a close: nobody will ask again, so the kernel has to give up on what is still unsent. */
+void liveness_end(int fd, const socket_settings_t *settings);
 
 /* Whether it is time to ask again. `next_check` starts at 0. */
 bool liveness_is_due(int64_t *next_check, const socket_settings_t *settings);

@@ -28,15 +28,27 @@ nccl_releases = {
   '11': {'release': '2.29.3', 'table_size': 176},
 }
 
-stand_ins = {}
+# Up to 2.14, NCCL links the CUDA runtime dynamically.
+cuda_for_nccl_dep = declare_dependency(
+  sources: files('cuda_for_nccl.c'),
+  dependencies: gpu_stand_in_deps.get('cuda', []),
+  include_directories: root_inc,
+)
+old_cudarts = {}
 foreach version : ['10.1', '11.0']
-  stand_ins += {version: shared_module('cudart-' + version, 'cudart.c',
+  old_cudarts += {version: shared_module('cudart-' + version,
+    dependencies: cuda_for_nccl_dep,
     link_args: ['-Wl,-soname,libcudart.so.' + version, '-Wl,--default-symver'],
   )}
 endforeach
-stand_ins += {'nvml': shared_module('nvml', 'nvml.c', link_args: '-Wl,-soname,libnvidia-ml.so.1')}
+nvml_stand_in = shared_module('nvml', 'nvml.c',
+  include_directories: root_inc,
+  link_args: '-Wl,-soname,libnvidia-ml.so.1',
+)
+symbols_dep = declare_dependency(sources: files('symbols.c'), dependencies: [binary_dep, dl_dep])
 
-nvidia_found = host_machine.cpu_family() == 'x86_64'
+has_rig = host_machine.cpu_family() == 'x86_64' and 'cuda' in gpu_stand_in_deps
+nvidia_found = has_rig and fs.exists(nccl_cache / '2.32.3' / 'libnccl.so.2')
 nvidia_plugins = {}
 foreach version, nccl : nccl_releases
   nccl_library = nccl_cache / nccl['release'] / 'libnccl.so.2'
@@ -49,18 +61,18 @@ foreach version, nccl : nccl_releases
   ]
   cudart = []
   if 'cudart' in nccl
-    cudart = stand_ins[nccl['cudart']]
+    cudart = old_cudarts[nccl['cudart']]
     defines += '-DCUDART_STAND_IN="@0@"'.format(cudart.full_path())
   endif
   nvidia_plugins += {version: shared_module('nccl-net-nvidia-v' + version, 'socket_plugin.c',
     c_args: defines,
-    dependencies: [binary_dep, dl_dep],
+    dependencies: symbols_dep,
     link_depends: cudart,
     gnu_symbol_visibility: 'hidden',
   )}
 endforeach
 if not nvidia_found
-  message('NCCL is not in @0@: tests that need it will be skipped'.format(nccl_cache))
+  message('Without CUDA\'s headers, and NCCL in @0@, some tests will be skipped'.format(nccl_cache))
 endif
 
 nvidia_env = test_env + {
@@ -68,7 +80,9 @@ nvidia_env = test_env + {
   'NVIDIA_BUILD': meson.current_build_dir(),
   'TCP_NET': net_plugins['tcp'].full_path(),
 }
-skip_without_nccl = ['-c', 'echo "NCCL is not installed: run tests/nvidia/install"; exit 77']
+skip_without_nccl = [
+  '-c', 'echo "This needs CUDA\'s headers, and NCCL from tests/nvidia/install"; exit 77',
+]
 foreach name : ['plugins', 'hosts']
   test('nvidia-' + name, nvidia_found ? test_lua : find_program('sh'),
     args: nvidia_found ? [busted_args, files(name + '_spec.lua')] : skip_without_nccl,
@@ -78,3 +92,43 @@ foreach name : ['plugins', 'hosts']
     timeout: 300,
   )
 endforeach
+
+# For other folders: nccl_rig, and rig.lua, which finds it through rig_env.
+nccl_rig = []
+if has_rig
+  subdir('rig')
+endif
+rig_env = nvidia_env + {
+  'NCCL_RIG': has_rig ? nccl_rig.full_path() : '',
+  'TRACED_TCP_NET': traced_net_plugins['tcp'].full_path(),
+}
+
+foreach name : ['rig', 'data', 'communicators']
+  test('nvidia-' + name, nvidia_found ? test_lua : find_program('sh'),
+    args: nvidia_found ? [busted_args, files(name + '_spec.lua')] : skip_without_nccl,
+    env: rig_env,
+    depends: [nccl_rig, tenon, traced_net_plugins['tcp'], nvidia_plugins['6']],
+    suite: 'nosan',
+    timeout: 600,
+  )
+endforeach
+
+if 'verbs' in transport_deps
+  test('nvidia-guest',
+    find_program(nvidia_found ? meson.project_source_root() / 'tools' / 'rxe-vm' : 'sh'),
+    args: nvidia_found ? [test_lua.full_path(), busted_args, files('guest_spec.lua')] : skip_without_nccl,
+    env: rig_env + {
+      'TRACED_VERBS_NET': traced_net_plugins['verbs'].full_path(),
+      'RXE_VM_ENV': 'TRACED_VERBS_NET',
+      'RXE_VM_SHARE': meson.project_source_root() + ':' + nccl_cache,
+      'NCCL_BUFFSIZE': '131072',
+      'NCCL_LL_BUFFSIZE': '65536',
+      'RXE_VM_MEM': '2048',
+      'RXE_VM_TIMEOUT': '870',
+    },
+    depends: [nccl_rig, tenon, traced_net_plugins['verbs']],
+    suite: ['guest', 'nosan'],
+    timeout: 900,
+    priority: 10,
+  )
+endif

@@ -1,5 +1,5 @@
 /* Stands in for NVIDIA's management library: one GPU, with no NVLink. */
-#include "stand_in.h"
+#include "tests/nvidia/stubs.h"
 
 enum {
     SUCCESS = 0,
@@ -49,7 +49,7 @@ int nvmlDeviceGetIndex(void *gpu, unsigned *index)
 int nvmlDeviceGetCudaComputeCapability(void *gpu, int *major, int *minor)
 {
     (void)gpu;
-    *major = 7;
+    *major = 8;
     *minor = 0;
     return SUCCESS;
 }

@@ -1,6 +1,6 @@
 /* Defines the many functions of a stand-in that have next to nothing to do. */
-#ifndef TENON_TESTS_STAND_IN_H
-#define TENON_TESTS_STAND_IN_H
+#ifndef TENON_TESTS_NVIDIA_STUBS_H
+#define TENON_TESTS_NVIDIA_STUBS_H
 
 /* In the C calling convention a function may ignore its arguments. */
 #define RETURNS(result, name)                                                                      \

@@ -167,6 +167,18 @@ local function call_losses(call, say, unknown)
   end
   for _, argument in ipairs(call.arguments) do
     handled[argument.name] = true
+    if argument.kept and argument.kind == "pointer" then
+      say(
+        ("%s: the plugin keeps a copy of %s, which misses later changes"):format(
+          name,
+          argument.name
+        )
+      )
+    end
+    local tail = argument.tail or {}
+    for _, conversion in ipairs { tail.inward, tail.outward } do
+      conversion_losses(conversion, "each element of " .. tail.source.name, say)
+    end
     if argument.kind == "stand_in" then
       say(("%s: the plugin gets %s for %s"):format(name, argument.value, argument.name))
     elseif argument.kind == "scratch" then

@@ -120,7 +120,7 @@
 ---@field pinned? integer for a member taken from another family, the version that {N} means
 ---@field required boolean
 ---@field length? string for an array field, the field that counts its elements
----@field single? boolean for an array field, that its one element is really all
+---@field single? boolean on the origin of an array field, that its one element is really all
 ---@field is_slot boolean
 ---@field params Parameter[] the rest is for slots alone
 ---@field returns CType

@@ -196,6 +196,128 @@ describe("unexplained changes", function()
   first('struct "s_t" { field "int a" }\ntypedef "void (*fn_t)(s_t *)"\nslot "void f(fn_t g)"', 2, "which changes in v2", { ["v2.lua"] = 'struct "s_t" { field "long a" }' })
 end)
 
+-- A case of two versions. `where` is the file and line of the error.
+local function pair(v1, v2, where, cause)
+  it(cause .. "  <-  " .. v1:gsub("%c", " "):sub(-70), function()
+    local errors = spec.errors { ["v1.lua"] = v1, ["v2.lua"] = v2 }
+    assert.truthy(where and ("\n" .. errors):match("\n" .. where .. ": ([^\n]*)"), errors)
+    assert.truthy(errors:find(cause, 1, true), errors)
+  end)
+end
+local function accepted(v1, v2)
+  it("accepts " .. v1:gsub("%c", " "):sub(-70), function()
+    assert.equal("", spec.errors { ["v1.lua"] = v1, ["v2.lua"] = v2 })
+  end)
+end
+local SEG = 'struct "seg_v{N}_t" { field "int len", field "int b" }\n'
+local GROWS = 'struct "seg_v{N}_t" { field "int c" { default = "0" } }'
+
+describe("pointers", function()
+  local function uses(parameters, attributes, cause)
+    local v1 = ('%sslot "demo_result_t f(%s)" { %s }'):format(SEG, parameters, attributes)
+    return cause and pair(v1, GROWS, "v1.lua:2", cause) or not cause and accepted(v1, GROWS)
+  end
+  uses("seg_v{N}_t *p", "", "inout if the call reads and writes it")
+  uses("const seg_v{N}_t *p", "", 'borrowed = { "p" }')
+  uses("seg_v{N}_t *p", 'out = { "p" }, kept = { "p" }', "would never arrive")
+  uses("seg_v{N}_t *p", 'borrowed = { "p" }, kept = { "p" }', "cannot be both borrowed and kept")
+  uses("int p", 'kept = { "p" }', "is no pointer")
+  uses("seg_v{N}_t **p", 'out = { "p" }', "which needs adapters")
+  uses("void (*p)(seg_v{N}_t *)", "", "which needs adapters")
+  uses("void *comm, int n, int flags, seg_v{N}_t *p", 'out = { "p" }', "'n' beside it")
+  uses("seg_v{N}_t *segs, uint32_t *pSegCount", 'out = { "segs" }', "'pSegCount' beside it")
+  uses("seg_v{N}_t *segs, int k", 'out = { "segs" }', "'k' beside it")
+  uses("seg_v{N}_t *p, size_t size", 'out = { "p" }', "A size in bytes needs adapters")
+  uses("int dev, seg_v{N}_t *props, int flags", 'out = { "props" }')
+  uses("const void *buf, size_t count, seg_v{N}_t *p", 'out = { "p" }')
+  uses("seg_v{N}_t *p, int n", 'out = { "p" }, length = { p = "1" }')
+  accepted('slot "demo_result_t f(int size, int *most)" { out = { "most" } }', 'slot "demo_result_t f(int size, long *most)"')
+  pair(SEG .. 'slot "seg_v{N}_t *f(void)"', GROWS, "v1.lua:2", "which needs adapters")
+  pair(SEG .. 'struct "o_t" { field "seg_v{N}_t *p" }\nslot "void f(o_t o)"', GROWS, "v1.lua:2", "adapters: 'p' of o_t")
+
+  local F = 'slot "demo_result_t f(int key)"'
+  pair(F, 'slot "demo_result_t f(int key, int *age)" { default = { age = "0" } }', "v2.lua:1", 'out = { "age" }')
+  pair(F, 'slot "demo_result_t g(int *age)" { missing = "succeed" }', "v2.lua:1", 'out = { "age" }')
+  pair(F, 'slot "demo_result_t f(int key, char *why)" { out = { "why" }, default = { why = "NULL" } }', "v2.lua:1", "add length")
+  pair(F, 'slot "demo_result_t g(int *ids, int n)" { out = { "ids" }, missing = "succeed" }', "v2.lua:1", "'n' beside it")
+  pair(F, 'slot "demo_result_t f(int n, int *key)" { length = { key = "n" }, default = { n = "1" } }', "v2.lua:1", 'borrowed = { "key" }')
+  pair(F, 'slot "demo_result_t f(int key, const int *p)" { kept = { "p" }, default = { p = "&(int){key}" } }', "v2.lua:1", "has to be constant")
+  pair('slot "void f(int *p)" { borrowed = { "p" } }', 'slot "f" { kept = { "p" } }', "v2.lua:1", "only lends it")
+  pair('slot "void f(int *p, int n)" { length = { p = "n" } }', 'slot "f" { length = { p = "2 * n" } }', "v2.lua:1", "from n to 2*n")
+end)
+
+describe("structs", function()
+  local function ends(field, use, cause)
+    local v1 = ('struct "m_v{N}_t" { field "int n", %s }\nslot "demo_result_t f(m_v{N}_t *m)" { %s = { "m" } }'):format(field, use)
+    local v2 = 'struct "m_v{N}_t" { field "int x" { after = false, default = "0" } }'
+    return cause and pair(v1, v2, "v1.lua:2", cause) or not cause and accepted(v1, v2)
+  end
+  ends('field "char data[1]"', "borrowed", "ends in 'data'")
+  ends('field "char data[]"', "borrowed", "ends in 'data'")
+  ends('field "struct { int m; char data[1]; } inner"', "borrowed", "needs adapters")
+  ends('field "char data[1]" { length = "n" }', "out", "so it is inout")
+  ends('field "char data[1]" { length = "1" }', "out")
+  pair('struct "m_t" { field "char data[1]" }\nslot "void f(m_t *m)" { kept = { "m" } }', 'struct "m_t" { field "int x" { default = "0" } }', "v1.lua:2", "v2 ends in 'x': add after")
+
+  local USE, ADD = '\nslot "void f(s_t s)" { failure = "abort()" }', 'struct "s_t" { field "long x" { default = "0" } }'
+  pair('struct "s_t" { field "int a", field "int structSize" }' .. USE, ADD, "v1.lua:1", 'size_member = "structSize"')
+  pair('struct "s_t" { field "int struct_version" }' .. USE, ADD, "v1.lua:1", 'version_member = "struct_version"')
+  accepted('struct "s_t" { size_member = false, field "int size", field "int a" }' .. USE, ADD)
+  accepted('struct "s_t" { field "size_t size", field "void *data" }' .. USE, ADD)
+  pair('struct "s_t" { field "int a" }' .. USE, 'struct "s_t" { field "int *p" { default = "&(int){1}" } }', "v2.lua:1", "points to a temporary")
+  pair('struct "s_t" { field "int a" }' .. USE, 'struct "s_t" { field "int *p" { default = "1" } }', "v2.lua:1", "which is no 'int *'")
+  pair(SEG .. 'struct "s_t" { field "char c", field "seg_v{N}_t seg __attribute__((packed))" }' .. USE, GROWS, "v1.lua:2", "needs convert or adapters")
+end)
+
+describe("results", function()
+  pair('slot "void *f(int n)"', 'slot "void *f(long n)"', "v2.lua:1", 'add failure = "..."')
+  pair('slot "void f(int n)"', 'slot "void f(long n)"', "v2.lua:1", "has no result to say so")
+  pair('slot "bool f(int n)" { failure = "-1" }', "", "v1.lua:1", "a bool holds as true")
+  pair('slot "void f(void)"', 'slot "long g(void)" { missing = "succeed", failure = "-1" }', "v2.lua:1", 'add returns = "..."')
+  it("does not let a slot without a result swallow a later step's refusal", function()
+    local errors = spec.errors {
+      ["v1.lua"] = 'slot "void f(int n)"',
+      ["v2.lua"] = 'slot "demo_result_t f(int n)" { returns = "OK" }',
+      ["v3.lua"] = 'slot "demo_result_t f(short n)"',
+    }
+    assert.matches("^v1.lua:1: f cannot always be served, and has no result", errors)
+  end)
+  accepted('slot "long f(long n)"', 'slot "long f(int n)" { failure = "-1" }')
+  shared('family "a" { table = "t", symbol = "s", result = { type = "bool", ok = "true", unsupported = "-1" } }', 1, "would look like success")
+end)
+
+describe("what is pasted", function()
+  local ENUM, F = 'enum "e_t" { "A", "B", "C = 7" }\n', 'slot "void f(void)"'
+  pair(ENUM .. F, 'enum "e_t" { "A", "X", "B" }', "v2.lua:1", "B is 1 so far, and C makes it 2")
+  pair(ENUM .. F, 'enum "e_t" { "B", "C = 7" }', "v2.lua:1", "B is 1 so far, and C makes it 0")
+  pair(ENUM .. F, 'enum "e_t" { "A", "X" }', "v2.lua:1", 'write "X = B"')
+  pair('field "enum { A, B } e"\n' .. F, 'field "enum { A, B = 5 } e"', "v2.lua:1", "B is 1 so far")
+  pair(SEG .. F, 'struct "seg_v{N}_t" { field "int b", field "int len" }', "v2.lua:1", "add after = false to 'b'")
+  pair(SEG .. F, 'struct "seg_v{N}_t" { field "int len" }', "v2.lua:1", 'remove "b"')
+  pair(SEG .. F, 'struct "seg_v{N}_t" { field "int x" { default = "0" }, field "long b" }', "v2.lua:1", "'x' is listed before 'b'")
+
+  local TABLE = 'slot "void a(void)"\nslot "void b(void)"\nslot "void c(void)"'
+  pair(TABLE, 'slot "void a(void)"\nslot "void c(void)"\nslot "void b(void)"', "v2.lua:2", [[add after = "a" to 'c']])
+  pair(TABLE, 'slot "void a(void)"\nslot "void c(void)"', "v2.lua:1", 'remove "b"')
+  accepted(TABLE, TABLE)
+  accepted(TABLE, 'slot "void d(void)" { missing = "null" }\nslot "void a(int x)" { default = { x = "0" } }')
+end)
+
+describe("what would not compile", function()
+  local UNION = 'struct "s_t" { field "union { int a; long b; }" }\nslot "void f(void)"'
+  pair(UNION, 'struct "s_t" { field "int b" { default = "0" } }', "v2.lua:1", "duplicate 'b'")
+  accepted(UNION, 'struct "s_t" { field "union { char z; int a; long b; }" }')
+  pair('slot "void f(int size)"', 'constant "size = 4"', "v1.lua:1", "a constant has that name")
+
+  for _, definition in ipairs { "static int twice(int a) { return 2; }", "static int twice = 2;", "TENON_STATE(int, twice);", "typedef struct { int a; } twice;" } do
+    it("refuses two adapters' files with " .. definition, function()
+      local c = '/* static int once; */ // "\n' .. definition
+      local errors = spec.errors { ["v1.lua"] = V1, ["v2.lua"] = "", ["v3.lua"] = "", ["v2.c"] = c, ["v3.c"] = c }
+      assert.matches("^v3.c:2: duplicate 'twice'[^\n]*\n$", errors)
+    end)
+  end
+end)
+
 describe("family.lua", function()
   local rest = ' table = "t_v{N}", symbol = "s_v{N}" }'
   shared("", 0, "there is no family")

@@ -2,13 +2,11 @@
 local calls = require("tenon.plan.calls")
 local Temporary = require("tenon.emit.temporary")
 local lists = require("tenon.lists")
-local results = require("tenon.plan.results")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
 local values = require("tenon.emit.values")
 
 ---@class SlotWriter: Body
----@field family Family
 ---@field step Step
 ---@field bridge Bridge
 ---@field ladder string the name of that parameter
@@ -21,6 +19,17 @@ SlotWriter.__index = SlotWriter
 ---@return string
 local function return_statement(value)
   return value == "" and "return;" or ("return %s;"):format(value)
+end
+
+---The statements that end a call with a failure.
+---@param failure string
+---@return string[]
+function SlotWriter:give_up(failure)
+  if types.class(self.bridge.slot.returns) ~= "void" then
+    return { return_statement(failure) }
+  end
+  local is_call = failure:find("^[%w_]+%b()$")
+  return { (is_call and "%s;" or "(void)(%s);"):format(failure), "return;" }
 end
 
 ---@param refusal string
@@ -39,14 +48,7 @@ function SlotWriter:refusal(refusal, reason)
   )
   local gap = #report + #reason < 90 and " " or "\n" .. (" "):rep(#"tenon_refuse(")
   report = ("%s%s%s);"):format(report, gap, reason)
-  if types.class(slot.returns) == "void" then
-    return {
-      report,
-      ("(void)%s;"):format(result:find("^[%w_]+%b()$") and result or values.operand(result)),
-      "return;",
-    }
-  end
-  return { report, return_statement(result) }
+  return lists.extend({ report }, self:give_up(result))
 end
 
 ---@param fill Fill
@@ -155,25 +157,11 @@ function SlotWriter:argument(argument)
   return temporary:prepare()
 end
 
----The condition that the plugin's call succeeded; nil if its result does not tell.
----@param call Call
----@param result string
----@return string?
-function SlotWriter:success(call, result)
-  local family, plugin = self.family, call.plugin
-  if not results.is_usual(family, plugin) or call.host.previous == plugin and call.host.failure then
-    return nil
-  elseif results.errors_are_negative(family) then
-    return result .. " >= 0"
-  end
-  return ("%s == %s"):format(result, values.operand(family.result.ok))
-end
-
 ---What follows the plugin's call: outputs, then the result.
 ---@param call Call
 ---@param result string
 function SlotWriter:finish(call, result)
-  local out, success = self.out, self:success(call, result)
+  local out, success = self.out, call.success and ("%s %s"):format(result, call.success)
   local returns = call.returns or types.class(call.host.returns) == "void" and "" or result
   -- Arrays come last, since the plugin may have changed their lengths.
   for _, arrays in ipairs { false, true } do
@@ -193,10 +181,11 @@ function SlotWriter:finish(call, result)
     out:close()
   end
   if call.failures then
-    local type = types.spell(types.unqualified(call.plugin.returns))
-    out:open("if (%s == (%s)%s)", result, type, values.operand(call.failures.plugin))
-    out:line(return_statement(call.failures.host))
-    out:close(false)
+    local type, failure = types.spell(types.unqualified(call.plugin.returns)), call.failures.plugin
+    local failed = failure and ("%s == (%s)%s"):format(result, type, values.operand(failure))
+    out:open("if (%s) {", failed or ("!(%s)"):format(success))
+    out:line(table.concat(self:give_up(call.failures.host), "\n"))
+    out:close()
   end
   if call.result and call.result.kind ~= "same" then
     returns = self.fresh(("result_v%d"):format(self.step.host.number))
@@ -245,9 +234,9 @@ function SlotWriter:call(call)
   if call.result and call.result.kind == "same" and not (has_outputs or call.failures) then
     return out:list("return " .. callee, passed, ");")
   end
-  local is_used = call.result or self:success(call, result) and call.fills[1]
+  local is_used = (call.result or call.failures or call.success and call.fills[1]) ~= nil
   for _, temporary in ipairs(self.outputs) do
-    is_used = is_used or self:success(call, result) and not temporary.argument.inward
+    is_used = is_used or call.success ~= nil and not temporary.argument.inward
   end
   local assignment = is_used and types.spell(call.plugin.returns, result) .. " = " or ""
   out:list(assignment .. callee, passed, ");")
@@ -270,11 +259,10 @@ end
 
 ---Defines `name`, which takes the ladder and then the host's parameters.
 ---@param out Writer
----@param family Family
 ---@param step Step
 ---@param bridge Bridge
 ---@param name string
-return function(out, family, step, bridge, name)
+return function(out, step, bridge, name)
   local slot, call, taken = bridge.slot, bridge.call, {}
   local params = lists.map(slot.params, function(param)
     taken[#taken + 1] = param.name
@@ -287,7 +275,6 @@ return function(out, family, step, bridge, name)
   local writer = setmetatable({
     out = out,
     fresh = fresh,
-    family = family,
     step = step,
     bridge = bridge,
     ladder = fresh("ladder"),

@@ -55,6 +55,10 @@ local function notes(member)
     return param.flow ~= "in" and code(param.name) or nil
   end)
   parts[#parts + 1] = written[1] and ("Writes %s."):format(table.concat(written, ", "))
+  local kept = lists.map(member.params or {}, function(param)
+    return param.hold == "kept" and code(param.name) or nil
+  end)
+  parts[#parts + 1] = kept[1] and ("May keep %s."):format(table.concat(kept, ", "))
   parts[#parts + 1] = member.required and "Required." or nil
   return table.concat(parts, " ")
 end

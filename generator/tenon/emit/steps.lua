@@ -33,7 +33,7 @@ local function write_bridge(out, family, step, bridge)
   if bridge.adapter then
     name = name .. "_adapted"
   else
-    write_function(out, family, step, bridge, name)
+    write_function(out, step, bridge, name)
   end
   out:thunks(bridge.slot, name, bridge.adapter or name, steps.LADDER)
   local needs = lists.map(lists.extend({ bridge.when }, bridge.needs), function(slot)

@@ -117,18 +117,16 @@ function Temporary:convert(conversion, to, from)
   )
 end
 
----@param inward boolean
-function Temporary:convert_tail(inward)
-  local tail, i =
-    self.argument.tail, --[[@as Tail]]
-    values.loop(self.body, self.length)
-  local ours = ("TENON_TAIL(%s, %s)[%s]"):format(self.name, tail.target.name, i)
-  local theirs = ("TENON_TAIL(%s, %s)[%s]"):format(self.argument.name, tail.source.name, i)
-  self:convert(
-    inward and tail.inward or tail.outward,
-    inward and ours or theirs,
-    inward and theirs or ours
-  )
+---@param tail Tail
+---@param conversion Conversion one of the tail's two
+function Temporary:convert_tail(tail, conversion)
+  local i = values.loop(self.body, self.length)
+  local to = ("TENON_TAIL(%s, %s)[%s]"):format(self.name, tail.target.name, i)
+  local from = ("TENON_TAIL(%s, %s)[%s]"):format(self.argument.name, tail.source.name, i)
+  if conversion == tail.outward then
+    to, from = from, to
+  end
+  self:convert(conversion, to, from)
   values.end_loop(self.body)
 end
 
@@ -171,7 +169,7 @@ function Temporary:prepare()
     end)
   end
   if argument.tail then
-    self:convert_tail(true)
+    self:convert_tail(argument.tail, argument.tail.inward)
   end
   local pointer = (self.count and "" or "&") .. self.name
   if argument.kept then
@@ -228,7 +226,7 @@ function Temporary:write_back(success)
     end
   end)
   if argument.tail then
-    self:convert_tail(false)
+    self:convert_tail(argument.tail, argument.tail.outward)
   end
 end
 

@@ -169,7 +169,7 @@ local function convert_array(body, move)
   local reason = text.c_string(("%s has more than %d elements"):format(move.what, fewest))
   if move.count then
     values.refuse_if(body, ("(size_t)%s > %d"):format(move.count, fewest), "out_of_range", reason)
-  elseif target.count < source.count and types.is_char(source.of) then
+  elseif target.count < source.count and move.conversion.is_text then
     values.refuse_if(body, ("!memchr(%s, 0, %d)"):format(move.from, fewest), "out_of_range", reason)
   elseif target.count < source.count then
     local tail = ("&%s[%d], %d * sizeof *%s"):format(
@@ -260,6 +260,21 @@ function values.convert(body, move)
   end
 end
 
+---A value that is neither a list nor a string is that of each element of an array.
+---@param body Body
+---@param place string
+---@param type CType
+---@param value string
+local function store_each(body, place, type, value)
+  local array = types.strip(type)
+  if not array.count or value == "0" or value:find('^["{]') then
+    return values.store(body.out, place, type, value)
+  end
+  local i = values.loop(body, tostring(array.count))
+  store_each(body, ("%s[%s]"):format(place, i), array.of, value)
+  values.end_loop(body)
+end
+
 ---One field of a converter.
 ---@param body Body
 ---@param copy FieldCopy
@@ -293,7 +308,7 @@ function values.field(body, copy, to, from)
       target.name
     )
   elseif copy.value then
-    values.store(out, ("%s->%s"):format(to, target.name), target.type, copy.value)
+    store_each(body, ("%s->%s"):format(to, target.name), target.type, copy.value)
   elseif target.anonymous or target.type.const then
     local arguments = {
       ("(char *)%s + %d"):format(to, target.offset),

@@ -10,27 +10,37 @@ local function line_ends(text)
   return (text:gsub("[^\n]", ""))
 end
 
+---Where a comment, a string or a character constant ends; nil if none starts at `first`.
+---@param source string
+---@param first integer
+---@return integer?
+local function end_of_text(source, first)
+  local mark = source:sub(first, first)
+  if mark == "/" then
+    local block = select(2, source:find("^/%*.-%*/", first))
+    return block or select(2, source:find("^//[^\n]*", first))
+  end
+  local last = first + 1
+  while last <= #source and not source:find("^[\n" .. mark .. "]", last) do
+    last = last + (source:sub(last, last) == "\\" and 2 or 1)
+  end
+  return last
+end
+
 ---C without its comments, strings and directives, and without what `#if` may leave out. Each line
 ---stays where it was.
 ---@param source string
 ---@return string
 local function bare(source)
   local parts, at = {}, 1
-  for first, mark in source:gmatch("()([/\"'])") do
-    local last = nil
-    if first >= at and mark == "/" then
-      last = select(2, source:find("^/%*.-%*/", first))
-        or select(2, source:find("^//[^\n]*", first))
-    elseif first >= at then
-      last = first + 1
-      while not source:find("^[\n" .. mark .. "]", last) and last <= #source do
-        last = last + (source:byte(last) == 92 and 2 or 1)
-      end
-    end
+  local first = source:find("[/\"']")
+  while first do
+    local last = end_of_text(source, first)
     if last then
       parts[#parts + 1] = source:sub(at, first - 1) .. " " .. line_ends(source:sub(first, last))
       at = last + 1
     end
+    first = source:find("[/\"']", (last or first) + 1)
   end
   local lines, depth, continues = {}, 0, false
   for line in (table.concat(parts) .. source:sub(at) .. "\n"):gmatch("(.-)\n") do
@@ -85,8 +95,8 @@ end
 local function check_names(family)
   local owners = {}
   for _, version in ipairs(family.versions) do
-    local file = version.adapters
-    for _, defined in ipairs(file and definitions(file.text) or {}) do
+    local file = version.adapters or { name = "", text = "" }
+    for _, defined in ipairs(definitions(file.text)) do
       local owner = owners[defined.name] or file
       owners[defined.name] = owner
       if owner ~= file then

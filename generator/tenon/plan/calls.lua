@@ -57,7 +57,8 @@ local types = require("tenon.c.types")
 ---@field fills Fill[]
 ---@field result? Conversion nil if either returns nothing
 ---@field returns? string the host's result if the plugin has none
----@field failures? { host: string, plugin: string } each side's `failure`, where they may differ
+---@field success? string what follows the plugin's result in the test for success, if it has one
+---@field failures? { host: string, plugin?: string } each side's `failure`, where they may differ
 ---@field refusals table<Refusal, boolean> what the host's or the plugin's values can lead to
 ---@field allocates boolean it can also fail for want of memory, as `out_of_range`
 
@@ -85,8 +86,10 @@ function Planner:error(message, ...)
 end
 
 ---@param problem? string
-function Planner:report(problem)
+---@param at? Position
+function Planner:report(problem, at)
   if problem then
+    self.values.culprit = at
     self:error("%s", problem)
   end
 end
@@ -94,11 +97,12 @@ end
 ---@param text string
 ---@param what string
 ---@param at? Position
+---@param type? CType
 ---@return string text
 ---@return Expression
-function Planner:expression(text, what, at)
+function Planner:expression(text, what, at, type)
   local site = { version = self.step.newer.number, at = at or self.newer.at }
-  local expression = self.values.expressions:check(text, self.variables, site, what)
+  local expression = self.values.expressions:check(text, self.variables, site, what, type)
   return expression.text, expression
 end
 
@@ -197,12 +201,15 @@ function Planner:supply(param)
     argument.presets = self.values:presets(element --[[@as CType]])
     return argument
   end
-  local value, expression =
-    self:expression(self:stand_in(param) or "0", "the value for " .. param.name)
+  local value = self:stand_in(param) or "0"
+  local is_each = element_of(param) and param.length and not is_address(param, value)
+  local expression
+  value, expression =
+    self:expression(value, "the value for " .. param.name, nil, is_each and element or param.type)
   argument.value = value
   if param.flow ~= "in" and value:find('^"') then
     self:error("the plugin writes '%s', so a string cannot stand in for it: add its length", name)
-  elseif element_of(param) and param.length and not is_address(param, value) then
+  elseif is_each then
     argument.length = self:room(param)
   end
   pointers.stand_in(self, argument, expression)
@@ -217,6 +224,8 @@ function Planner:absorb(param)
   local strict = lists.set(self.newer.change.strict)[param.name]
   if param.flow == "out" and not strict then
     self:report(pointers.unknown_extent(call.host, param))
+  elseif not strict then
+    self:report(pointers.may_be_output(call.host, param), call.host.at)
   end
   if param.flow == "out" and not strict and not calls.is_plain_output(param) then
     return table.insert(call.fills, { name = name, param = param, length = self:length(param) })
@@ -225,8 +234,9 @@ function Planner:absorb(param)
   if not value then
     return
   end
-  local text, class =
-    self:expression(value, "the value for " .. param.name), types.class(param.type)
+  local is_stored = param.flow == "out" and not is_address(param, value)
+  local type, class = is_stored and types.pointee(param.type) or nil, types.class(param.type)
+  local text = self:expression(value, "the value for " .. param.name, nil, type)
   if strict and (param.flow == "out" or class == "struct" or text:find("^[&{]")) then
     self:error("strict needs a number or a pointer to compare, and '%s' has none", param.name)
   elseif strict then
@@ -264,15 +274,19 @@ end
 ---@param param Parameter
 function Planner:compare_lengths(source, param)
   local scope, call = self.values.expressions.family.scope, self.call
-  local given = source.single and 1 or source.length and scope:evaluate(source.length)
-  local expected = param.single and 1 or param.length and scope:evaluate(param.length)
-  if given and expected and given ~= expected then
+  local function length_of(pointer)
+    local length = pointer.single and "1" or self:length(pointer)
+    return length and tostring(scope:evaluate(length) or length:gsub(" ", ""))
+  end
+  local given, expected = length_of(source), length_of(param)
+  local counter, change = self:own_counter(source, call.host, param), self.newer.change
+  local becomes_array = counter or self:own_counter(param, call.plugin, source)
+  if given and expected and given ~= expected and not becomes_array then
     local is_up = source.previous == param
-    local message = "%s changes the length of '%s' from %d to %d, which needs adapters"
+    local message = "%s changes the length of '%s' from %s to %s, which needs adapters"
     local older, newer = is_up and expected or given, is_up and given or expected
     return self:error(message, self.newer.name, call.names[source], older, newer)
   end
-  local counter, change = self:own_counter(source, call.host, param), self.newer.change
   local is_limited = counter and (lists.set(change.strict)[counter] or (change.max or {})[counter])
   if counter and not is_limited and element_of(param) then
     call.single = counter
@@ -352,10 +366,14 @@ end
 function Planner:result()
   local call, family = self.call, self.values.expressions.family
   local host, plugin, returns = call.host, call.plugin, self.newer.change.returns
+  call.success = results.success_test(family, plugin, self.newer)
   if types.class(host.returns) == "void" then
+    local can_fail = call.success or plugin.failure and types.class(plugin.returns) ~= "void"
+    call.failures = host.failure and can_fail and { host = host.failure, plugin = plugin.failure }
+      or nil
     return
   elseif types.class(plugin.returns) == "void" then
-    call.returns = self:expression(returns or "0", "returns")
+    call.returns = self:expression(returns or "0", "returns", nil, host.returns)
     return not returns
       and self:error(
         '%s changes its result: add returns = "..." for a plugin that has none',

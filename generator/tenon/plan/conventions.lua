@@ -30,6 +30,9 @@ local COLLECTIVES = word_set [[args attributes attrs callbacks capabilities caps
 local BUFFERS = word_set "addr buf buff buffer bytes data dest dst mem msg payload ptr src text"
 -- Names that tell nothing of how many there are.
 local VAGUE = word_set "arg data dest dst in input out output result src"
+local BYTES =
+  word_set [[addr blob buf buffer bytes data guid handle hash id internal mac opaque payload raw
+  reserved uuid]]
 local OWN_SIZE =
   word_set [[argsz blength cb cbsize cbstruct dwsize lstructsize mysize nsize ownsize selfsize
   sizeof thissize]]
@@ -54,7 +57,7 @@ local function has_word(name, set, ...)
   for _, word in ipairs(words_of(name)) do
     local found = set[word]
     for _, pattern in ipairs { ... } do
-      found = found or word:find(pattern)
+      found = found or word:find(pattern) ~= nil
     end
     if found then
       return true
@@ -73,6 +76,20 @@ end
 ---@return boolean
 function conventions.is_size(name)
   return has_word(name, SIZES, "len$", "size$", "sz$")
+end
+
+---Whether an array of `char` may hold more after a zero, as text does not.
+---@param name string
+---@return boolean
+function conventions.is_bytes(name)
+  return has_word(name, BYTES)
+end
+
+---Whether a `void *` is named as a buffer is, and not as a handle.
+---@param name string
+---@return boolean
+function conventions.is_buffer(name)
+  return has_word(name, {}, "^buf", "^dst$", "^dest$", "^out$", "^output$")
 end
 
 ---@param name string
@@ -179,7 +196,9 @@ function conventions.tail(type)
   elseif types.class(last.type) ~= "array" then
     return conventions.tail(last.type), true
   end
-  return (types.strip(last.type).count or 1) == 1 and not last.single and last or nil, false
+  return (types.strip(last.type).count or 1) == 1 and not (last.origin or last).single and last
+    or nil,
+    false
 end
 
 ---@param struct Struct

@@ -70,12 +70,28 @@ function Expressions:is_global(name)
   return self:is_declared(name) or self.in_c[name] or may_be_macro
 end
 
+---Whether C would refuse a literal as a value of `type`. An array takes that of each element.
+---@param text string
+---@param type CType
+---@return boolean
+local function is_misfit(text, type)
+  local class, element = types.class(type), types.strip(type).of
+  local is_number = text:find("^%-? ?%d[%w.]*$") ~= nil or text == "true"
+  if element then
+    return not text:find('^"') and is_misfit(text, element)
+  elseif class == "pointer" or class == "struct" then
+    return is_number and text ~= "0" or class == "struct" and text == "NULL"
+  end
+  return (types.is_integer(type) or class == "float") and (text == "NULL" or text:find('^"') ~= nil)
+end
+
 ---@param text string
 ---@param variables table<string, any> those in reach, by name
 ---@param site Site
 ---@param what string the attribute, for messages
+---@param type? CType what it has to be a value of
 ---@return Expression
-function Expressions:check(text, variables, site, what)
+function Expressions:check(text, variables, site, what, type)
   local scope = self.family.scope
   local diagnostics, uses, constant = scope.diagnostics, {}, true
   local line, problem = Tokens.parse(types.at_version(text, site.version), function(tokens)
@@ -105,6 +121,8 @@ function Expressions:check(text, variables, site, what)
   end)
   if not line then
     diagnostics:error(site.at, "%s is not one C expression: %s", what, problem)
+  elseif type and is_misfit(line, type) then
+    diagnostics:error(site.at, "%s is %s, which is no '%s'", what, line, types.spell(type))
   end
   return { text = line or "0", uses = uses, constant = constant }
 end

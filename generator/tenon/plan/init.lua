@@ -50,7 +50,8 @@ end
 ---@return string?
 function Planner:success(step, slot, change, at)
   local site, given = { version = step.newer.number, at = at }, change.returns
-  given = given and self.expressions:check(given, variables_of(slot), site, "returns").text
+  given = given
+    and self.expressions:check(given, variables_of(slot), site, "returns", slot.returns).text
   return results.success(self.family, slot, given, at)
 end
 
@@ -77,10 +78,12 @@ function Planner:missing(step, slot, change, at)
     if value and not calls.is_plain_output(param) then
       problem = ("%s cannot fill '%s', a buffer: that needs an adapter"):format(word, param.name)
     end
-    if problem then
-      self.family.scope.diagnostics:error(at, "%s", problem)
+    local undeclared = pointers.may_be_output(slot, param)
+    if problem or undeclared then
+      self.family.scope.diagnostics:error(problem and at or slot.at, "%s", problem or undeclared)
     end
-    value = value and self.expressions:check(value, variables_of(slot), site, word).text
+    local element = types.pointee(param.type)
+    value = value and self.expressions:check(value, variables_of(slot), site, word, element).text
     return param.flow == "out"
         and { name = param.name, param = param, value = value, length = param.length }
       or nil
@@ -190,7 +193,8 @@ function Planner:step(direction, newer)
   local values = Values.new(self.expressions, self.registry, {})
   local data, problem = values:fields(step.plugin.table, step.host.table)
   if not data then
-    self.family.scope.diagnostics:error(values.culprit or newer.at, "%s", problem)
+    local message = "%s: remove it, and add another whose default and dropped use from->"
+    self.family.scope.diagnostics:error(values.culprit or newer.at, message, problem)
   end
   step.data = data
   return step
@@ -205,8 +209,12 @@ function Planner:check_descriptions(version)
       param.length = param.length
         and self.expressions:check(param.length, variables_of(slot), site, "length").text
     end
-    slot.failure = slot.failure and self.expressions:check(slot.failure, {}, site, "failure").text
+    slot.failure = slot.failure
+      and self.expressions:check(slot.failure, {}, site, "failure", slot.returns).text
     results.check_failure(self.family, slot)
+    if slot.failure == "0" and types.class(slot.returns) == "struct" then
+      slot.failure = "{0}"
+    end
     if slot.failure and slot.failure:find("^{") then
       slot.failure = ("(%s)%s"):format(types.spell(slot.returns), slot.failure)
     end
@@ -234,5 +242,6 @@ return function(family)
       table.insert(family.steps, planner:step("down", version))
     end
   end
+  results.check_swallowed(family)
   adapters.check(family)
 end

@@ -44,6 +44,30 @@ function pointers.require_declaration(planner, param, why)
   return declared
 end
 
+---A pointer that never reaches the plugin has to be filled in if it is an output.
+---@param slot Member
+---@param param Parameter
+---@return string? problem
+function pointers.may_be_output(slot, param)
+  local element = param.flow == "in" and not param.hold and types.pointee(param.type)
+  local class = element and not types.strip(element).const and types.class(element)
+  local is_buffer = class == "void" and conventions.is_buffer(param.name)
+  local struct = element and types.struct(element)
+  if struct and struct.lineage == struct.lineage.scope.lineages[1] then
+    return nil -- the table itself
+  elseif
+    not class
+    or class == "opaque"
+    or class == "function"
+    or class == "void" and not is_buffer
+  then
+    return nil
+  end
+  local message = "'%s' of %s does not always reach the plugin, so say how it is used: out ="
+    .. ' { "%s" } if the call writes it, inout if it reads and writes it, else borrowed or kept'
+  return message:format(param.name, slot.name, param.name)
+end
+
 ---A step can copy one element only if there is no reason to think that there are more.
 ---@param slot Member
 ---@param param Parameter
@@ -96,26 +120,37 @@ end
 ---@param to CType the plugin's
 ---@return Tail?
 local function plan_tail(planner, argument, from, to)
+  local ours, theirs = types.struct(from), types.struct(to)
   local source, nested = conventions.tail(from)
-  local target = conventions.tail(to)
-  if not (source and target) or not types.struct(from) or not types.struct(to) then
+  local target, values = conventions.tail(to), planner.values
+  local either = source or target
+  if not (ours and theirs and either) or ours.lineage ~= theirs.lineage then
     return nil
   end
-  local values, where = planner.values, ("'%s' of %s"):format(argument.name, planner.newer.name)
-  local counter = not nested
-    and values.counter(source, target, types.struct(from), types.struct(to))
-  local tail = { source = source, target = target, counter = counter }
-  if nested or argument.length or source.origin ~= target.origin then
-    local message = "%s leads to a struct that ends in '%s', which may run on past it: that needs"
-      .. ' adapters. If the array has just one element, add length = "1" to that field'
-    planner:error(message, where, source.name)
+  local function refuse(advice)
+    local message = "'%s' of %s ends in '%s', which may run on past the struct%s"
+    planner:error(message, argument.name, planner.newer.name, either.name, advice)
+  end
+  local one_element = 'If the array has just one element, add length = "1" to that field'
+  if not (source and target and source.origin == target.origin) then
+    local other = source and theirs or ours
+    local namesake, last = other.by_name[either.name], other.members[#other.members]
+    if not (either.length and namesake and types.strip(namesake.type).count ~= 1) then
+      local advice = ", and v%d ends in '%s': add after to that if it belongs earlier. "
+      refuse(advice:format(other.version, last.name) .. one_element)
+    end
+    return nil
+  end
+  local counter = not nested and values.counter(source, target, ours, theirs)
+  if nested or argument.length or ours.lineage.size_member then
+    refuse(": here that needs adapters. " .. one_element)
   elseif not counter then
-    local message = "%s ends in '%s', which may run on past the struct: add length = \"...\" to that"
-      .. " field, with the field that counts its elements. Any other measure needs adapters"
-    planner:error(message, where, source.name)
+    refuse(
+      ': add length = "..." to that field, with the field that counts its elements. Any other measure needs adapters'
+    )
   else
-    tail.inward = values:plan(types.strip(source.type).of, types.strip(target.type).of)
-    return tail.inward and tail
+    local inward = values:plan(types.strip(source.type).of, types.strip(target.type).of)
+    return inward and { source = source, target = target, counter = counter, inward = inward }
   end
 end
 

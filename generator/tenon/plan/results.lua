@@ -31,25 +31,48 @@ local function value_in(family, expression, type)
   return value and (size < 8 and value & (1 << 8 * size) - 1 or value)
 end
 
----Whether errors are negative, as with `-errno`, so that a count is a success too.
+---Whether a result above zero may be a count, and so a success: errors are negative, as with
+---`-errno`, or the spec names none.
 ---@param family Family
 ---@return boolean
-function results.errors_are_negative(family)
+local function may_count(family)
   local result = family.result --[[@as Result]]
   local entity, error = types.strip(result.type).entity, result.unsupported or result.out_of_range
-  if not (entity and error and family.scope:evaluate(result.ok) == 0) then
+  if not entity or family.scope:evaluate(result.ok) ~= 0 then
     return false
+  elseif not error then
+    return entity.signed == true
   end
   local value = family.scope:evaluate(error)
   local is_negative = value and value < 0 or not value and error:find("^[( ]*%-") ~= nil
   return is_negative and (entity.signed or entity.kind == "enum")
 end
 
+---What follows a result in the condition that it is a success; nil if the result cannot tell.
+---@param family Family
+---@param slot Member
+---@param newer Member the same slot in the step's newer version
+---@return string?
+function results.success_test(family, slot, newer)
+  if
+    not results.is_usual(family, slot) or newer.failure and types.class(newer.returns) ~= "void"
+  then
+    return nil
+  end
+  local ok = family.result.ok
+  return may_count(family) and ">= 0"
+    or ok:find("^%-?[%w_]+$") and "== " .. ok
+    or ("== (%s)"):format(ok)
+end
+
 ---The family's refusals have to differ from its success.
 ---@param family Family
 function results.check_family(family)
   local result = family.result
-  for _, word in ipairs(result and { "unsupported", "out_of_range" } or {}) do
+  if not result then
+    return
+  end
+  for _, word in ipairs { "unsupported", "out_of_range" } do
     local value = result[word] and value_in(family, result[word], result.type)
     if result[word] == result.ok or value and value == value_in(family, result.ok, result.type) then
       local message = "%s is the same as ok in a '%s', so a refused call would look like success"
@@ -68,17 +91,24 @@ function results.check_failure(family, slot)
   end
 end
 
+---Whether one `failure` can serve two versions of a slot.
+---@param slot Member
+---@param other? Member
+---@return boolean
+local function return_alike(slot, other)
+  local are_integers = other
+    and types.class(slot.returns) == "integer"
+    and types.class(other.returns) == "integer"
+  return are_integers
+    or other ~= nil and types.identity(slot.returns) == types.identity(other.returns)
+end
+
 ---A slot's `failure`. What a version first declares holds for the one before too.
 ---@param slot Member
 ---@param newer? Member the same slot, if the step's other side is newer
 ---@return string?
 function results.failure(slot, newer)
-  local is_alike = newer
-    and (
-      types.identity(newer.returns) == types.identity(slot.returns)
-      or types.class(newer.returns) == "integer" and types.class(slot.returns) == "integer"
-    )
-  return slot.failure or is_alike and newer and newer.failure or nil
+  return slot.failure or newer and return_alike(slot, newer) and newer.failure or nil
 end
 
 ---What a slot returns when the step does not call the plugin, or gives up after the call.
@@ -91,6 +121,7 @@ end
 function results.refusal(family, bridge, refusal, at, is_rare)
   local slot, other, diagnostics = bridge.slot, bridge.counterpart, family.scope.diagnostics
   local failure = results.failure(slot, other and other.previous == slot and other or nil)
+  at = return_alike(slot, other) and at or slot.at
   if failure then
     return failure
   elseif results.is_usual(family, slot) then
@@ -99,13 +130,13 @@ function results.refusal(family, bridge, refusal, at, is_rare)
   elseif types.class(slot.returns) ~= "void" then
     local message = "%s cannot always be served, and returns '%s': add failure = \"...\" to it, with"
       .. " a value that the host takes as an error"
-    diagnostics:error(other and at or slot.at, message, slot.name, types.spell(slot.returns))
+    diagnostics:error(at, message, slot.name, types.spell(slot.returns))
   elseif is_rare then
     return "abort()"
   else
     local message = '%s cannot always be served, and has no result to say so: add failure = "..."'
       .. ' to it, with what to do then, such as "abort()"'
-    diagnostics:error(other and at or slot.at, message, slot.name)
+    diagnostics:error(at, message, slot.name)
   end
 end
 
@@ -123,6 +154,42 @@ function results.success(family, slot, given, at)
   end
   local message = "%s can succeed without the plugin, and returns '%s': add returns = \"...\""
   return given or family.scope.diagnostics:error(at, message, slot.name, types.spell(slot.returns))
+end
+
+---Whether the plugin's slot of a bridge, or one further on, may be a step that refuses.
+---@param steps table<Version, Step> of one direction, by host
+---@param step Step
+---@param bridge Bridge
+---@return boolean
+local function is_refused_further_on(steps, step, bridge)
+  local onward = steps[step.plugin]
+  for _, other in ipairs(onward and onward.bridges or {}) do
+    if other.slot == bridge.counterpart then
+      local refuses = other.results.unsupported or other.results.out_of_range
+      return refuses ~= nil or is_refused_further_on(steps, onward, other)
+    end
+  end
+  return false
+end
+
+---A slot that returns nothing must not swallow the refusal of a later step, which has a result.
+---@param family Family with its steps planned
+function results.check_swallowed(family)
+  local steps = { up = {}, down = {} }
+  for _, step in ipairs(family.steps) do
+    steps[step.direction][step.host] = step
+  end
+  for _, step in ipairs(family.steps) do
+    for _, bridge in ipairs(step.bridges) do
+      local call = bridge.call
+      local swallows = call
+        and types.class(call.host.returns) == "void"
+        and types.class(call.plugin.returns) ~= "void"
+      if swallows and is_refused_further_on(steps[step.direction], step, bridge) then
+        results.refusal(family, bridge, "unsupported", bridge.slot.at)
+      end
+    end
+  end
 end
 
 return results

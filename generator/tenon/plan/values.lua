@@ -2,6 +2,7 @@
 local conventions = require("tenon.plan.conventions")
 local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
+local own_fields = require("tenon.plan.own_fields")
 local tables = require("tenon.plan.tables")
 local types = require("tenon.c.types")
 
@@ -14,6 +15,7 @@ local types = require("tenon.c.types")
 ---@field refusals table<Refusal, boolean> the ways in which it can fail
 ---@field converter? Converter struct
 ---@field element? Conversion array
+---@field is_text? boolean array: it ends at its first zero
 ---@field updates? boolean array: elements that the source lacks stay as they are
 
 ---@class Mode
@@ -87,7 +89,8 @@ end
 local function was_reported(type)
   local reported = false
   types.each_named(type, function(named)
-    reported = reported or named.entity.unknown == true
+    local has_no_layout = named.entity.kind == "struct" and not named.entity.size
+    reported = reported or named.entity.unknown == true or has_no_layout
   end)
   return reported
 end
@@ -107,70 +110,6 @@ function Values.counter(from, to, source, target)
   end
 end
 
----What a field holds if it describes the struct that it is in.
----@param struct Struct
----@param field Member
----@return string?
-local function own_value(struct, field)
-  if field.origin == struct.lineage.size_member then
-    return ("sizeof(%s)"):format(types.struct_name(struct))
-  end
-  return field.origin == struct.lineage.version_member and tostring(struct.version) or nil
-end
-
----@param from Member
----@param to Member
----@param source Struct
----@param target Struct
----@param mode Mode
----@return FieldCopy
-local function own_field(from, to, source, target, mode)
-  local conversion = { kind = "same", from = from.type, to = to.type, refusals = {} }
-  local copy = { from = from, to = to, conversion = conversion, skipped = mode.updates }
-  copy.value = own_value(target, to)
-  if from.origin == source.lineage.size_member and not mode.updates then
-    conversion.refusals.out_of_range = true
-    for _, field in ipairs(source.members) do
-      copy.least = math.max(copy.least or 0, field.offset and field.offset + field.size or 0)
-    end
-  end
-  return copy
-end
-
----A field that may describe its own struct cannot be copied until the spec says whether it does.
----@param from Struct
----@param to Struct
----@param mode Mode
-function Values:check_own_members(from, to, mode)
-  local lineage, diagnostics = to.lineage, self.expressions.family.scope.diagnostics
-  local older, newer = from, to
-  if from.version > to.version then
-    older, newer = to, from
-  end
-  local size, is_vague = conventions.own_size(older)
-  if not size then
-    size, is_vague = conventions.own_size(newer)
-    size = size and not size.previous and size or nil
-  end
-  if size and is_vague and (newer.by_name[size.name] or size).size ~= size.size then
-    size = nil -- it outgrew its type, which the size of a struct does not
-  end
-  local message = "'%s' may hold the %s of %s itself, which differs between the versions: add"
-    .. ' %s_member = "%s" to the struct if it does, and %s_member = false if not'
-  local suspects =
-    { size = from.size ~= to.size and size or nil, version = conventions.own_version(newer) }
-  for _, what in ipairs(lists.keys(suspects)) do
-    local field = suspects[what]
-    if lineage[what .. "_member"] == nil then
-      diagnostics:error(field.at, message, field.name, what, lineage.name, what, field.name, what)
-    end
-  end
-  if mode.head_only and lineage.size_member then
-    message = "%s has both a size_member and a tail, so its size is not known: that needs adapters"
-    diagnostics:error(lineage.at, message, lineage.name)
-  end
-end
-
 ---Whether a field may lie where its type may not, so that no converter can be given its address.
 ---@param field Member
 ---@return boolean
@@ -187,11 +126,21 @@ end
 ---@return FieldCopy? copy
 ---@return string? problem
 function Values:matched_field(from, to, source, target, mode)
-  if own_value(target, to) then
-    return own_field(from, to, source, target, mode)
-  elseif mode.head_only and to == target.members[#target.members] then
-    local conversion = { kind = "same", from = from.type, to = to.type, refusals = {} }
-    return { from = from, to = to, conversion = conversion, skipped = true }
+  local own, is_tail =
+    own_fields.value(target, to), mode.head_only and to == target.members[#target.members]
+  if own or is_tail then
+    local least = not mode.updates and own_fields.least(source, from) or nil
+    local conversion = { kind = "same", from = from.type, to = to.type }
+    conversion.refusals = { out_of_range = least and true }
+    local skipped = is_tail or mode.updates
+    return {
+      from = from,
+      to = to,
+      conversion = conversion,
+      value = own,
+      least = least,
+      skipped = skipped,
+    }
   end
   local conversion, problem = self:plan(from.type, to.type, { updates = mode.updates })
   local older, newer = from, to
@@ -199,6 +148,7 @@ function Values:matched_field(from, to, source, target, mode)
     older, newer = to, from
   end
   local fixed = conversion and conversion.kind ~= "same" and (to.anonymous or to.type.const)
+    or to.type.const and to.bits
   if not conversion and self.culprit then
     return nil, problem
   elseif not conversion or fixed or from.size == 0 or to.size == 0 then
@@ -216,11 +166,34 @@ function Values:matched_field(from, to, source, target, mode)
   elseif to.bits and to.bits ~= from.bits then
     conversion = lists.copy(conversion, { kind = "integer", refusals = { out_of_range = true } })
   end
+  if conversion.kind == "array" and types.is_char(types.strip(from.type).of) then
+    conversion.is_text = not conventions.is_bytes(newer.name)
+  end
   local counter = conversion.kind == "array" and Values.counter(from, to, source, target) or nil
   if counter then
     conversion.refusals.out_of_range = true
   end
   return { from = from, to = to, conversion = conversion, counter = counter }
+end
+
+---The spec's value for a field that only one side has.
+---@param field Member
+---@param is_new boolean as opposed to removed
+---@param version integer the newer
+---@return Expression
+function Values:stand_in(field, is_new, version)
+  local source = is_new and field.origin or assert(field.origin.removal)
+  local word = is_new and "default" or "dropped"
+  local variables = lists.copy({ from = true }, lists.by_name(self.params))
+  local site = { version = version, at = source.at }
+  local value =
+    self.expressions:check(source.change[word] or "0", variables, site, word, field.type)
+  local is_literal_array = value.text:find("%]%s*%)%s*{") and types.pointee(field.type)
+  if value.text:find("&%s*%b()%s*{") or is_literal_array then
+    local message = "the %s of '%s' points to a temporary: point to an object in v%d.c"
+    self.expressions.family.scope.diagnostics:error(source.at, message, word, field.name, version)
+  end
+  return value
 end
 
 ---The fields of `to`, from those of `from`. A table's slots are left out.
@@ -231,23 +204,12 @@ end
 ---@return string? problem
 function Values:fields(from, to, mode)
   mode = mode or {}
-  local variables, used = lists.copy({ from = true }, lists.by_name(self.params)), {}
+  local used = {}
   local converter = { from = from, to = to, fields = {}, refusals = {} }
   converter.mode = { head_only = mode.head_only }
-  local function stand_in(field, newer)
-    local source = newer and field.origin or field.origin.removal
-    local word, version = newer and "default" or "dropped", math.max(from.version, to.version)
-    local site = { version = version, at = source.at }
-    local value = self.expressions:check(source.change[word] or "0", variables, site, word)
+  local function stand_in(field, is_new)
+    local value = self:stand_in(field, is_new, math.max(from.version, to.version))
     used = lists.copy(used, value.uses)
-    if
-      value.text:find("&%s*%b()%s*{")
-      or value.text:find("%]%s*%)%s*{") and types.pointee(field.type)
-    then
-      local message =
-        "the %s of '%s' points to a temporary: define an object in v%d.c, and point to that"
-      self.expressions.family.scope.diagnostics:error(source.at, message, word, field.name, version)
-    end
     return value.text
   end
 
@@ -277,7 +239,7 @@ function Values:fields(from, to, mode)
     elseif mode.updates then
       converter.mode.updates = true
     elseif not field.is_slot then
-      local value = own_value(to, field) or stand_in(field, to.version > from.version)
+      local value = own_fields.value(to, field) or stand_in(field, to.version > from.version)
       table.insert(defaults, { to = field, value = value })
     end
   end
@@ -336,10 +298,15 @@ end
 function Values:converter(from, to, mode)
   local family = self.expressions.family
   local key = ("%p %p %s %s"):format(from, to, mode.updates == true, mode.head_only == true)
-  if to.lineage.keyword == "union" or to.lineage == family.table or not (from.size and to.size) then
+  if to.lineage.keyword == "union" or to.lineage == family.table then
     return nil, ("%s changes, and cannot be converted field by field"):format(to.lineage.name)
   elseif not self.planned[key] then
-    self:check_own_members(from, to, mode)
+    local is_up = from.version < to.version
+    own_fields.require_declarations(
+      family.scope.diagnostics,
+      is_up and from or to,
+      is_up and to or from
+    )
     local converter, problem = self:fields(from, to, mode)
     if not converter then
       return nil, problem
@@ -370,11 +337,9 @@ function Values:presets(type, other)
     for _, candidate in ipairs(host and host.members or {}) do
       counterpart = candidate.origin == field.origin and candidate or counterpart
     end
-    local value, change = own_value(struct, field), field.origin.change
+    local value, change = own_fields.value(struct, field), field.origin.change
     if host and not counterpart and struct.version > host.version and change.strict then
-      local variables = lists.copy({ from = true }, lists.by_name(self.params))
-      local site = { version = struct.version, at = field.at }
-      local default = self.expressions:check(change.default or "0", variables, site, "default")
+      local default = self:stand_in(field, true, struct.version)
       value = not default.uses.from and default.text ~= "0" and default.text or nil
     end
     local inner = not value and self:presets(field.type, counterpart and counterpart.type) or nil

@@ -166,4 +166,25 @@ function declarations.check_typedefs(scope)
   end
 end
 
+---A constant is a macro, so it would replace any member or parameter of its name.
+---@param scope Scope
+function declarations.check_macros(scope)
+  local function check(name, at)
+    local constant = scope:find("values", name)
+    if constant and constant.expression then
+      scope.diagnostics:error(at, "duplicate '%s': a constant has that name", name)
+    end
+  end
+  for _, lineage in ipairs(scope.lineages) do
+    for _, struct in pairs(lineage.at_version) do
+      for _, member in ipairs(struct.listed or {}) do
+        check(member.name, member.at)
+        for _, part in ipairs(member.params or member.type.fields or {}) do
+          check(part.name or "", member.at)
+        end
+      end
+    end
+  end
+end
+
 return declarations

@@ -158,6 +158,7 @@ function resolve(folder, diagnostics, imported)
     end
   end
   declarations.check_typedefs(family.scope)
+  declarations.check_macros(family.scope)
   family.result = read_result(family, declaration)
   family.lookup = lookup.resolve(family, declaration)
   lookup.name_symbols(family, settings)

@@ -90,10 +90,6 @@ local function read(edit, declaration)
     edit.scope.diagnostics:error(declaration.at, message, declaration.word, declaration.text)
     return nil
   end
-  local constant = name and edit.scope:find("values", name)
-  if constant and constant.expression then
-    edit.scope.diagnostics:error(declaration.at, "duplicate '%s': a constant has that name", name)
-  end
   return name, declared
 end
 
@@ -161,8 +157,8 @@ local function state_field(edit, member, declared)
     member.anonymous, member.pinned = not declared.name, nil
   end
   if change.length then
-    member.single = change.length == "1" or nil
-    member.length = not member.single and change.length or nil
+    member.origin.single = change.length == "1" or nil
+    member.length = change.length ~= "1" and change.length or nil
   end
   if member.template.kind == "function" then
     diagnostics:error(member.at, "'%s' is a function: declare it with slot", member.name)

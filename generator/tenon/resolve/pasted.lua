@@ -27,8 +27,10 @@ end
 ---@return boolean
 local function is_repeated(member)
   local earlier = member.previous
-  local same = earlier
-    and not member.written:find("enum%s*{")
+  if not earlier then
+    return false
+  end
+  local same = not member.written:find("enum%s*{")
     and types.identity(member.type) == types.identity(earlier.type)
     and agree(member, earlier, OF_A_MEMBER)
     and agree(member.change, {}, EDITS)

@@ -280,6 +280,10 @@ end
 function slots.bind(diagnostics, slot, type)
   slot.type, slot.returns, slot.variadic =
     { kind = "pointer", to = type }, type.returns, type.variadic
+  local earlier = slot.previous
+  if earlier and types.class(earlier.returns) ~= types.class(slot.returns) then
+    slot.failure = slot.change.failure
+  end
   for i, param in ipairs(slot.params) do
     param.type = type.params[i].type
     check_parameter(diagnostics, slot, param)

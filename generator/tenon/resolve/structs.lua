@@ -106,6 +106,19 @@ local function find_changed(current)
   until not found
 end
 
+---@param struct Struct
+---@param problem string
+local function report_layout(struct, problem)
+  local culprit, last = struct.members[1], struct.members[#struct.members]
+  for _, member in ipairs(struct.members) do
+    culprit = (layout.of(culprit.type) or 0) > 0 and member or culprit
+  end
+  if culprit.previous and not last.previous and layout.of(culprit.type) == 0 then
+    culprit, problem = last, ("%s: add after = \"...\" to '%s'"):format(problem, last.name)
+  end
+  struct.lineage.scope.diagnostics:error(culprit.at, "%s", problem)
+end
+
 ---Binds, compares and lays out every struct of a version, once all are edited.
 ---@param scope Scope
 ---@param version integer
@@ -129,11 +142,7 @@ function structs.finish(scope, version, table_struct)
     end
     local size, problem = layout.struct(struct)
     if not size and struct.layout == struct then
-      local culprit = struct.members[1]
-      for _, member in ipairs(struct.members) do
-        culprit = (layout.of(culprit.type) or 0) > 0 and member or culprit
-      end
-      scope.diagnostics:error(culprit.at, "%s", problem)
+      report_layout(struct, problem --[[@as string]])
     end
   end
   return count

@@ -31,7 +31,7 @@ typedef struct {
     int handle_bytes;
     int connect_attempts;
     bool connect_needs_accept, accept_needs_connect;
-    bool init_fails, writes_no_properties, flush_is_done_at_once, irecv_declines;
+    bool init_fails, writes_no_properties, has_no_path, flush_is_done_at_once, irecv_declines;
     int polls_until_done;
     ncclNetDeviceType device_type;
     int fused_devices;

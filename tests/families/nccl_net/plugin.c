@@ -42,6 +42,10 @@ static ncclResult_t devices(int *count)
 #if V == 2
 static ncclResult_t pciPath(int dev, char **path)
 {
+    if (mock.has_no_path) {
+        *path = "left over";
+        return ncclSystemError;
+    }
     *path = strdup("/sys/devices/mock");
     return ncclSuccess;
 }

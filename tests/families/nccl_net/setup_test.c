@@ -119,6 +119,18 @@ static void properties_left_unset_are_zero(pair_t *pair)
     assert_true(!props.maxComms && !props.regIsGlobal && !props.forceFlush && !props.netDeviceType);
 }
 
+static void a_v2_device_whose_path_fails_has_none(pair_t *pair)
+{
+    if (pair->plugin_version != 2 || pair->host_version == 2)
+        return;
+    ncclNetProperties_v12_t props;
+    mock.has_no_path = true;
+    init_plugin(pair);
+    assert_int_equal(pair->host->properties(pair->table, 0, &props), ncclSuccess);
+    assert_null(props.pciPath);
+    assert_int_equal(props.ptrSupport, NCCL_PTR_HOST | NCCL_PTR_CUDA);
+}
+
 static void a_device_that_needs_the_gpu_is_refused_below_v7(pair_t *pair)
 {
     ncclNetProperties_v12_t props;
@@ -324,6 +336,7 @@ int main(void)
         PAIR_TEST(an_old_host_gets_one_context_however_often_it_inits),
         PAIR_TEST(properties_arrive_or_get_their_defaults),
         PAIR_TEST(properties_left_unset_are_zero),
+        PAIR_TEST(a_v2_device_whose_path_fails_has_none),
         PAIR_TEST(a_device_that_needs_the_gpu_is_refused_below_v7),
         PAIR_TEST(fused_devices_are_bounded),
         PAIR_TEST(an_empty_slot_stays_empty),

@@ -174,7 +174,7 @@ static void splits_what_exceeds_the_largest_request(void **state)
         assert_int_equal(memcmp(one.bytes, two.bytes, size), 0);
     }
     assert_true(has_pattern(one.bytes, size, 1));
-    assert_int_equal(pair.near->paths->posted, 3 * 3 + 3); /* a send's parts have notices */
+    assert_int_equal(pair.near->paths->posted, 1 + 3 * 3 + 3); /* READY, parts, and notices */
     block_free(one);
     block_free(two);
     pair_close(pair);

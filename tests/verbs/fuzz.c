@@ -65,8 +65,8 @@ static void survives_what_a_peer_may_send(void **state)
         transport_op_t receive = {.count = 2, .buffers = buffers, .status = TRANSPORT_PENDING};
         transport_connection_t connection = {.group = &group, .receives_offered = 1};
         queue_push(&connection.offered, &receive);
-        for (uint32_t usual = below(4); connection.failure == TRANSPORT_OK;)
-            feed(&connection, below(16) ? usual : below(4));
+        for (uint32_t usual = below(SEND_PACKET + 1); connection.failure == TRANSPORT_OK;)
+            feed(&connection, below(16) ? usual : below(SEND_PACKET + 1));
         assert_in_range(connection.offers_seen, 0, OFFER_WINDOW);
         assert_true(buffers[0].received <= ROOM && buffers[1].received <= ROOM);
         messages += receive.status == TRANSPORT_OK;

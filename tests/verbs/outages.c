@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "backends/transport/verbs/connection.h"
 #include "tests/verbs/guest.h"
@@ -98,7 +99,8 @@ static void a_connection_outlives_the_management_network(void **state)
     pair_t pairs[] = {pair_open(NULL), pair_open(group)};
     for (int i = 0; i < 2; i++) {
         lose_both_sockets(pairs[i]);
-        UNTIL (pairs[i].near->paths->completed > 0) /* a probe */
+        uint64_t before = pairs[i].near->paths->posted;
+        UNTIL (pairs[i].near->paths->completed > before) /* a probe */
             pair_progress(pairs[i]);
         carry_a_message(pairs[i]);
         pair_close(pairs[i]);
@@ -118,6 +120,24 @@ static void an_end_that_only_waits_notices_a_vanished_machine(void **state)
         continue;
     assert_true(witness_heard("a probe of the peer failed"));
     pair_close(pair);
+}
+
+/* Closing the descriptor is what the kernel does for a process that is killed. */
+static void a_peer_that_dies_before_it_polls_is_noticed_at_once(void **state)
+{
+    (void)state;
+    transport_address_t address;
+    transport_listener_t *listener = transport_listen(&ungrouped, &address);
+    pair_t pair = {.near = transport_connect(&ungrouped, &address, 0)};
+    UNTIL (transport_progress(pair.near) == TRANSPORT_OK)
+        if (!pair.far)
+            transport_accept(listener, &pair.far);
+    close(pair.far->call.link.fd);
+    pair.far->call.link.fd = -1;
+    UNTIL (transport_progress(pair.near) == TRANSPORT_PEER_LOST)
+        assert_false(pair.near->has_lost_socket);
+    pair_close(pair);
+    transport_close_listener(listener);
 }
 
 /* -1 while the port has no GID for RXE_ADDR. */
@@ -159,6 +179,7 @@ int main(void)
         RIG_TEST(a_flush_outlives_the_sender),
         RIG_TEST(a_connection_outlives_the_management_network),
         RIG_TEST(an_end_that_only_waits_notices_a_vanished_machine),
+        RIG_TEST(a_peer_that_dies_before_it_polls_is_noticed_at_once),
         RIG_TEST(a_new_connection_finds_a_gid_that_has_moved),
     };
     return getenv("RXE_DEVICE") ? cmocka_run_group_tests(tests, NULL, NULL) : 77;

@@ -54,6 +54,7 @@ struct transport_connection {
     uint32_t first_sequence;
     int traffic_class;
     partial_hello_t peer;
+    bool owes_ready, has_heard_ready;
 
     op_queue_t unmatched; /* sends for which the peer has offered no buffer yet */
     op_queue_t outgoing;  /* operations that need work requests */

@@ -60,6 +60,7 @@ struct transport_group {
 /* A work request's ID is its place in the send queue or the inbox, and what it is for. */
 
 enum {
+    PURPOSE_READY = 0xfd,
     PURPOSE_PROBE = 0xfe,
     PURPOSE_ARRIVAL = 0xff, /* any other purpose is a transport_verb_t */
 };

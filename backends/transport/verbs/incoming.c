@@ -111,6 +111,8 @@ void incoming_take(transport_connection_t *connection, const struct ibv_wc *comp
         take_offer(connection, data, completion->byte_len);
     else if (kind == SEND_NOTICE && completion->byte_len == sizeof(notice_t))
         take_part(connection, value, *(const notice_t *)data);
+    else if (kind == SEND_READY)
+        connection->has_heard_ready = true;
     else if (kind == SEND_PACKET)
         take_packet(connection, value, data, completion->byte_len);
     else

@@ -71,10 +71,9 @@ static bool make_room(turn_t *turn, queue_pair_t *queue_pair, int count)
     return !turn->has_failed && batch->count + count <= batch->room;
 }
 
-static void *add_send(turn_t *turn, transport_verb_t verb, send_kind_t kind, uint32_t value,
-                      size_t size)
+static void *add_send(turn_t *turn, unsigned purpose, send_kind_t kind, uint32_t value, size_t size)
 {
-    void *bytes = batch_add_send(&turn->batch, verb, kind, value, (uint32_t)size);
+    void *bytes = batch_add_send(&turn->batch, purpose, kind, value, (uint32_t)size);
     if (!bytes)
         fail(turn, TRANSPORT_SYSTEM_ERROR, "send", "no memory can be registered");
     return bytes;
@@ -298,6 +297,8 @@ bool outgoing_post(transport_connection_t *connection)
 {
     turn_t turn;
     begin_turn(&turn, connection, connection->paths);
+    if (connection->owes_ready && make_room(&turn, connection->paths, 1))
+        connection->owes_ready = !add_send(&turn, PURPOSE_READY, SEND_READY, 0, 0);
     add_offers(&turn);
     match_sends(connection);
     for (transport_op_t *op; (op = connection->outgoing.first);) {

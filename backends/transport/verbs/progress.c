@@ -121,6 +121,7 @@ static const char *purpose_name(unsigned purpose)
         [TRANSPORT_FLUSH] = "a flush",
     };
     return purpose == PURPOSE_ARRIVAL ? "a receive"
+           : purpose == PURPOSE_READY ? "the first send to the peer"
            : purpose == PURPOSE_PROBE ? "a probe of the peer"
                                       : names[purpose];
 }

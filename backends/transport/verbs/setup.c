@@ -4,9 +4,11 @@
  *   caller                               listener
  *   token and label, then its hello  ->  transport_accept connects its queue pairs,
  *   connects its queue pairs         <-  sends its hello, and returns
- *   READY, and may send              ->  may send
+ *   SEND_READY, and may send         ->  may send
  *
  * Neither sends before the other can receive, since a lost first packet costs a whole time-out.
+ * The last step takes the first path, so that an open connection has nothing unread in its socket.
+ * Otherwise a peer's death would reset the socket, which looks like trouble in the network.
  */
 #include "backends/transport/verbs/setup.h"
 
@@ -101,14 +103,24 @@ static transport_status_t await_hello(transport_connection_t *connection)
     follow_gid(connection);
     if (!connect_paths(connection))
         return TRANSPORT_SYSTEM_ERROR;
-    return say(connection, &(char){WORD_READY}, 1) ? TRANSPORT_OK : TRANSPORT_PEER_LOST;
+    connection->owes_ready = true;
+    return TRANSPORT_OK;
+}
+
+static bool has_news(const transport_connection_t *connection)
+{
+    return group_has_completions(connection->group, connection->paths->number);
 }
 
 static transport_status_t await_ready(transport_connection_t *connection)
 {
-    char word;
-    transport_status_t status = hear(connection->call.link.fd, &word, 1, &(size_t){0});
-    return status == TRANSPORT_OK && word != WORD_READY ? TRANSPORT_PEER_LOST : status;
+    if (connection->has_heard_ready)
+        return TRANSPORT_OK;
+    if (has_news(connection) ||
+        hear(connection->call.link.fd, &(char){0}, 1, &(size_t){0}) == TRANSPORT_PENDING)
+        return TRANSPORT_PENDING;
+    /* The caller may have sent all that it had, and left, since the first look. */
+    return has_news(connection) ? TRANSPORT_PENDING : TRANSPORT_PEER_LOST;
 }
 
 static transport_status_t watch_socket(transport_connection_t *connection)

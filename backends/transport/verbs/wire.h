@@ -6,11 +6,10 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structs travel as they are");
 
-/* Over the socket: a hello each way, and then READY from the caller. */
+/* Over the socket: a hello each way, and nothing more. */
 
 enum {
     MOST_PATHS = 128,
-    WORD_READY = 'R',
 };
 
 typedef struct {
@@ -31,6 +30,7 @@ typedef struct {
 typedef enum {
     SEND_OFFER = 1, /* a target_t for each buffer of a receive */
     SEND_NOTICE,    /* a notice_t; the value is a target's ID */
+    SEND_READY,     /* empty: the caller's first, to say that it can receive */
     SEND_PACKET,    /* the next part of a packet; the value is the size of the whole */
 } send_kind_t;
 

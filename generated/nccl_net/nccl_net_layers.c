@@ -1046,8 +1046,8 @@ static const tenon_site_t tenon_sites[] = {
 static const tenon_kind_t tenon_kinds[] = {
     {.name = "context", .is_lasting = true},
     {.name = "listen comm"},
-    {.name = "send comm"},
-    {.name = "receive comm"},
+    {.name = "send comm", .cancels = true},
+    {.name = "receive comm", .cancels = true},
     {.name = "registration"},
     {.name = "request", .is_request = true},
 };

@@ -5,6 +5,7 @@
 ---@field [integer] string the names of the parameters, or of the types, that carry it
 ---@field created_by? string[] the slots that make one
 ---@field closed_by? string[] the slots that end one
+---@field cancels? boolean closing one cancels its open requests, which is no fault
 ---@field loose? boolean some come from elsewhere, so an unknown or unfinished one is no fault
 ---@field lasting? boolean one that is still open at exit is no fault
 

@@ -13,7 +13,13 @@ local LONGEST_NAME = 4096
 local name, names = shapes.name, shapes.names
 local kind = {
   items = "strings",
-  attributes = { created_by = names, closed_by = names, loose = shapes.flag, lasting = shapes.flag },
+  attributes = {
+    created_by = names,
+    closed_by = names,
+    cancels = shapes.flag,
+    loose = shapes.flag,
+    lasting = shapes.flag,
+  },
 }
 local buffer = shapes.table { any_key = shapes.expression, example = '{ handle = "64" }' }
 local callbacks = shapes.table { any_key = shapes.text, example = '{ table = "callbacks_t" }' }
@@ -45,6 +51,7 @@ contract.words = {
 ---@field name string
 ---@field number integer from 0
 ---@field is_request boolean
+---@field cancels? boolean
 ---@field loose? boolean
 ---@field lasting? boolean
 
@@ -508,6 +515,7 @@ function Resolver:declare_kind(declaration)
       name = declaration.text,
       number = #kinds,
       is_request = declaration.word == "request",
+      cancels = declaration.attributes.cancels,
       loose = declaration.attributes.loose,
       lasting = declaration.attributes.lasting or declaration.attributes.loose,
     }

@@ -146,6 +146,7 @@ typedef struct {
     bool is_request;
     bool is_loose;   /* some come from elsewhere, so a finished one may turn up again */
     bool is_lasting; /* one may stay open to the end */
+    bool cancels;    /* one may be closed while it has open requests */
 } tenon_kind_t;
 
 typedef struct {

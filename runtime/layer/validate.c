@@ -118,7 +118,8 @@ void tenon_explain_stranger(const tenon_call_t *call, unsigned index, uint64_t v
 COLD void tenon_check_in_flight(const tenon_call_t *call)
 {
     tenon_tracer_t *tracer = call->tracer;
-    if (PEEK(call->subject->is_broken) || PEEK(call->subject->is_shared))
+    const tenon_kind_t *kind = &tracer->description->kinds[PEEK(call->subject->kind)];
+    if (kind->cancels || PEEK(call->subject->is_broken) || PEEK(call->subject->is_shared))
         return;
     unsigned count = 0;
     unsigned bucket = 0;
@@ -127,8 +128,7 @@ COLD void tenon_check_in_flight(const tenon_call_t *call)
                  !PEEK(it->is_shared);
     if (count)
         report_call(call, TENON_CLOSED_IN_FLIGHT,
-                    "closed %s 0x%" PRIx64 " with %u request%s in flight",
-                    tracer->description->kinds[PEEK(call->subject->kind)].name,
+                    "closed %s 0x%" PRIx64 " with %u request%s in flight", kind->name,
                     PEEK(call->subject->value), count, count == 1 ? "" : "s");
 }
 

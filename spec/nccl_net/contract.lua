@@ -1,8 +1,9 @@
 -- A host from before v11 cannot finalize, so at exit the steps leave its contexts open.
 handle "context" { "ctx", closed_by = { "finalize" }, lasting = true }
 handle "listen comm" { "listenComm", closed_by = { "closeListen" } }
-handle "send comm" { "sendComm", "comm", closed_by = { "closeSend" } }
-handle "receive comm" { "recvComm", "comm", closed_by = { "closeRecv" } }
+-- ncclCommAbort closes comms whatever they have in flight.
+handle "send comm" { "sendComm", "comm", closed_by = { "closeSend" }, cancels = true }
+handle "receive comm" { "recvComm", "comm", closed_by = { "closeRecv" }, cancels = true }
 handle "registration" { "mhandle", closed_by = { "deregMr" } }
 request "request" { "request" }
 

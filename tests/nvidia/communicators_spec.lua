@@ -35,6 +35,24 @@ for _, release in ipairs { "2.29.3", "2.32.3" } do
         assert.equal(slots.init.calls, slots.finalize.calls)
       end)
     end
+
+    it("a communicator is aborted with requests open, and another goes on", function()
+      local out = rig.validate {
+        nccl,
+        tcp,
+        "create world",
+        "create doomed",
+        "all-reduce 1000 comm=doomed",
+        "0: all-reduce 100000 comm=doomed wait=no",
+        "0: sleep 200",
+        "barrier",
+        "0: abort doomed",
+        "barrier",
+        "1: abort doomed",
+        "all-reduce 3000",
+      }
+      assert.equal(2, rig.passes(out, "all-reduce 3000"), out)
+    end)
   end)
 end
 

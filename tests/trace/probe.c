@@ -87,8 +87,26 @@ static int secrets(const char *text, const char *sized, const unsigned char *pin
     return PROBE_OK;
 }
 
-static const probe_v1_t plugin = {nothing, scale,     mirror,   greet,  sum,   clash,
-                                  print,   subscribe, progress, submit, query, secrets};
+static void *open_queue(void)
+{
+    return &subscriber;
+}
+
+static void *enqueue(void *queue)
+{
+    static int tickets[2] = {9, 9}, used;
+    EXPECT(queue == &subscriber);
+    return &tickets[used++];
+}
+
+static void close_queue(void *queue)
+{
+    EXPECT(queue == &subscriber);
+}
+
+static const probe_v1_t plugin = {nothing, scale,   mirror,     greet,    sum,
+                                  clash,   print,   subscribe,  progress, submit,
+                                  query,   secrets, open_queue, enqueue,  close_queue};
 
 static int arrived(void *cookie, size_t size)
 {
@@ -134,7 +152,7 @@ static void pass_secrets(const probe_v1_t *probe)
                    first, &packet);
 }
 
-/* probe values | probe secrets | probe callbacks COUNT | probe requests */
+/* probe values | probe secrets | probe callbacks COUNT | probe close | probe requests */
 int main(int argc, char **argv)
 {
     tenon_error_t error;
@@ -150,6 +168,11 @@ int main(int argc, char **argv)
         pass_values(probe);
     } else if (strcmp(argv[1], "secrets") == 0) {
         pass_secrets(probe);
+    } else if (strcmp(argv[1], "close") == 0) {
+        void *queue = probe->open_queue();
+        probe->enqueue(queue);
+        probe->query(probe->enqueue(queue));
+        probe->close_queue(queue);
     } else if (argc == 3) {
         probe->subscribe(&(probe_events_t){.cookie = &subscriber, .arrived = arrived});
         for (int i = 0; i < 100; i++)

@@ -67,6 +67,19 @@ describe("a family of awkward types", function()
     }, rig.calls())
   end)
 
+  it("has a close with requests in flight reported", function()
+    probe({ "close" }, { TENON_VALIDATE = "1" })
+    assert.same(
+      { "violation: the host closed queue @ with 2 requests in flight: close_queue(queue=@)" },
+      rig.calls("--errors")
+    )
+  end)
+
+  it("may close with requests in flight once one has failed", function()
+    probe({ "close" }, { TENON_FAULT = "query=PROBE_BROKEN" })
+    assert.equal(0, rig.json("summary").violations)
+  end)
+
   it("shares TENON_FAULT with the library's other family", function()
     local env = { TENON_FAULT = "query=PROBE_BROKEN@2,devices=ncclSystemError" }
     assert.equal("-7 2\n", probe({ "requests" }, env))

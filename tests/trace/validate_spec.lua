@@ -46,10 +46,6 @@ describe("TENON_VALIDATE", function()
       { "isend q c 8 3", "test q 9", "test q 1" },
       "the host used request @ after test finished it: test(request=@)",
     },
-    ["a close with requests in flight"] = {
-      { "connect c a", "isend q c 8 -1", "isend r c 8 -1", "closeSend c" },
-      "the host closed send comm @ with 2 requests in flight: closeSend(sendComm=@)",
-    },
     ["an unwritten struct"] = {
       { "mock forgets", "getProperties 0" },
       "the plugin succeeded without writing 'props': getProperties(dev=0)",
@@ -104,12 +100,10 @@ describe("TENON_VALIDATE", function()
       "accept r l",
       "closeListen l",
     },
-    ["a close after a failure"] = {
+    ["an abort, which closes with requests in flight"] = {
       "connect c a",
       "isend q c 8 -1",
       "isend r c 8 -1",
-      "mock fails",
-      "test q 2",
       "closeSend c",
     },
     ["values that are handed out twice"] = {

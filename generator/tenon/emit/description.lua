@@ -177,8 +177,9 @@ local function write_kinds(out, kinds)
   out:open("static const tenon_kind_t tenon_kinds[] = {")
   for _, kind in ipairs(kinds) do
     local values = { name = text.c_string(kind.name), is_request = kind.is_request }
-    values.is_loose, values.is_lasting = kind.loose, kind.lasting
-    out:list("{", initialisers({ "name", "is_request", "is_loose", "is_lasting" }, values), "},")
+    values.is_loose, values.is_lasting, values.cancels = kind.loose, kind.lasting, kind.cancels
+    local fields = { "name", "is_request", "is_loose", "is_lasting", "cancels" }
+    out:list("{", initialisers(fields, values), "},")
   end
   out:close("};")
 end

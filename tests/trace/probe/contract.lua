@@ -1,5 +1,6 @@
 results { "PROBE_OK", "PROBE_BUSY", "PROBE_BROKEN" }
-request "ticket" { "ticket", "submit.return" }
+handle "queue" { "queue", "open_queue.return", closed_by = { "close_queue" } }
+request "ticket" { "ticket", "submit.return", "enqueue.return" }
 
 call "subscribe" { callbacks = { events = "probe_events_t" } }
 call "arrived" { bytes = "size" }

@@ -21,3 +21,6 @@ slot [[int secrets(const char *text, const char *sized, const unsigned char *pin
   inout = { "packet" },
   length = { sized = "size", pin = "size", samples = "size", plain = "size" },
 }
+slot "void *open_queue(void)"
+slot "void *enqueue(void *queue)"
+slot "void close_queue(void *queue)"

@@ -102,7 +102,8 @@ static int await_acknowledgement(const handshake_call_t *call)
     if (send(call->link.fd, "", 0, MSG_NOSIGNAL) == 0 || errno == EINTR)
         return EAGAIN;
     int error = errno;
-    /* If the acknowledgement has come since, the listener has the call, and it is not made twice. */
+    /* If the acknowledgement has come since, the listener has the call, and it is not made twice.
+     */
     ioctl(call->link.fd, SIOCOUTQ, &unacknowledged);
     return unacknowledged == 0 ? 0 : error;
 }

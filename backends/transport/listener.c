@@ -184,6 +184,7 @@ static bool dismiss_oldest(handshake_listener_t *listener, handshake_link_t *lin
 {
     visitor_t *oldest = TAILQ_FIRST(&listener->visitors);
     /* A greeting that comes after this last look is not acknowledged before the reset leaves. */
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see TAILQ_REMOVE change the head */
     socket_set(oldest->link.fd, IPPROTO_TCP, TCP_QUICKACK, 0);
     verdict_t verdict = hear(listener, oldest, link);
     if (verdict == VISITOR_SILENT)

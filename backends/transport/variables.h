@@ -1,4 +1,5 @@
-/* Reads NCCL's environment variables as NCCL does, so that a setting which it accepts works here. */
+/* Reads NCCL's environment variables as NCCL does, so that a setting which it accepts works here.
+ */
 #ifndef TENON_BACKENDS_TRANSPORT_VARIABLES_H
 #define TENON_BACKENDS_TRANSPORT_VARIABLES_H
 

@@ -1,14 +1,16 @@
-/* Benchmark: time and memory per connection, at 100 and at 1,000, for each library given. */
+/* Benchmark: time and memory per connection, from 100 to 10,000, for each library given. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/nccl_net/host.h"
 
 enum {
-    MOST = 1000,
+    MOST = 10000,
+    SPARE_DESCRIPTORS = 16,
     REPEATS = 5,
 };
 
@@ -63,14 +65,15 @@ static void measure(const char *path, int count)
 int main(int argc, char **argv)
 {
     allow_all_descriptors();
+    int room = (getdtablesize() - SPARE_DESCRIPTORS) / 2;
     printf("Both ends of each connection are in one process. Figures are per connection.\n");
     printf("%-12s %11s %12s %12s %10s\n", "plugin", "connections", "us to open", "us to send",
            "KiB");
     for (int i = 1; i < argc; i++) {
-        for (int count = MOST / 10; count <= MOST; count *= 10) {
+        for (int count = MOST / 100; count <= MOST; count *= 10) {
             fflush(stdout);
             if (fork() == 0) {
-                measure(argv[i], count);
+                measure(argv[i], MIN(count, room));
                 return 0;
             }
             int status = 1;

@@ -59,11 +59,6 @@ test('bench', test_lua,
 )
 
 nvidia_socket = nvidia_found ? [nvidia_plugins['11']] : []
-benchmark('tcp', tenon,
-  args: ['bench', tcp_plugin] + (nvidia_found ? ['--against', nvidia_socket] : []),
-  env: test_env,
-  timeout: 600,
-)
 benchmark('tcp-one-sided', tenon, args: ['bench', rma_plugins['tcp']], env: test_env, timeout: 600)
 benchmark('tcp-connections',
   executable('net-connections', 'connections.c', dependencies: net_host_dep),

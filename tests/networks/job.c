@@ -1,6 +1,7 @@
 /*
  * `job PLUGIN`, on two ranks, each on a machine of its own: connects through refusals, and moves
- * data through loss and a partition. At last the partition stays, and the plugin has to end the job.
+ * data through loss and a partition. At last the partition stays, and the plugin has to end the
+ * job.
  */
 #include "tests/networks/job.h"
 
@@ -44,9 +45,10 @@ static void disturb(const char *rule, const char *seconds)
 {
     if (ranks_self() == 1) {
         machine_filter(rule);
-        machine_run("(for try in $(seq 600); do nft list ruleset | grep -q 'packets [1-9]' && break;"
-                    " sleep 0.05; done; sleep %s; nft flush ruleset) >/dev/null 2>&1 &",
-                    seconds);
+        machine_run(
+            "(for try in $(seq 600); do nft list ruleset | grep -q 'packets [1-9]' && break;"
+            " sleep 0.05; done; sleep %s; nft flush ruleset) >/dev/null 2>&1 &",
+            seconds);
     }
     ranks_fence();
 }

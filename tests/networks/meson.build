@@ -8,6 +8,13 @@ test('networks-setup',
   timeout: 180,
 )
 
+subdir('peers')
+foreach name, peer : tcp_peers
+  benchmark('tcp-' + name, tenon, args: ['bench', net_plugins['tcp'], '--against', peer],
+    env: test_env, timeout: 600,
+  )
+endforeach
+
 # Open MPI starts the two ranks.
 if is_variable('realm_job_dep')
   isolate = executable('isolate', 'isolate.c', dependencies: machines_dep)
@@ -25,6 +32,17 @@ if is_variable('realm_job_dep')
       timeout: 180,
     )
   endforeach
+
+  if nvidia_found
+    benchmark('tcp-flows', isolate,
+      args: [
+        files('bench-flows'), '200', tenon, 'bench', net_plugins['tcp'],
+        '--against', tcp_peers['nvidia'], '--sizes=8,64K,512K,4M',
+      ],
+      env: {'NCCL_SOCKET_NTHREADS': '2', 'NCCL_NSOCKS_PERTHREAD': '4'},
+      timeout: 600,
+    )
+  endif
 else
   test('networks', find_program('sh'), args: ['-c', 'echo "needs PMIx and Open MPI 4"; exit 77'])
 endif

@@ -14,7 +14,7 @@ static machine_t here;
 static int start(void **state)
 {
     static const char *const variables[] = {
-        "TENON_PORT_RANGE",    "TENON_PEER_TIMEOUT",     "NCCL_SOCKET_RETRY_CNT",
+        "TENON_PORT_RANGE",     "TENON_PEER_TIMEOUT",    "NCCL_SOCKET_RETRY_CNT",
         "NCCL_SOCKET_NTHREADS", "NCCL_NSOCKS_PERTHREAD",
     };
     for (size_t i = 0; i < COUNT(variables); i++)
@@ -221,7 +221,8 @@ static void send_to_the_far_machine(int device, size_t size)
     }
     assert_int_equal(transport_start(), TRANSPORT_OK);
     assert_int_equal(read(pipe_ends[0], &address, sizeof address), sizeof address);
-    pair_t pair = {.near = transport_connect(&(transport_options_t){.device = device}, &address, 0)};
+    pair_t pair = {.near =
+                       transport_connect(&(transport_options_t){.device = device}, &address, 0)};
     block_t block = block_new(size, 1);
     job_t send;
     post(pair.near, &send, TRANSPORT_SEND, block_part(block, 0, size, 0));

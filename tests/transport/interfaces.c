@@ -112,7 +112,7 @@ static void passes_over_what_is_only_link_local(void **state)
 {
     (void)state;
     static const char *const pairs[][2] = {
-        {"lo", "127.0.0.1"}, {"ib0", "fe80::1"},      {"ethusb", "169.254.3.1"},
+        {"lo", "127.0.0.1"},     {"ib0", "fe80::1"},      {"ethusb", "169.254.3.1"},
         {"eth0", "169.254.9.9"}, {"eth0", "2001:db8::1"},
     };
     replace_machine(5, pairs);

@@ -125,7 +125,8 @@ static void a_message_that_does_not_fit_is_cut_or_fails_both_ends(void **state)
     }
 }
 
-/* Ranks that share a connection, as under NCCL's PXN: each has a tag, and a message for each step. */
+/* Ranks that share a connection, as under NCCL's PXN: each has a tag, and a message for each step.
+ */
 
 enum {
     RANKS = 3,
@@ -147,7 +148,8 @@ typedef struct {
 
 static transport_buffer_t place_of(const sharing_t *sharing, block_t block, int rank, size_t step)
 {
-    return block_part(block, (step * RANKS + (size_t)rank) * sharing->room, sharing->room, rank - 1);
+    return block_part(block, (step * RANKS + (size_t)rank) * sharing->room, sharing->room,
+                      rank - 1);
 }
 
 static void send_next(sharing_t *sharing, int rank)

@@ -39,8 +39,14 @@ static void retries_are_read_as_nccl_reads_them(void **state)
     static const struct {
         const char *text;
         int64_t number;
-    } cases[] = {{"", 34},   {"0", 0},   {"-1", -1},     {"0x10", 16},
-                 {" 7 ", 7}, {"no", 0}, {"5000000000", 5000000000}, {"99999999999999999999", 34}};
+    } cases[] = {{"", 34},
+                 {"0", 0},
+                 {"-1", -1},
+                 {"0x10", 16},
+                 {" 7 ", 7},
+                 {"no", 0},
+                 {"5000000000", 5000000000},
+                 {"99999999999999999999", 34}};
     for (size_t i = 0; i < COUNT(cases); i++)
         assert_int_equal(settings_with("NCCL_SOCKET_RETRY_CNT", cases[i].text).retries,
                          cases[i].number);

@@ -73,10 +73,11 @@ static void takes_the_settings_that_nccl_takes(void **state)
         const char *threads, *sockets_each;
         int paths;
     } cases[] = {
-        {"", "", 1},     {"2", "", 3},      {"2", "4", 9},     {"0x2", "010", 17},
-        {"-2", "-2", 1}, {"0", "4", 1},     {"2", "0", 1},     {"-1", "4", 1},
-        {"99", "1", 17}, {"5", "99", 61},   {"2 ", "3x", 7},   {"many", "4", 1},
-        {"", "8", 9},    {"16", "4", 65},   {"99999999999999999999", "1", 1},
+        {"", "", 1},        {"2", "", 3},    {"2", "4", 9},
+        {"0x2", "010", 17}, {"-2", "-2", 1}, {"0", "4", 1},
+        {"2", "0", 1},      {"-1", "4", 1},  {"99", "1", 17},
+        {"5", "99", 61},    {"2 ", "3x", 7}, {"many", "4", 1},
+        {"", "8", 9},       {"16", "4", 65}, {"99999999999999999999", "1", 1},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         ask_for(cases[i].threads, cases[i].sockets_each);
@@ -114,7 +115,7 @@ static void the_listener_follows_the_caller(void **state)
         transport_listen(&(transport_options_t){.traffic_class = -1}, &address);
     pair_t pairs[] = {{.near = transport_connect(&ungrouped, &address, 0)},
                       {.near = transport_connect(&ungrouped, &address, 1)}};
-    UNTIL (pairs[0].far && pairs[1].far) {
+    UNTIL (pairs[0].far &&pairs[1].far) {
         pair_progress(pairs[1]);
         pair_progress(pairs[0]);
         transport_connection_t *far;

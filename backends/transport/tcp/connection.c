@@ -36,8 +36,9 @@ static void end(transport_connection_t *connection, transport_status_t status)
         paths_stop(connection->paths);
 
     matching_recall(connection);
-    op_queue_t *queues[] = {&connection->unacked,     &connection->unanswered, &connection->striped,
-                            &connection->out.writing, &connection->out.held,   &connection->receives,
+    op_queue_t *queues[] = {&connection->unacked,      &connection->unanswered,
+                            &connection->striped,      &connection->out.writing,
+                            &connection->out.held,     &connection->receives,
                             pacing_waiting(connection)};
     for (size_t i = 0; i < sizeof queues / sizeof *queues; i++)
         finish_all(queues[i], status);

@@ -48,7 +48,7 @@ typedef struct {
     uint32_t start;
     uint32_t end;
 
-    uint32_t peeked; /* bytes that have been copied here, and that the socket still holds */
+    uint32_t peeked;  /* bytes that have been copied here, and that the socket still holds */
     uint32_t missing; /* of the latest frame's payload */
     frame_t frame;
     landing_t landing; /* of the next byte; unused for a put */

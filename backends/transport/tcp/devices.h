@@ -14,8 +14,8 @@ enum {
 /* How a connection with several paths uses them. */
 typedef struct {
     unsigned paths;
-    unsigned helpers;      /* threads */
-    size_t largest_whole;  /* a message up to this size stays on the first path */
+    unsigned helpers;     /* threads */
+    size_t largest_whole; /* a message up to this size stays on the first path */
     size_t smallest_stripe;
 } striping_t;
 

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 enum {
-    LONGEST_BACKOFF_SECONDS = 120, /* between two of Linux's retransmissions */
+    LONGEST_BACKOFF_SECONDS = 120,     /* between two of Linux's retransmissions */
     SHORTEST_LINGER_SECONDS = 15 * 60, /* for a live peer to take finished sends */
     /* Only a process that is killed, or no longer polls, leaves a connection to this limit. */
     KERNEL_TIMEOUT_MS = 7 * 24 * 60 * 60 * 1000,

@@ -17,14 +17,14 @@ typedef struct early_message {
 
 /* The early messages with one tag. It is never empty. */
 typedef struct backlog {
-    LIST_ENTRY(backlog) link;
+    struct backlog *next;
     int tag;
     STAILQ_HEAD(, early_message) messages;
 } backlog_t;
 
 struct sorting {
     /* No receive in the connection's own queue has an empty buffer for any of these. */
-    LIST_HEAD(, backlog) backlogs;
+    backlog_t *backlogs;
     uint64_t cost;  /* of all that was ever set aside */
     uint64_t parts; /* of them that are still arriving */
 
@@ -94,32 +94,33 @@ static bool begin_sorting(transport_connection_t *connection)
     return connection->sorting || out_of_memory(connection);
 }
 
-static backlog_t *find_backlog(const sorting_t *sorting, int tag)
+/* The link that points to it, or else the last, which is NULL. */
+static backlog_t **find_backlog(sorting_t *sorting, int tag)
 {
-    backlog_t *backlog = LIST_FIRST(&sorting->backlogs);
-    while (backlog && backlog->tag != tag)
-        backlog = LIST_NEXT(backlog, link);
-    return backlog;
+    backlog_t **place = &sorting->backlogs;
+    while (*place && (*place)->tag != tag)
+        place = &(*place)->next;
+    return place;
 }
 
 static backlog_t *find_or_add_backlog(sorting_t *sorting, int tag)
 {
-    backlog_t *backlog = find_backlog(sorting, tag);
-    if (!backlog && (backlog = malloc(sizeof *backlog))) {
-        backlog->tag = tag;
-        STAILQ_INIT(&backlog->messages);
-        LIST_INSERT_HEAD(&sorting->backlogs, backlog, link);
+    backlog_t **place = find_backlog(sorting, tag);
+    if (!*place && (*place = calloc(1, sizeof **place))) {
+        (*place)->tag = tag;
+        STAILQ_INIT(&(*place)->messages);
     }
-    return backlog;
+    return *place;
 }
 
-static void drop_oldest(backlog_t *backlog)
+static void drop_oldest(backlog_t **place)
 {
+    backlog_t *backlog = *place;
     early_message_t *message = STAILQ_FIRST(&backlog->messages);
     STAILQ_REMOVE_HEAD(&backlog->messages, link);
     free(message);
     if (STAILQ_EMPTY(&backlog->messages)) {
-        LIST_REMOVE(backlog, link);
+        *place = backlog->next;
         free(backlog);
     }
 }
@@ -150,10 +151,10 @@ static bool set_aside(transport_connection_t *connection, int tag, uint32_t size
 static bool serve_from_backlogs(transport_connection_t *connection, transport_op_t *receive)
 {
     for (int i = 0; i < receive->count; i++) {
-        backlog_t *backlog = find_backlog(connection->sorting, receive->buffers[i].tag);
-        if (!backlog || !is_empty(receive, i))
+        backlog_t **backlog = find_backlog(connection->sorting, receive->buffers[i].tag);
+        if (!*backlog || !is_empty(receive, i))
             continue;
-        const early_message_t *message = STAILQ_FIRST(&backlog->messages);
+        const early_message_t *message = STAILQ_FIRST(&(*backlog)->messages);
         if (!claim(connection, receive, i, message->size))
             return false;
         if (message->size > 0)
@@ -227,7 +228,8 @@ bool matching_advance(transport_connection_t *connection)
 {
     bool any = connection->sorting && admit_fresh(connection);
     op_queue_t *receives = &connection->receives;
-    while (receives->first && !*empty_buffers(receives->first) && !*arriving_parts(receives->first)) {
+    while (receives->first && !*empty_buffers(receives->first) &&
+           !*arriving_parts(receives->first)) {
         op_finish(queue_pop(receives), TRANSPORT_OK);
         any = true;
     }
@@ -257,8 +259,7 @@ bool matching_place(transport_connection_t *connection, int tag, uint32_t size, 
 
 bool matching_has_backlog(const transport_connection_t *connection)
 {
-    return connection->sorting && !LIST_EMPTY(&connection->sorting->backlogs) &&
-           !connection->receives.first;
+    return connection->sorting && connection->sorting->backlogs && !connection->receives.first;
 }
 
 void matching_recall(transport_connection_t *connection)
@@ -269,7 +270,7 @@ void matching_recall(transport_connection_t *connection)
 
 void matching_free(transport_connection_t *connection)
 {
-    while (connection->sorting && !LIST_EMPTY(&connection->sorting->backlogs))
-        drop_oldest(LIST_FIRST(&connection->sorting->backlogs));
+    while (connection->sorting && connection->sorting->backlogs)
+        drop_oldest(&connection->sorting->backlogs);
     free(connection->sorting);
 }

@@ -1,7 +1,8 @@
 /*
- * The sockets of a connection after its first. They carry no frames, only stripes of large messages.
- * Stripes are dealt to the paths in turn, the first socket included, so both ends know from a
- * message's header where each of its bytes travels. Messages finish in the order of their start.
+ * The sockets of a connection after its first. They carry no frames, only stripes of large
+ * messages. Stripes are dealt to the paths in turn, the first socket included, so both ends know
+ * from a message's header where each of its bytes travels. Messages finish in the order of their
+ * start.
  */
 #ifndef TENON_BACKENDS_TRANSPORT_TCP_PATHS_H
 #define TENON_BACKENDS_TRANSPORT_TCP_PATHS_H

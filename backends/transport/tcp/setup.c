@@ -24,8 +24,8 @@ static transport_connection_t *create(const device_t *device, unsigned path_coun
         TENON_WARN("no memory for a connection");
         return NULL;
     }
-    *connection = (transport_connection_t){
-        .call = {.link.fd = -1, .interface = device->interface}, .status = TRANSPORT_PENDING};
+    *connection = (transport_connection_t){.call = {.link.fd = -1, .interface = device->interface},
+                                           .status = TRANSPORT_PENDING};
     if (path_count > 1 && !(connection->paths = paths_create(path_count, &device->striping))) {
         free(connection);
         return NULL;

@@ -144,12 +144,12 @@ end
 ---@param at Position
 ---@param version Version
 function adapters.require_function(family, name, at, version)
-  local sources = lists.map(family.versions, function(other)
-    return other.adapters and other.adapters.text
-  end)
-  if not table.concat(sources, "\n"):gsub("/%*.-%*/", ""):find("%f[%w_]" .. name .. "%s*%(") then
-    family.scope.diagnostics:error(at, "the function '%s' is not in v%d.c", name, version.number)
+  for _, other in ipairs(lists.extend({ version }, family.versions)) do
+    if other.adapters and other.adapters.text:find("%f[%w_]" .. name .. "%s*%(") then
+      return
+    end
   end
+  family.scope.diagnostics:error(at, "the function '%s' is not in v%d.c", name, version.number)
 end
 
 return adapters

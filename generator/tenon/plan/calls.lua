@@ -74,6 +74,8 @@ Planner.__index = Planner
 
 local calls = {}
 
+local USED_BY_STEPS = { "memcpy", "memset", "strcmp" }
+
 ---@param message string
 ---@param ... any
 function Planner:error(message, ...)
@@ -363,42 +365,6 @@ function Planner:limit()
   end
 end
 
-function Planner:result()
-  local call, family = self.call, self.values.expressions.family
-  local host, plugin, returns = call.host, call.plugin, self.newer.change.returns
-  call.success = results.success_test(family, plugin, self.newer)
-  if types.class(host.returns) == "void" then
-    local can_fail = call.success or plugin.failure and types.class(plugin.returns) ~= "void"
-    call.failures = host.failure and can_fail and { host = host.failure, plugin = plugin.failure }
-      or nil
-    return
-  elseif types.class(plugin.returns) == "void" then
-    call.returns = self:expression(returns or "0", "returns", nil, host.returns)
-    return not returns
-      and self:error(
-        '%s changes its result: add returns = "..." for a plugin that has none',
-        self.newer.name
-      )
-  end
-  call.result = self.values:plan(plugin.returns, host.returns)
-  local same_meaning = results.is_usual(family, host) == results.is_usual(family, plugin)
-    or results.failure(self.newer.previous, self.newer) ~= nil and self.newer.failure ~= nil
-  if not call.result or not (same_meaning or call.result.kind == "same") then
-    local older, newer = types.spell(self.newer.previous.returns), types.spell(self.newer.returns)
-    self:error(
-      "%s changes its result from '%s' to '%s', which needs adapters",
-      self.newer.name,
-      older,
-      newer
-    )
-  end
-  local ours, theirs = results.failure(host, self.newer), results.failure(plugin, self.newer)
-  if ours and theirs and call.result and types.is_integer(plugin.returns) then
-    local is_alike = ours == theirs and call.result.kind == "same"
-    call.failures = not is_alike and { host = ours, plugin = theirs } or nil
-  end
-end
-
 ---Parameters go by their newer names in both directions, as the spec's expressions do.
 ---@param newer Member
 ---@return table<Parameter, string>
@@ -456,7 +422,7 @@ function calls.plan(step, host, plugin, new_values)
     end
   end
   planner:limit()
-  planner:result()
+  results.plan(planner)
 
   local refusals =
     lists.copy(call.result and call.result.refusals or {}, { unsupported = call.single and true })
@@ -471,6 +437,11 @@ function calls.plan(step, host, plugin, new_values)
     call.allocates = call.allocates or (argument.length or argument.tail or argument.kept) and true
   end
   call.refusals = refusals
+  for _, name in ipairs(not calls.is_direct(call) and USED_BY_STEPS or {}) do
+    if variables[name] then
+      planner:error("a parameter of %s hides the C library's %s: rename it", newer.name, name)
+    end
+  end
   if (host.variadic or plugin.variadic) and not calls.is_direct(call) then
     planner:error("%s is variadic, so a change to it cannot be passed on", newer.name)
   end

@@ -154,6 +154,20 @@ local function plan_tail(planner, argument, from, to)
   end
 end
 
+---Whether another thread may change it, or any part of it, while a copy stands in for it.
+---@param type CType
+---@param in_depth boolean
+---@return boolean
+local function is_shared(type, in_depth)
+  type = types.strip(type)
+  local found = type.volatile or type.atomic or type.of and is_shared(type.of, in_depth)
+  local struct = types.struct(type)
+  for _, field in ipairs(in_depth and (type.fields or struct and struct.members) or {}) do
+    found = found or is_shared(field.type, true)
+  end
+  return found == true
+end
+
 ---A pointer to something that changes goes through a temporary.
 ---@param planner CallPlanner
 ---@param argument Argument
@@ -167,6 +181,9 @@ function pointers.convert(planner, argument, source)
   end
   local ours, theirs = declaration_of(planner, source), declaration_of(planner, param)
   local reads, writes = ours.flow ~= "out", ours.flow ~= "in" and theirs.flow ~= "in"
+  if (reads or types.struct(from)) and is_shared(from, theirs.hold == "kept") then
+    return "a copy cannot follow what is volatile or atomic"
+  end
   argument.length = planner:room(source) or planner:room(param)
   local errors = planner.errors
   argument.kind, argument.tail = "pointer", plan_tail(planner, argument, from, to)

@@ -53,7 +53,7 @@ end
 ---@param slot Member
 ---@param newer Member the same slot in the step's newer version
 ---@return string?
-function results.success_test(family, slot, newer)
+local function success_test(family, slot, newer)
   if
     not results.is_usual(family, slot) or newer.failure and types.class(newer.returns) ~= "void"
   then
@@ -111,6 +111,46 @@ function results.failure(slot, newer)
   return slot.failure or newer and return_alike(slot, newer) and newer.failure or nil
 end
 
+---How the plugin's result becomes the host's.
+---@param planner CallPlanner
+function results.plan(planner)
+  local call, family = planner.call, planner.values.expressions.family
+  local host, plugin, returns = call.host, call.plugin, planner.newer.change.returns
+  call.success = success_test(family, plugin, planner.newer)
+  if types.class(host.returns) == "void" then
+    local can_fail = call.success or plugin.failure and types.class(plugin.returns) ~= "void"
+    call.failures = host.failure and can_fail and { host = host.failure, plugin = plugin.failure }
+      or nil
+    return
+  elseif types.class(plugin.returns) == "void" then
+    call.returns = planner:expression(returns or "0", "returns", nil, host.returns)
+    return not returns
+      and planner:error(
+        '%s changes its result: add returns = "..." for a plugin that has none',
+        planner.newer.name
+      )
+  end
+  call.result = planner.values:plan(plugin.returns, host.returns)
+  local same_meaning = results.is_usual(family, host) == results.is_usual(family, plugin)
+    or results.failure(planner.newer.previous, planner.newer) ~= nil
+      and planner.newer.failure ~= nil
+  if not call.result or not (same_meaning or call.result.kind == "same") then
+    local older, newer =
+      types.spell(planner.newer.previous.returns), types.spell(planner.newer.returns)
+    planner:error(
+      "%s changes its result from '%s' to '%s', which needs adapters",
+      planner.newer.name,
+      older,
+      newer
+    )
+  end
+  local ours, theirs = results.failure(host, planner.newer), results.failure(plugin, planner.newer)
+  if ours and theirs and call.result and types.is_integer(plugin.returns) then
+    local is_alike = ours == theirs and call.result.kind == "same"
+    call.failures = not is_alike and { host = ours, plugin = theirs } or nil
+  end
+end
+
 ---What a slot returns when the step does not call the plugin, or gives up after the call.
 ---@param family Family
 ---@param bridge Bridge
@@ -132,7 +172,7 @@ function results.refusal(family, bridge, refusal, at, is_rare)
       .. " a value that the host takes as an error"
     diagnostics:error(at, message, slot.name, types.spell(slot.returns))
   elseif is_rare then
-    return "abort()"
+    return "__builtin_abort()"
   else
     local message = '%s cannot always be served, and has no result to say so: add failure = "..."'
       .. ' to it, with what to do then, such as "abort()"'

@@ -149,6 +149,7 @@ function Values:matched_field(from, to, source, target, mode)
   end
   local fixed = conversion and conversion.kind ~= "same" and (to.anonymous or to.type.const)
     or to.type.const and to.bits
+    or conversion and conversion.converter and (from.type.volatile or to.type.volatile)
   if not conversion and self.culprit then
     return nil, problem
   elseif not conversion or fixed or from.size == 0 or to.size == 0 then

@@ -1,4 +1,4 @@
-#include "cli/nccl_host.h"
+#include "suites/nccl_net/nccl.h"
 
 #include <stdarg.h>
 #include <stdio.h>

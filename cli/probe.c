@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/child.h"
-#include "cli/nccl_host.h"
+#include "suites/nccl_net/nccl.h"
 
 enum {
     MAX_DEVICES = 1024,

@@ -7,7 +7,7 @@
 
 #include "cli/child.h"
 #include "cli/command.h"
-#include "cli/nccl_host.h"
+#include "suites/nccl_net/nccl.h"
 
 /* NCCL keeps this many transfers in flight on a connection. */
 enum {

@@ -2,7 +2,7 @@
 #ifndef TENON_TOOLS_CHECK_GENERIC_H
 #define TENON_TOOLS_CHECK_GENERIC_H
 
-#include "cli/check/check.h"
+#include "suites/check.h"
 
 /* These run before the family's own suite. */
 extern const check_suite_t generic_suite;

@@ -2,7 +2,7 @@
 #ifndef TENON_TOOLS_CHECK_RUNNER_H
 #define TENON_TOOLS_CHECK_RUNNER_H
 
-#include "cli/check/check.h"
+#include "suites/check.h"
 #include "cli/child.h"
 #include "cli/plugin.h"
 

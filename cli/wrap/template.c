@@ -9,7 +9,7 @@
 
 #include "cli/families.h"
 #include "cli/family_list.h"
-#include "cli/wrap/plan.h"
+#include "cli/wrap/manifest.h"
 
 #define INDEX(family) INDEX_##family,
 enum {

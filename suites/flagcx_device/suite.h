@@ -3,7 +3,7 @@
 #define TENON_TOOLS_CHECK_FLAGCX_SUITE_H
 
 #include "flagcx_device.h"
-#include "cli/check/check.h"
+#include "suites/check.h"
 
 #define BUFFER_SIZE ((size_t)65539)
 

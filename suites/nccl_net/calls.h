@@ -6,8 +6,8 @@
 #ifndef TENON_TOOLS_CHECK_NET_CALLS_H
 #define TENON_TOOLS_CHECK_NET_CALLS_H
 
-#include "cli/check/check.h"
-#include "cli/nccl_host.h"
+#include "suites/check.h"
+#include "suites/nccl_net/nccl.h"
 
 enum {
     NET_MAX_GROUP = 8

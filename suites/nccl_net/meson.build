@@ -1,4 +1,4 @@
 suite_sources += files(
-  'calls.c', 'host.c', 'traffic.c',
+  'bench.c', 'calls.c', 'host.c', 'traffic.c',
   'connection_rules.c', 'device_rules.c', 'message_rules.c', 'suite.c',
 )

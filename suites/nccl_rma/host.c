@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "cli/nccl_host.h"
+#include "suites/nccl_net/nccl.h"
 
 enum {
     HANDLE_BYTES = 128,

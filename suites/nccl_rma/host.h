@@ -7,7 +7,7 @@
 
 #include "nccl_gin.h"
 #include "nccl_rma.h"
-#include "cli/check/check.h"
+#include "suites/check.h"
 
 enum {
     RMA_QUEUE_DEPTH = 32, /* for each peer and context, times maxRecvs */

@@ -1,1 +1,1 @@
-suite_sources += files('host.c', 'suite.c')
+suite_sources += files('bench.c', 'host.c', 'suite.c')

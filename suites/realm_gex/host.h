@@ -7,7 +7,7 @@
 
 #define TENON_realm_gex_ABI 2
 #include "realm_gex.h"
-#include "cli/check/check.h"
+#include "suites/check.h"
 
 enum {
     MAX_LANES = 4,        /* a rank sends to this many of the ranks after it, or else to itself */

@@ -1,5 +1,5 @@
 /* The slots of a yaksa driver that need no datatype. They are the same in both versions. */
-#include "cli/check/check.h"
+#include "suites/check.h"
 #include "yaksa_gpudriver.h"
 
 typedef tenon_yaksa_gpudriver_v2_t driver_t;

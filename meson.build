@@ -33,6 +33,10 @@ if meson.is_subproject()
   subdir_done()
 endif
 
+# Families and suites are found, and not listed. This prints what a pattern matches in a folder.
+list_folder = ['sh', '-c', 'cd "$0" && for path in $1; do [ ! -e "$path" ] || echo "$0/$path"; done']
+watched_folders = [meson.current_source_dir() / 'spec', meson.current_source_dir() / 'suites']
+
 subdir('generated')
 subdir('kernels')
 subdir('backends')
@@ -40,6 +44,7 @@ subdir('suites')
 subdir('cli')
 subdir('examples')
 subdir('packaging')
+meson.add_postconf_script('tools/watch-folders', watched_folders)
 
 tests = get_option('tests').require(has_command, error_message: 'they need the tenon command')
 if get_option('gpu_test')

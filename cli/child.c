@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "suites/check.h"
 
 enum {
     MAX_THREADS = 16

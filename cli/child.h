@@ -40,8 +40,6 @@ child_result_t child_run(const child_job_t *job);
 void *child_share(size_t size);
 void child_unshare(void *memory, size_t size);
 
-double monotonic_seconds(void);
-
 /* The rest is for a child, from any thread. */
 
 void child_enter(const char *call);

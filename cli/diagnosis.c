@@ -142,11 +142,11 @@ static bool differs_in_number(const char *name, const char *wanted)
 
 static const char *hint_for(const char *name, bool exported)
 {
-    for (const tenon_family_t *const *family = known_families; *family; family++) {
-        for (const tenon_version_t *version = (*family)->versions; version < versions_end(*family);
-             version++) {
+    for (const module_t *module = modules; module->family; module++) {
+        for (const tenon_version_t *version = module->family->versions;
+             version < versions_end(module->family); version++) {
             if (exported && differs_in_number(name, version_symbol(version)))
-                return "is a version that this release of Tenon does not know";
+                return "is a version that no spec here has: give one with --spec DIR";
             const char *hint = near_miss(name, version_symbol(version));
             if (hint)
                 return hint;
@@ -170,7 +170,8 @@ static bool find_hint(plugin_t *plugin, Elf *elf, Elf64_Word table)
 
 void diagnose_no_table(plugin_t *plugin)
 {
-    diagnose(plugin, "no-table", "it loads, but exports no known table");
+    diagnose(plugin, "no-table",
+             "it loads, but exports no known table. For a family of your own, add --spec DIR");
     binary_t binary;
     if (!binary_open(&binary, plugin->path))
         return;

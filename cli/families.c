@@ -2,22 +2,6 @@
 
 #include <string.h>
 
-#include "cli/family_list.h"
-
-#define DECLARE(family) extern const tenon_family_t tenon_family_##family;
-FOR_EACH_FAMILY(DECLARE)
-
-#define LIST(family) TENON_FAMILY(family),
-const tenon_family_t *const known_families[] = {FOR_EACH_FAMILY(LIST) NULL};
-
-const tenon_family_t *family_named(const char *name)
-{
-    const tenon_family_t *const *family = known_families;
-    while (*family && strcmp((*family)->name, name) != 0)
-        family++;
-    return *family;
-}
-
 const tenon_version_t *versions_end(const tenon_family_t *family)
 {
     return family->versions + (family->newest - family->oldest + 1);
@@ -58,11 +42,21 @@ bool member_is_empty(const tenon_member_t *member, const void *table)
     return true;
 }
 
-any_function_t *table_slot(const tenon_version_t *version, const void *table, const char *name)
+tenon_slot_t *table_slot(const tenon_version_t *version, const void *table, const char *name)
 {
     const tenon_member_t *member = version_member(version, name);
-    any_function_t *slot = NULL;
+    tenon_slot_t *slot = NULL;
     if (member)
         memcpy((void *)&slot, (const char *)table + member->offset, sizeof slot);
     return slot;
+}
+
+json_t *table_name(const tenon_version_t *version, const void *table)
+{
+    const tenon_member_t *member = version_member(version, "name");
+    if (!member || member->is_slot)
+        return json_null();
+    const char *bytes = (const char *)table + member->offset;
+    return member->size == sizeof(char *) ? foreign_string(*(const char *const *)bytes)
+                                          : foreign_chars(bytes, member->size);
 }

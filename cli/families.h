@@ -1,14 +1,12 @@
-/* The families that this build knows, and questions about their tables. */
+/* Questions about a family's versions and tables. */
 #ifndef TENON_TOOLS_FAMILIES_H
 #define TENON_TOOLS_FAMILIES_H
 
+#include "cli/output.h"
 #include "runtime/core/tenon.h"
+#include "runtime/module/caller.h"
 
-/* Ends with NULL. */
-extern const tenon_family_t *const known_families[];
-
-/* These three give NULL if there is none. */
-const tenon_family_t *family_named(const char *name);
+/* These two give NULL if there is none. */
 const tenon_version_t *family_version(const tenon_family_t *family, int number);
 const tenon_member_t *version_member(const tenon_version_t *version, const char *name);
 
@@ -23,9 +21,10 @@ bool versions_share_symbol(const tenon_family_t *family);
 
 bool member_is_empty(const tenon_member_t *member, const void *table);
 
-typedef void any_function_t(void);
-
 /* NULL if the slot is empty, or the version has none of that name. */
-any_function_t *table_slot(const tenon_version_t *version, const void *table, const char *name);
+tenon_slot_t *table_slot(const tenon_version_t *version, const void *table, const char *name);
+
+/* What its member `name` says, or null. */
+json_t *table_name(const tenon_version_t *version, const void *table);
 
 #endif

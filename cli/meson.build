@@ -12,31 +12,28 @@ binary_dep = declare_dependency(
   include_directories: root_inc,
 )
 
-configure_file(
-  input: 'family_list.h.in',
-  output: 'family_list.h',
-  configuration: {'families': 'X(' + ') X('.join(families) + ')'},
-)
-
 # Each command's folder adds its own.
-tenon_sources = files(
-  'child.c', 'diagnosis.c', 'families.c', 'main.c', 'nccl_host.c', 'output.c', 'plugin.c', 'probe.c',
-)
+tenon_sources = files('child.c', 'diagnosis.c', 'families.c', 'main.c', 'output.c', 'plugin.c')
 tenon_deps = [binary_dep, json_dep, runtime_dep, threads_dep, dl_dep]
-foreach family : families
-  tenon_deps += host_shims_dep[family]
-endforeach
+tenon_args = ['-DTENON_VERSION="@0@"'.format(meson.project_version())]
+subdir('modules')
 subdir('trace')
 subdir('inspect')
 subdir('check')
 subdir('wrap')
 subdir('bench')
 
-tenon = executable('tenon', tenon_sources, suite_sources,
-  c_args: '-DTENON_VERSION="@0@"'.format(meson.project_version()),
+# `tenon --spec` runs the tenon-gen beside it, here as in an installation.
+run_command('ln', '-sf', tenon_gen_script, meson.current_build_dir(), check: true)
+
+tenon = executable('tenon', tenon_sources,
+  c_args: tenon_args,
   dependencies: tenon_deps,
   include_directories: root_inc,
   gnu_symbol_visibility: 'hidden',
+  export_dynamic: true, # for suites
+  # A test that depends on the command means its modules too. `tenon trace` needs none.
+  link_depends: get_option('tests').allowed() ? module_libraries : [],
   install: true,
 )
 meson.override_find_program('tenon', tenon)

@@ -29,7 +29,12 @@ void show_progress(const char *text)
 
 json_t *foreign_string(const char *text)
 {
-    char *copy = text ? strdup(text) : NULL;
+    return foreign_chars(text, text ? strlen(text) : 0);
+}
+
+json_t *foreign_chars(const char *text, size_t size)
+{
+    char *copy = text ? strndup(text, size) : NULL;
     if (!copy)
         return json_null();
     for (char *c = copy; *c; c++)

@@ -23,6 +23,8 @@ void show_progress(const char *text);
  * characters but for tab and newline, become '?'. NULL gives null.
  */
 json_t *foreign_string(const char *text);
+/* The same for an array, which need not hold a NUL. */
+json_t *foreign_chars(const char *text, size_t size);
 
 /* The string at `key`, or "". */
 const char *string_at(const json_t *object, const char *key);

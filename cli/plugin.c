@@ -20,6 +20,7 @@ enum {
 };
 enum {
     OPTION_JSON = 0x200,
+    OPTION_SPEC,
     OPTION_TIMEOUT
 };
 
@@ -32,6 +33,15 @@ int parse_number(struct argp_state *state, const char *option, const char *text)
     return (int)number;
 }
 
+static void add_spec(struct argp_state *state, const char **specs, const char *folder)
+{
+    if (specs[MAX_MODULES - 1])
+        argp_error(state, "--spec can be given %d times", MAX_MODULES);
+    while (*specs)
+        specs++;
+    *specs = folder;
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     plugin_options_t *options = state->input;
@@ -42,6 +52,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return 0;
     case OPTION_JSON:
         options->json = true;
+        return 0;
+    case OPTION_SPEC:
+        add_spec(state, options->specs, text);
+        return 0;
+    case ARGP_KEY_END:
+        modules_load(options->specs);
         return 0;
     case OPTION_TIMEOUT:
         options->timeout = strtod(text, &end);
@@ -63,6 +79,8 @@ const struct argp plugin_argp = {
     .options =
         (const struct argp_option[]){
             {"json", OPTION_JSON, NULL, 0, "Print the report as JSON", 0},
+            {"spec", OPTION_SPEC, "DIR", 0,
+             "Also know the family of this spec. The first use compiles it. Can be repeated", 0},
             {"timeout", OPTION_TIMEOUT, "SECONDS", 0,
              "How long the plugin may take over one task (default 10)", 0},
             {0},
@@ -146,12 +164,13 @@ static const tenon_version_t *identify(const plugin_table_t *table, void *librar
     return known;
 }
 
-static void find_tables(plugin_t *plugin, void *library, const tenon_family_t *family, int abi)
+static void find_tables(plugin_t *plugin, void *library, const module_t *module, int abi)
 {
+    const tenon_family_t *family = module->family;
     bool shared = versions_share_symbol(family);
     for (int number = shared ? family->newest : family->oldest; number <= family->newest;
          number++) {
-        plugin_table_t table = {.family = family, .version = family_version(family, number)};
+        plugin_table_t table = {module, family, .version = family_version(family, number)};
         const void *address = dlsym(library, version_symbol(table.version));
         if (!address || plugin->table_count == PLUGIN_MAX_TABLES)
             continue;
@@ -184,8 +203,8 @@ static void survey_in_child(int rank, void *argument)
     if (!strchr(plugin->path, '/') && dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0)
         snprintf(plugin->path, sizeof plugin->path, "%s", map->l_name);
 
-    for (const tenon_family_t *const *family = known_families; *family; family++)
-        find_tables(plugin, library, *family, survey->abi);
+    for (const module_t *module = modules; module->family; module++)
+        find_tables(plugin, library, module, survey->abi);
     if (plugin->table_count == 0)
         diagnose_no_table(plugin);
 }

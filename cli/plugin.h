@@ -7,11 +7,13 @@
 
 #include "cli/command.h"
 #include "cli/families.h"
+#include "cli/modules/modules.h"
 #include "cli/output.h"
 
-/* What inspect, check and wrap all take. Give `plugin_argp` one of these as its input. */
+/* What the commands on a plugin take. With one as its input, `plugin_argp` loads the modules. */
 typedef struct {
     const char *plugin;
+    const char *specs[MAX_MODULES + 1]; /* ends with NULL */
     double timeout;
     bool json;
 } plugin_options_t;
@@ -22,6 +24,7 @@ extern const struct argp plugin_argp;
 int parse_number(struct argp_state *state, const char *option, const char *text);
 
 typedef struct {
+    const module_t *module;
     const tenon_family_t *family;
     const tenon_version_t *version;
     bool assumed;       /* neither the library nor the user said that it is this version */

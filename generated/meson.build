@@ -1,12 +1,15 @@
-families = ['nccl_net', 'nccl_gin', 'nccl_rma', 'flagcx_device', 'realm_gex', 'yaksa_gpudriver']
-
 spec_dir = meson.project_source_root() / 'spec'
+families = []
+foreach folder : run_command(list_folder, spec_dir, '*/', check: true).stdout().strip().split('\n')
+  families += fs.name(folder)
+endforeach
+
 generated = {}
 headers = []
 foreach family : families
   outputs = []
   committed = []
-  foreach suffix : ['.h', '_shims.c', '_layers.c', '_stub.c', '.md']
+  foreach suffix : ['.h', '_shims.c', '_layers.c', '_stub.c', '.md', '_callers.h']
     outputs += family + suffix
     committed += meson.current_source_dir() / family / family + suffix
   endforeach
@@ -21,7 +24,7 @@ foreach family : families
   target = custom_target('generate-' + family,
     output: outputs,
     install: true,
-    install_dir: [get_option('includedir') / 'tenon', home, home, home, home],
+    install_dir: [get_option('includedir') / 'tenon', home, home, home, home, home],
     kwargs: how,
   )
   generated += {family: target}

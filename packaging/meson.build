@@ -45,6 +45,7 @@ if has_generator
     'freeze': 'record the versions of a spec as released',
     'diff': 'show what changed between two versions, and what is lost',
     'import': 'draft a version from a C header',
+    'module': 'compile what the tenon command needs to know a family',
     'new-plugin': 'start a plugin as a Meson project',
   }
     pages += [['tenon-gen-' + command, tenon_gen_script, command, summary]]

@@ -1,27 +1,33 @@
 /*
- * What a conformance suite is written against.
+ * What a suite is written against. docs/suites.md walks through one.
  *
  * A suite is a list of rules for one family. `tenon check` runs each rule, at each version that the
  * plugin exports, in fresh child processes with a time limit. A rule that returns has passed. One
- * that crashes or runs out of time has failed, in the call that it last announced. The process ends
+ * that crashes or runs out of time has failed, in the call that it made last. The process ends
  * with the rule, so a rule need not release anything.
  */
-#ifndef TENON_TOOLS_CHECK_H
-#define TENON_TOOLS_CHECK_H
+#ifndef TENON_SUITES_CHECK_H
+#define TENON_SUITES_CHECK_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <sched.h>
 
+#include "description.h"
 #include "runtime/core/tenon.h"
+#include "runtime/module/caller.h"
 
+/* The command exports these functions. The prefix keeps a plugin's own from binding to them. */
+#define FROM_TENON(name) __asm__("tenon_" #name)
 #define CHECK_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+#pragma GCC visibility push(default)
 
 typedef struct {
-    const tenon_family_t *family;
-    int version;
-    const void *table; /* the plugin's own table of `version`, with no step in between */
+    const tenon_version_t *version;
+    const void *table; /* the plugin's own, with no step in between */
     void *library;     /* from dlopen */
     int device;        /* from --device */
+    double timeout;    /* from --timeout */
     int rank;
     int ranks;
 } check_t;
@@ -29,7 +35,7 @@ typedef struct {
 typedef struct {
     const char *name;    /* lower case, with hyphens; users pick rules by it */
     const char *summary; /* what has to hold, as a sentence */
-    void (*run)(const check_t *check);
+    void (*run)(void);
     int since;      /* the oldest version that it applies to; 0 for all */
     int until;      /* the newest; 0 for all */
     int ranks;      /* processes that run it together; 0 for one */
@@ -39,8 +45,8 @@ typedef struct {
     bool typical;   /* plain, correct use: the rule `contract` repeats it under validation */
 } check_rule_t;
 
+/* Any member may be left out. */
 typedef struct {
-    const char *family;
     const check_rule_t *rules;
     size_t rule_count;
     /*
@@ -49,69 +55,140 @@ typedef struct {
      * Each has its own time limit. After one that fails or is skipped, the rest are not tested.
      */
     bool one_process;
+    /* `tenon check` sets this variable to this value, unless the user has set it. */
+    const char *setting[2];
+
+    /* For `tenon inspect`. `start` makes the call in which a plugin may fill in its table. */
+    int64_t (*start)(void);
+    int (*count_devices)(void);
+    void (*describe_device)(int device); /* through check_describe */
+
+    const struct bench_suite *bench;
 } check_suite_t;
 
-extern const check_suite_t nccl_net_suite, nccl_gin_suite, nccl_rma_suite, flagcx_device_suite,
-    realm_gex_suite, yaksa_gpudriver_suite;
+/* Each suite defines this. */
+extern const check_suite_t tenon_suite;
+#define CHECK_RULES(array) .rules = (array), .rule_count = COUNT_OF(array)
 
-/* The plugin as another version, through the steps: for a suite written against only one. */
-const void *check_table_as(const check_t *check, int version);
+/* What this process is checking. */
+extern const check_t *const check FROM_TENON(check);
 
 /* Verdicts. Any thread of any rank may give one. */
 
-/* Ends the rule, on every rank. The report names the call that this thread announced last. */
-CHECK_PRINTF(1) _Noreturn void check_fail(const char *format, ...);
+/* Ends the rule, on every rank. The report names the call that this thread made last. */
+CHECK_PRINTF(1) _Noreturn void check_fail(const char *format, ...) FROM_TENON(check_fail);
 /* Ends the rule as not tested: no device, say, or an optional slot that is empty. */
-CHECK_PRINTF(1) _Noreturn void check_skip(const char *format, ...);
+CHECK_PRINTF(1) _Noreturn void check_skip(const char *format, ...) FROM_TENON(check_skip);
 /* The rule goes on, and ends as a warning unless it fails. The first warning is kept. */
-CHECK_PRINTF(1) void check_warn(const char *format, ...);
+CHECK_PRINTF(1) void check_warn(const char *format, ...) FROM_TENON(check_warn);
 
 #define CHECK(condition, ...) ((condition) ? (void)0 : check_fail(__VA_ARGS__))
 
-/* Calls. Put check_enter and check_leave, or one of the macros, around each call of a slot. */
+/* Calls, for a file that includes <family>_callers.h. Any name that a version has had will do. */
 
-CHECK_PRINTF(1) void check_enter(const char *format, ...);
-/* Fails the rule if a guard byte has changed. Gives `result` back. */
-long check_leave(long result);
-/* Fails the rule unless `result` is 0. */
-void check_succeeded(long result);
+/*
+ * CALL(open, .path = "a", .file = OUTPUT(file)) gives the slot's result. An argument that the
+ * plugin's version lacks is not passed. One that is left out is the spec's default, or else 0.
+ */
+#define CALL(slot, ...)                                                                            \
+    tenon_call_##slot((tenon_arguments_of_##slot){TENON_UNSET_IN_##slot, __VA_ARGS__})
+#define CALL_OK(...) check_succeeded(CALL(__VA_ARGS__))
 
-/* CHECK_CALL(net, listen, ...) gives the integer result of net->listen(...). */
-#define CHECK_CALL(table, slot, ...)                                                               \
-    (check_enter("%s(%s)", #slot, #__VA_ARGS__), check_leave((long)(table)->slot(__VA_ARGS__)))
-#define CHECK_OK(table, slot, ...)                                                                 \
-    (check_enter("%s(%s)", #slot, #__VA_ARGS__),                                                   \
-     check_succeeded(check_leave((long)(table)->slot(__VA_ARGS__))))
-#define CHECK_VOID(table, slot, ...)                                                               \
-    (check_enter("%s(%s)", #slot, #__VA_ARGS__), (table)->slot(__VA_ARGS__), (void)check_leave(0))
+/* Whether the plugin's version has the slot; and whether the plugin has also filled it in. */
+#define EXISTS(slot) check_exists(TENON_NAME_OF_##slot)
+#define HAS(slot) check_has(TENON_NAME_OF_##slot)
+
+/* The value, at the plugin's version, of a `fact` in the contract. */
+#define FACT(name) TENON_FACT_##name
+
+/* A pointer to a guarded copy of a variable or an array, which is copied back after the call. */
+#define LEND(variable) check_lend(&(variable), sizeof(variable), false, "`" #variable "`")
+#define LEND_ARRAY(array, count)                                                                   \
+    check_lend(array, (size_t)(count) * sizeof *(array), false, "`" #array "`")
+/* The same for a variable that a call has to write, if it succeeds. */
+#define OUTPUT(variable) check_lend(&(variable), sizeof(variable), true, "`" #variable "`")
+
+static inline bool check_exists(const char *slot)
+{
+    return slot != NULL;
+}
+
+bool check_has(const char *slot) FROM_TENON(check_has);
+void *check_lend(void *home, size_t size, bool is_output, const char *name) FROM_TENON(check_lend);
+/* Fails the rule unless `result` is the family's for success. */
+void check_succeeded(int64_t result) FROM_TENON(check_succeeded);
+/* Its name in the spec, or else its number. */
+const char *check_result_name(int64_t result) FROM_TENON(check_result_name);
+/* The value of a member of the table that is an unsigned integer. */
+uint64_t check_member(const char *name) FROM_TENON(check_member);
+
+/* Put these around any other code of the plugin's. The second gives `result` back. */
+CHECK_PRINTF(1) void check_enter(const char *format, ...) FROM_TENON(check_enter);
+int64_t check_leave(int64_t result) FROM_TENON(check_leave);
+
+/* Closes the library and opens it again. */
+void check_reload(void) FROM_TENON(check_reload);
 
 /* What the rule waits for from now on, such as "the signal": named if its time runs out. */
-CHECK_PRINTF(1) void check_await(const char *format, ...);
+CHECK_PRINTF(1) void check_await(const char *format, ...) FROM_TENON(check_await);
 /* Belongs in every polling loop, so that a peer on the same core gets to run. */
-void check_yield(void);
+#define check_yield() ((void)sched_yield())
+double monotonic_seconds(void) FROM_TENON(monotonic_seconds);
 
-/* Buffers. */
+/* Buffers. The rule fails at the end of a call if a guard byte has changed. */
 
 #define CHECK_POISON 0xa5
 
 /* `size` bytes of CHECK_POISON, aligned to 64, between guard bytes. `name` is a constant. */
-void *check_buffer(size_t size, const char *name);
-void check_release(void *data);
+void *check_buffer(size_t size, const char *name) FROM_TENON(check_buffer);
+void check_release(void *data) FROM_TENON(check_release);
 /* Whether all the bytes are still CHECK_POISON. */
-bool check_unwritten(const void *data, size_t size);
+bool check_unwritten(const void *data, size_t size) FROM_TENON(check_unwritten);
 /* Writes a pattern that depends on `seed` and on the position; fails unless it is there. */
-void check_fill(void *data, size_t size, unsigned seed);
-void check_filled(const void *data, size_t size, unsigned seed, const char *name);
+void check_fill(void *data, size_t size, unsigned seed) FROM_TENON(check_fill);
+void check_filled(const void *data, size_t size, unsigned seed, const char *name)
+    FROM_TENON(check_filled);
+
+/* Structs, in the layout of the plugin's version. */
+
+/* A struct, or a field of one. With no `data`, the plugin's version does not have it. */
+typedef struct {
+    const tenon_type_t *type;
+    char *data;
+    size_t count; /* of elements in use */
+    size_t room;  /* for elements */
+} check_value_t;
+
+/* A buffer with the struct that a parameter leads to. It holds the spec's defaults, or zeros. */
+#define STRUCT(slot, param) check_struct(TENON_TYPE_OF_##slot##_##param, "`" #param "`")
+
+check_value_t check_struct(int type, const char *name) FROM_TENON(check_struct);
+/* `path` is a field's name, or leads further in, as "group.members.0" does. */
+check_value_t check_field(check_value_t value, const char *path) FROM_TENON(check_field);
+/* An integer or a pointer. A field that the version lacks reads as 0, and ignores a new value. */
+int64_t check_get(check_value_t value, const char *path) FROM_TENON(check_get);
+void check_set(check_value_t value, const char *path, int64_t number) FROM_TENON(check_set);
+const char *check_get_string(check_value_t value, const char *path) FROM_TENON(check_get_string);
+/* Whether any part of it that is in use is still CHECK_POISON. */
+bool check_has_poison(check_value_t value) FROM_TENON(check_has_poison);
+
+/* For describe_device: reports every field of a struct, or one property. A later one replaces it.
+ */
+void check_describe(check_value_t value) FROM_TENON(check_describe);
+void check_describe_string(const char *name, const char *text) FROM_TENON(check_describe_string);
+void check_describe_number(const char *name, int64_t number) FROM_TENON(check_describe_number);
 
 /* Ranks, for a rule that has several. Each has loaded the plugin by itself. */
 
 #define CHECK_MAX_RANKS 8
 #define CHECK_MAX_GATHER 1024
 
-void check_barrier(void);
+void check_barrier(void) FROM_TENON(check_barrier);
 /* `all` receives `size` bytes from each rank, in rank order. */
-void check_gather(const void *mine, void *all, size_t size);
+void check_gather(const void *mine, void *all, size_t size) FROM_TENON(check_gather);
 /* This rank is killed on the spot, which is no fault. Later barriers do not wait for it. */
-_Noreturn void check_die(void);
+_Noreturn void check_die(void) FROM_TENON(check_die);
+
+#pragma GCC visibility pop
 
 #endif

@@ -10,20 +10,15 @@
 
 #include "cli/child.h"
 #include "cli/plugin.h"
+#include "values.h"
 
 enum {
     MAX_SIZES = 256,
     MAX_ROUNDS = 1000,
-    MAX_BYTES = 1 << 30, /* the most that NCCL moves at once */
+    MAX_BYTES = 1 << 30,
     /* A window of larger transfers shares memory. */
     WINDOW_BYTES = 64 << 20,
     REPORT_FORMAT = 1,
-};
-
-static const bench_suite_t *const suites[] = {&bench_net, &bench_rma};
-
-enum {
-    SUITE_COUNT = sizeof suites / sizeof *suites
 };
 
 typedef struct {
@@ -32,7 +27,7 @@ typedef struct {
     int abi;
     int device;
     int rounds;
-    const bench_suite_t *only;
+    const char *only;
     size_t sizes[MAX_SIZES];
     int size_count;
 } options_t;
@@ -52,7 +47,8 @@ static const struct argp_option option_list[] = {
     {"against", OPTION_AGAINST, "OTHER", 0, "Take turns with this plugin, and give ratios", 0},
     {"abi", OPTION_ABI, "N", 0, "Use PLUGIN's table of this version (default: its newest)", 0},
     {"device", OPTION_DEVICE, "N", 0, "Use this device of each plugin (default: 0)", 0},
-    {"only", OPTION_ONLY, "net|rma", 0, "Measure one family (default: all that PLUGIN has)", 0},
+    {"only", OPTION_ONLY, "NAME", 0, "Run one family's benchmarks (default: all that PLUGIN has)",
+     0},
     {"sizes", OPTION_SIZES, "LIST", 0,
      "Bytes, such as 0,100,4K-1M; a range doubles (default: 8-64M)", 0},
     {"rounds", OPTION_ROUNDS, "N", 0, "Rounds at each size (default: 5, or 21 with --against)", 0},
@@ -92,13 +88,24 @@ static bool parse_sizes(const char *text, options_t *options)
     return text[-1] == '\0';
 }
 
-static const bench_suite_t *parse_suite(struct argp_state *state, const char *name)
+static bool is_chosen(const module_t *module, const options_t *options)
 {
-    for (int i = 0; i < SUITE_COUNT; i++)
-        if (strcmp(name, suites[i]->name) == 0)
-            return suites[i];
-    argp_error(state, "--only takes net or rma, not '%s'", name);
-    return NULL;
+    const bench_suite_t *suite = module->suite->bench;
+    return suite && (!options->only || strcmp(options->only, suite->name) == 0);
+}
+
+static void require_benchmarks(struct argp_state *state, const options_t *options)
+{
+    tenon_text_t names = TENON_TEXT(512);
+    for (const module_t *module = modules; module->family; module++) {
+        if (is_chosen(module, options))
+            return;
+        if (module->suite->bench)
+            tenon_print(&names, "%s%s", names.length ? " or " : "", module->suite->bench->name);
+    }
+    if (!names.length)
+        argp_error(state, "no family here has benchmarks");
+    argp_error(state, "--only takes %s, not '%s'", names.start, options->only);
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -115,7 +122,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->device = parse_number(state, "--device", text);
         return 0;
     case OPTION_ONLY:
-        options->only = parse_suite(state, text);
+        options->only = text;
         return 0;
     case OPTION_SIZES:
         if (!parse_sizes(text, options))
@@ -134,6 +141,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (!options->common.plugin)
             argp_error(state, "name a plugin");
+        require_benchmarks(state, options);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -196,8 +204,18 @@ static void run_test(run_t *run, const bench_suite_t *suite, const bench_test_t 
     }
 }
 
-static void run_suite(run_t *run, const bench_suite_t *suite, tenon_ladder_t *const *ladders)
+static const module_t *measured;
+
+void bench_check(const char *plugin, const char *slot, int64_t result)
 {
+    if (result != measured->description->ok)
+        peers_fail("%s: %s gave %s", plugin, slot, result_name(measured, result));
+}
+
+static void run_suite(run_t *run, const module_t *module, tenon_ladder_t *const *ladders)
+{
+    const bench_suite_t *suite = module->suite->bench;
+    measured = module;
     void *links[2] = {0};
     json_t *plugins[2] = {0};
     for (int i = 0; i < 2 && ladders[i]; i++) {
@@ -207,10 +225,9 @@ static void run_suite(run_t *run, const bench_suite_t *suite, tenon_ladder_t *co
             peers_fail("%s", error.text);
         peers_begin("a connection", run->memory.size);
         links[i] = suite->open(table, run->options->device, &run->memory);
-        const char *name = *(const char *const *)table; /* every NCCL table starts with it */
-        plugins[i] =
-            json_pack("{so so si}", "path", foreign_string(run->plugins[i].path), "name",
-                      foreign_string(name), "abi", tenon_served_by(ladders[i], suite->version));
+        json_t *name = table_name(family_version(module->family, suite->version), table);
+        plugins[i] = json_pack("{so so si}", "path", foreign_string(run->plugins[i].path), "name",
+                               name, "abi", tenon_served_by(ladders[i], suite->version));
     }
     for (size_t i = 0; i < sizeof suite->tests / sizeof *suite->tests; i++)
         run_test(run, suite, &suite->tests[i], links, plugins);
@@ -224,16 +241,16 @@ static void run_suite(run_t *run, const bench_suite_t *suite, tenon_ladder_t *co
 }
 
 /* Fails before anything is measured if either library has nothing to measure. */
-static void find_tables(const run_t *run, tenon_ladder_t *ladders[SUITE_COUNT][2])
+static void find_tables(const run_t *run, tenon_ladder_t *ladders[MAX_MODULES][2])
 {
     const options_t *options = run->options;
     for (int which = 0; which < 2 && run->libraries[which]; which++) {
         tenon_error_t first_error = {""};
         bool found = false;
-        for (int i = 0; i < SUITE_COUNT; i++) {
-            if ((options->only && options->only != suites[i]) || (which == 1 && !ladders[i][0]))
+        for (int i = 0; modules[i].family; i++) {
+            if (!is_chosen(&modules[i], options) || (which == 1 && !ladders[i][0]))
                 continue;
-            ladders[i][which] = tenon_find(suites[i]->family, run->libraries[which],
+            ladders[i][which] = tenon_find(modules[i].family, run->libraries[which],
                                            which == 0 ? options->abi : TENON_ANY_VERSION,
                                            *first_error.text ? NULL : &first_error);
             found |= ladders[i][which] != NULL;
@@ -255,12 +272,12 @@ static void rank_main(const void *argument)
         if (!run.libraries[i])
             peers_fail("%s", error.text);
     }
-    tenon_ladder_t *ladders[SUITE_COUNT][2] = {0};
+    tenon_ladder_t *ladders[MAX_MODULES][2] = {0};
     find_tables(&run, ladders);
     run.memory = make_memory(options);
-    for (int i = 0; i < SUITE_COUNT; i++) {
+    for (int i = 0; modules[i].family; i++) {
         if (ladders[i][0])
-            run_suite(&run, suites[i], ladders[i]);
+            run_suite(&run, &modules[i], ladders[i]);
         for (int which = 0; which < 2 && ladders[i][which]; which++)
             tenon_close(ladders[i][which]);
     }
@@ -283,10 +300,8 @@ static bool has_chosen_version(const plugin_t *plugin, const options_t *options)
 {
     bool found = options->abi == TENON_ANY_VERSION;
     for (size_t i = 0; i < plugin->table_count; i++)
-        for (int k = 0; k < SUITE_COUNT; k++)
-            found |= (!options->only || options->only == suites[k]) &&
-                     strcmp(plugin->tables[i].family->name, suites[k]->family->name) == 0 &&
-                     plugin->tables[i].version->number == options->abi;
+        found |= is_chosen(plugin->tables[i].module, options) &&
+                 plugin->tables[i].version->number == options->abi;
     return found;
 }
 
@@ -329,7 +344,7 @@ exit_status_t bench_command(int argc, char **argv)
         .parser = parse_option,
         .children = children,
         .args_doc = "PLUGIN",
-        .doc = "Measure an NCCL net or RMA plugin by message size.\v"
+        .doc = "Measure a network plugin by message size.\v"
                "It starts two ranks on this machine. Under mpirun or srun it uses the launcher's "
                "two instead, and so measures the network between them.",
     };

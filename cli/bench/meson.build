@@ -1,2 +1,2 @@
-tenon_sources += files('bench.c', 'host.c', 'measure.c', 'peers.c', 'report.c')
+tenon_sources += files('bench.c', 'measure.c', 'peers.c', 'report.c')
 tenon_deps += ranks_dep

@@ -25,25 +25,6 @@ typedef struct {
     const check_rule_t *obstacle; /* the rule because of which the rest are not tested */
 } table_check_t;
 
-static const check_suite_t *const suites[] = {
-    &nccl_net_suite,
-    &nccl_gin_suite,
-    &nccl_rma_suite,
-    &flagcx_device_suite,
-    &realm_gex_suite,
-    &yaksa_gpudriver_suite,
-    NULL,
-};
-
-static const check_suite_t *suite_of(const tenon_family_t *family)
-{
-    static const check_suite_t none;
-    for (size_t i = 0; suites[i]; i++)
-        if (strcmp(suites[i]->family, family->name) == 0)
-            return suites[i];
-    return &none;
-}
-
 static bool applies(const check_rule_t *rule, const table_check_t *check)
 {
     int version = check->subject.table->version->number;
@@ -155,11 +136,10 @@ static void check_steps(table_check_t *check, const check_suite_t *suite)
 static json_t *check_table(const plugin_t *plugin, const plugin_table_t *table,
                            const options_t *options)
 {
-    const check_suite_t *suite = suite_of(table->family);
+    const check_suite_t *suite = table->module->suite;
     table_check_t check = {
         .options = options,
-        .subject = {plugin, table, suite, options->device, options->common.timeout,
-                    options->verbose},
+        .subject = {plugin, table, options->device, options->common.timeout, options->verbose},
         .report = report_table(table),
     };
     check_rules(&check, &generic_suite);
@@ -237,9 +217,9 @@ static void list_rules(const options_t *options)
     json_t *list = json_array();
     list_suite(list, "all", &generic_suite);
     list_rule(list, "all", &contract_rule);
-    for (const tenon_family_t *const *family = known_families; *family; family++)
-        if (!options->family || strcmp(options->family, (*family)->name) == 0)
-            list_suite(list, (*family)->name, suite_of(*family));
+    for (const module_t *module = modules; module->family; module++)
+        if (!options->family || strcmp(options->family, module->family->name) == 0)
+            list_suite(list, module->family->name, module->suite);
 
     if (options->common.json)
         print_as_json(list);
@@ -251,12 +231,20 @@ static void list_rules(const options_t *options)
     json_decref(list);
 }
 
-static bool is_rule(const char *name)
+static void require_known_names(struct argp_state *state, const options_t *options)
 {
-    bool known = strcmp(name, contract_rule.name) == 0 || suite_has(&generic_suite, name);
-    for (const tenon_family_t *const *family = known_families; *family; family++)
-        known |= suite_has(suite_of(*family), name);
-    return known;
+    const char *rule = options->rule;
+    bool is_family = !options->family;
+    bool is_rule =
+        !rule || strcmp(rule, contract_rule.name) == 0 || suite_has(&generic_suite, rule);
+    for (const module_t *module = modules; module->family; module++) {
+        is_family = is_family || strcmp(module->family->name, options->family) == 0;
+        is_rule = is_rule || suite_has(module->suite, rule);
+    }
+    if (!is_family)
+        argp_error(state, "there is no family '%s'", options->family);
+    if (!is_rule)
+        argp_error(state, "there is no rule '%s'; --list shows them", rule);
 }
 
 enum {
@@ -281,13 +269,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->device = parse_number(state, "--device", text);
         return 0;
     case OPTION_FAMILY:
-        if (!family_named(text))
-            argp_error(state, "there is no family '%s'", text);
         options->family = text;
         return 0;
     case OPTION_RULE:
-        if (!is_rule(text))
-            argp_error(state, "there is no rule '%s'; --list shows them", text);
         options->rule = text;
         return 0;
     case OPTION_LIST:
@@ -299,6 +283,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (!options->common.plugin && !options->list)
             argp_error(state, "name a plugin");
+        require_known_names(state, options);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -314,7 +299,7 @@ static const struct argp parser = {
              0},
             {"family", OPTION_FAMILY, "NAME", 0, "Check only this family", 0},
             {"rule", OPTION_RULE, "NAME", 0, "Check only this rule", 0},
-            {"device", OPTION_DEVICE, "N", 0, "The network device to use (default 0)", 0},
+            {"device", OPTION_DEVICE, "N", 0, "The device to use (default 0)", 0},
             {"list", OPTION_LIST, NULL, 0, "List the rules, and check nothing", 0},
             {"verbose", 'v', NULL, 0, "Show every rule, and all that the plugin prints", 0},
             {0},
@@ -324,7 +309,7 @@ static const struct argp parser = {
     .doc = "Act as the plugin's host, at every version that it exports. Each rule runs in a "
            "process of its own, with a time limit.\v"
            "Example:\n"
-           "  tenon check libnccl-net-vendor.so --abi 8 --rule order\n"
+           "  tenon check libvendor.so --abi 8 --rule order\n"
            "\n"
            "Exit status: 0 passed, perhaps with warnings; 1 failed, or nothing could be tested; "
            "2 wrong usage.",
@@ -339,7 +324,9 @@ exit_status_t check_command(int argc, char **argv)
         list_rules(&options);
         return EXIT_FINE;
     }
-    /* Both ends of every connection are on this machine. */
-    setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+    /* Of every suite, since a plugin may read its settings as soon as it is loaded. */
+    for (const module_t *module = modules; module->family; module++)
+        if (module->suite->setting[0])
+            setenv(module->suite->setting[0], module->suite->setting[1], 0);
     return check_plugin(&options);
 }

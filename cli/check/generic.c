@@ -5,9 +5,8 @@
 #include <string.h>
 
 #include "cli/check/runner.h"
-#include "cli/probe.h"
 
-static void table_size(const check_t *check)
+static void table_size(void)
 {
     const plugin_table_t *table = check_subject()->table;
     size_t size = table->symbol_size;
@@ -17,17 +16,17 @@ static void table_size(const check_t *check)
     if (size == 0)
         return;
     CHECK(size >= expected, "the table has %zu bytes, and hosts of v%d read %zu", size,
-          check->version, expected);
-    if (size > expected && check->family->shows_version)
+          table->version->number, expected);
+    if (size > expected && table->family->shows_version)
         check_warn("the table has %zu bytes, not %zu: was it built with another vendor's header?",
                    size, expected);
 }
 
-static void required_slots(const check_t *check)
+static void required_slots(void)
 {
     const plugin_table_t *table = check_subject()->table;
-    tenon_error_t error;
-    bool started = probe_start(table, check->table, &error);
+    int64_t ok = table->module->description->ok;
+    int64_t result = table->module->suite->start ? table->module->suite->start() : ok;
 
     char names[768] = "";
     for (size_t i = 0; i < table->version->member_count; i++) {
@@ -38,17 +37,18 @@ static void required_slots(const check_t *check)
     }
     if (!names[0])
         return;
-    if (!started)
-        check_skip("%s, which might have filled in %s", error.text, names);
+    if (result != ok)
+        check_skip("%s returned %s, and might have filled in %s", child_last_call(),
+                   check_result_name(result), names);
     check_fail("empty, though hosts use them unchecked: %s", names);
 }
 
-static void unloads(const check_t *check)
+static void unloads(void)
 {
     /* A table from an entry point belongs to a ladder, and such hosts never unload anyway. */
-    if (check->family->lookup == TENON_SYMBOL_IS_TABLE) {
+    if (check_subject()->table->family->lookup == TENON_SYMBOL_IS_TABLE) {
         check_enter("dlclose()");
-        check_succeeded(check_leave(dlclose(check->library)));
+        CHECK(check_leave(dlclose(check->library)) == 0, "failed: %s", dlerror());
     }
     child_exit();
 }
@@ -61,7 +61,7 @@ static const check_rule_t rules[] = {
     {"unloads", "A process can load the plugin, not use it, and end normally.", .run = unloads},
 };
 
-const check_suite_t generic_suite = {.rules = rules, .rule_count = sizeof rules / sizeof *rules};
+const check_suite_t generic_suite = {CHECK_RULES(rules)};
 
 const check_rule_t contract_rule = {
     .name = "contract",

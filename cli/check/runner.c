@@ -1,13 +1,11 @@
 #include "cli/check/runner.h"
 
-#include <sched.h>
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "tenon_layer.h"
 
 _Static_assert(CHECK_MAX_RANKS <= CHILD_MAX_RANKS, "each rank is a child");
 
@@ -28,7 +26,8 @@ typedef struct {
 } run_t;
 
 static run_t *run;
-static check_t self; /* what this process gives its rules */
+static check_t self;
+const check_t *const check = &self;
 
 const subject_t *check_subject(void)
 {
@@ -90,16 +89,11 @@ void check_enter(const char *format, ...)
     child_enter(call);
 }
 
-long check_leave(long result)
+int64_t check_leave(int64_t result)
 {
     child_leave();
     check_guards();
     return result;
-}
-
-void check_succeeded(long result)
-{
-    CHECK(result == 0, "returned %ld", result);
 }
 
 void check_await(const char *format, ...)
@@ -110,11 +104,6 @@ void check_await(const char *format, ...)
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
     child_await(what);
-}
-
-void check_yield(void)
-{
-    sched_yield();
 }
 
 void check_barrier(void)
@@ -141,18 +130,14 @@ void check_die(void)
     child_vanish();
 }
 
-const void *check_table_as(const check_t *check, int version)
+void check_reload(void)
 {
-    if (version == check->version)
-        return check->table;
-    static tenon_ladder_t *ladder;
+    check_enter("dlclose()");
+    CHECK(check_leave(dlclose(self.library)) == 0, "failed: %s", dlerror());
     tenon_error_t error;
-    if (!ladder)
-        ladder = tenon_open(check->family, check->version, check->table, &error);
-    const void *table = ladder ? tenon_table(ladder, version, &error) : NULL;
-    if (!table)
-        check_skip("%s", error.text);
-    return table;
+    self.library = plugin_open(run->subject->plugin, &error);
+    self.table = self.library ? plugin_own_table(self.library, run->subject->table, &error) : NULL;
+    CHECK(self.table, "%s", error.text);
 }
 
 /* The host's faults are the rule's own doing, and may be on purpose. */
@@ -164,15 +149,16 @@ static void on_violation(const tenon_violation_t *violation)
 /* The variable is set only while our own ladder starts, for the plugin may have a layer too. */
 static const void *validated_table(tenon_error_t *error)
 {
+    const plugin_table_t *table = run->subject->table;
     const char *setting = getenv("TENON_VALIDATE");
     setenv("TENON_VALIDATE", "1", 1);
-    tenon_report_to(on_violation);
-    check_enter("%s", version_symbol(run->subject->table->version));
-    tenon_ladder_t *ladder = tenon_find(self.family, self.library, self.version, error);
+    table->module->exports->report_to(on_violation);
+    check_enter("%s", version_symbol(table->version));
+    tenon_ladder_t *ladder = tenon_find(table->family, self.library, table->version->number, error);
     check_leave(0);
     if (!setting)
         unsetenv("TENON_VALIDATE");
-    return ladder ? tenon_table(ladder, self.version, error) : NULL;
+    return ladder ? tenon_table(ladder, table->version->number, error) : NULL;
 }
 
 static int at_least_one(int number)
@@ -185,8 +171,8 @@ static void run_rank(int rank, void *argument)
     run = argument;
     const subject_t *subject = run->subject;
     self = (check_t){
-        .family = subject->table->family,
-        .version = subject->table->version->number,
+        .version = subject->table->version,
+        .timeout = subject->timeout,
         .device = subject->device,
         .rank = rank,
         .ranks = run->exits ? 1 : at_least_one(run->rules->ranks),
@@ -208,7 +194,7 @@ static void run_rank(int rank, void *argument)
             child_await("");
         }
         child_extend(subject->timeout * at_least_one(run->rules[i].patience));
-        run->rules[i].run(&self);
+        run->rules[i].run();
         check_guards();
     }
     if (run->exits)
@@ -234,7 +220,7 @@ static size_t run_together(const run_t *wanted, outcome_t *outcomes)
 
     outcome_t *last = &outcomes[reached - 1];
     if (result.end != CHILD_FINISHED) {
-        *last = (outcome_t){.verdict = VERDICT_FAIL, .rank = result.rank};
+        *last = (outcome_t){.verdict = VERDICT_FAIL, .has_died = true, .rank = result.rank};
         memcpy(last->message, result.reason, sizeof result.reason);
         memcpy(last->call, result.call, sizeof result.call);
     }

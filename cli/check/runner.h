@@ -2,9 +2,9 @@
 #ifndef TENON_TOOLS_CHECK_RUNNER_H
 #define TENON_TOOLS_CHECK_RUNNER_H
 
-#include "suites/check.h"
 #include "cli/child.h"
 #include "cli/plugin.h"
+#include "suites/check.h"
 
 typedef enum {
     VERDICT_PASS,
@@ -15,6 +15,7 @@ typedef enum {
 
 typedef struct {
     verdict_t verdict;
+    bool has_died; /* it crashed, or ran out of time */
     char message[1024];
     char call[CHILD_CALL_SIZE];
     int rank;
@@ -24,7 +25,6 @@ typedef struct {
 typedef struct {
     const plugin_t *plugin;
     const plugin_table_t *table;
-    const check_suite_t *suite;
     int device;
     double timeout;
     bool shows_output;

@@ -2,34 +2,20 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/child.h"
+#include "cli/check/runner.h"
 #include "cli/inspect/inspect.h"
-#include "cli/probe.h"
 
 typedef struct {
     plugin_options_t common;
     int abi;
 } options_t;
 
-typedef struct {
-    const plugin_t *plugin;
-    const plugin_table_t *table;
+/* What the child has found, as JSON. It is stored after each stage, in case the next one crashes.
+ */
+static struct {
     size_t length;
-    char findings[1 << 20]; /* as JSON; stored after each stage, in case the next one crashes */
-} visit_t;
-
-static json_t *table_name(const tenon_version_t *version, const void *slots)
-{
-    const tenon_member_t *member = version_member(version, "name");
-    if (!member || member->is_slot)
-        return json_null();
-    const char *bytes = (const char *)slots + member->offset;
-    if (member->size == sizeof(char *))
-        return foreign_string(*(const char *const *)bytes);
-    char name[256];
-    snprintf(name, sizeof name, "%.*s", (int)member->size, bytes);
-    return foreign_string(name);
-}
+    char text[1 << 20];
+} * found;
 
 static json_t *empty_members(const tenon_version_t *version, const void *slots, bool required)
 {
@@ -42,51 +28,49 @@ static json_t *empty_members(const tenon_version_t *version, const void *slots, 
     return names;
 }
 
-static void store(visit_t *visit, json_t *findings, const char *key, json_t *value)
+static void store(json_t *findings, const char *key, json_t *value)
 {
     json_object_set_new(findings, key, value);
-    size_t length = json_dumpb(findings, visit->findings, sizeof visit->findings, 0);
-    visit->length = length <= sizeof visit->findings ? length : 0;
+    size_t length = json_dumpb(findings, found->text, sizeof found->text, 0);
+    found->length = length <= sizeof found->text ? length : 0;
 }
 
-static void store_table(visit_t *visit, json_t *findings, const void *slots)
+static void store_table(json_t *findings)
 {
     child_enter("reading the table");
-    store(visit, findings, "empty_slots", empty_members(visit->table->version, slots, false));
-    store(visit, findings, "name", table_name(visit->table->version, slots));
+    store(findings, "empty_slots", empty_members(check->version, check->table, false));
+    store(findings, "name", table_name(check->version, check->table));
     child_leave();
 }
 
-static void visit_in_child(int rank, void *argument)
+static void visit(void)
 {
-    (void)rank;
-    visit_t *visit = argument;
+    const check_suite_t *suite = check_subject()->table->module->suite;
     json_t *findings = json_object();
-    tenon_error_t error;
-    void *library = plugin_open(visit->plugin, &error);
-    const void *slots = library ? plugin_own_table(library, visit->table, &error) : NULL;
-    if (!slots) {
-        store(visit, findings, library ? "note" : "fault", foreign_string(error.text));
-        return;
+    store_table(findings);
+    if (suite->start) {
+        check_succeeded(suite->start());
+        store_table(findings);
     }
-    store_table(visit, findings, slots);
-    if (!probe_start(visit->table, slots, &error)) {
-        store(visit, findings, "note", foreign_string(error.text));
-        return;
-    }
-    store_table(visit, findings, slots);
+    json_t *missing = empty_members(check->version, check->table, true);
+    store(findings, "empty_required", missing);
+    if (json_array_size(missing) > 0)
+        store(findings, "fault", json_string("hosts use the empty slots unchecked"));
+    else if (suite->count_devices)
+        store(findings, "devices", list_devices(suite));
+}
 
-    json_t *missing = empty_members(visit->table->version, slots, true);
-    store(visit, findings, "empty_required", missing);
-    if (json_array_size(missing) > 0) {
-        store(visit, findings, "fault", json_string("hosts use the empty slots unchecked"));
-        return;
-    }
-    json_t *devices = probe_devices(visit->table, slots, &error);
-    if (devices)
-        store(visit, findings, "devices", devices);
-    else if (error.text[0])
-        store(visit, findings, "note", foreign_string(error.text));
+/* A plugin that declines to start is of no use here, but is not at fault. */
+static void add_outcome(json_t *entry, const outcome_t *outcome)
+{
+    char text[sizeof outcome->call + sizeof outcome->message];
+    const char *call = outcome->verdict == VERDICT_FAIL ? outcome->call : "";
+    int length = (int)(outcome->has_died ? strlen(call) : strcspn(call, "("));
+    snprintf(text, sizeof text, "%.*s%s%s", length, call, length ? " " : "", outcome->message);
+    if (outcome->verdict >= VERDICT_FAIL)
+        json_object_set_new(entry, outcome->has_died ? "fault" : "note", foreign_string(text));
+    if (outcome->output[0])
+        json_object_set_new(entry, "output", foreign_string(outcome->output));
 }
 
 static json_t *inspect_table(const plugin_t *plugin, const plugin_table_t *table, double timeout)
@@ -100,18 +84,12 @@ static json_t *inspect_table(const plugin_t *plugin, const plugin_table_t *table
         return entry;
     }
 
-    visit_t *visit = child_share(sizeof *visit);
-    visit->plugin = plugin;
-    visit->table = table;
-    child_result_t result =
-        child_run(&(child_job_t){.run = visit_in_child, .argument = visit, .seconds = timeout});
-    json_object_update_new(entry, json_loadb(visit->findings, visit->length, 0, NULL));
-    child_unshare(visit, sizeof *visit);
-
-    if (result.end != CHILD_FINISHED)
-        json_object_set_new(entry, "fault", json_sprintf("%s %s", result.call, result.reason));
-    if (result.output[0])
-        json_object_set_new(entry, "output", foreign_string(result.output));
+    found = child_share(sizeof *found);
+    outcome_t outcome = run_rule(&(subject_t){plugin, table, .timeout = timeout},
+                                 &(check_rule_t){.run = visit}, false);
+    json_object_update_new(entry, json_loadb(found->text, found->length, 0, NULL));
+    child_unshare(found, sizeof *found);
+    add_outcome(entry, &outcome);
     return entry;
 }
 
@@ -184,7 +162,7 @@ static const struct argp parser = {
     .doc = "Show a plugin's families, versions, empty slots and devices, and which releases of its "
            "host would load it. If it cannot be loaded, say why.\v"
            "Example:\n"
-           "  tenon inspect /opt/vendor/lib/libnccl-net.so\n"
+           "  tenon inspect /opt/vendor/lib/libvendor.so\n"
            "\n"
            "Exit status: 0 fine; 1 it does not load, or a table is faulty; 2 wrong usage.",
     .children = (const struct argp_child[]){{.argp = &plugin_argp}, {0}},

@@ -11,6 +11,9 @@
  */
 json_t *host_ranges(const plugin_table_t *tables, size_t count);
 
+/* An object of properties for each device. It calls the plugin, as a rule of `check` does. */
+json_t *list_devices(const check_suite_t *suite);
+
 void print_inspection(const json_t *report);
 
 #endif

@@ -1,5 +1,4 @@
-/* `tenon wrap`: plans what to offer, writes the library, and tries it before putting it in place.
- */
+/* `tenon wrap`: writes a library that offers a plugin, and tries it before putting it in place. */
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
@@ -23,20 +22,9 @@ typedef struct {
 
 /* A plugin's tables of one family. */
 typedef struct {
-    int index;
-    const tenon_family_t *family;
     const plugin_table_t *tables;
     size_t count;
 } holding_t;
-
-static holding_t holding_of(const plugin_t *plugin, int index)
-{
-    holding_t holding = {.index = index, .family = known_families[index]};
-    for (size_t i = 0; i < plugin->table_count; i++)
-        if (plugin->tables[i].family == holding.family && holding.count++ == 0)
-            holding.tables = &plugin->tables[i];
-    return holding;
-}
 
 static bool holds(const holding_t *holding, const tenon_version_t *version)
 {
@@ -46,37 +34,48 @@ static bool holds(const holding_t *holding, const tenon_version_t *version)
     return false;
 }
 
-static void add_offer(wrap_plan_t *plan, wrap_offer_t offer)
+static void add_offer(wrap_manifest_t *manifest, wrap_offer_t offer)
 {
-    if (plan->count == WRAP_MAX_OFFERS)
+    if (manifest->offer_count == WRAP_MAX_OFFERS)
         errx(EXIT_FAULT, "a wrapper has room for %d tables", WRAP_MAX_OFFERS);
-    plan->offers[plan->count++] = offer;
+    manifest->offers[manifest->offer_count++] = offer;
 }
 
-/* Adds a family to the plan, and gives its part of the report. */
-static json_t *plan_family(wrap_plan_t *plan, const holding_t *holding, int abi)
+/* The plugin's table that serves a version: the nearest newer one, or else its newest. */
+static int source_of(const holding_t *holding, int version)
 {
-    const tenon_family_t *family = holding->family;
+    size_t i = 0;
+    while (i + 1 < holding->count && holding->tables[i].version->number < version)
+        i++;
+    return holding->tables[i].version->number;
+}
+
+/* Adds a family to the wrapper, and gives its part of the report. */
+static json_t *add_family(wrapper_t *wrapper, const holding_t *holding, int abi)
+{
     const plugin_table_t *newest = &holding->tables[holding->count - 1];
+    const tenon_family_t *family = newest->family;
     int only = family_version(family, abi) ? abi : TENON_ANY_VERSION;
-    wrap_offer_t offer = {.family = holding->index, .plugin_version = TENON_ANY_VERSION};
-    if (versions_share_symbol(family)) {
-        offer.plugin_version = newest->version->number;
-        only = only == TENON_ANY_VERSION ? offer.plugin_version : only;
-    }
+    if (versions_share_symbol(family) && only == TENON_ANY_VERSION)
+        only = newest->version->number;
+    bool takes_one = versions_share_symbol(family) || family->lookup == TENON_ENTRY_FILLS ||
+                     family->lookup == TENON_ENTRY_ALLOCATES;
+    wrap_offer_t offer = {.module = wrapper->manifest.module_count++};
+    wrapper->modules[offer.module] = newest->module;
 
     json_t *own = json_array();
     json_t *offered = json_array();
     for (const tenon_version_t *version = family->versions; version < versions_end(family);
          version++) {
         offer.version = version->number;
+        offer.plugin_version = takes_one ? source_of(holding, offer.version) : TENON_ANY_VERSION;
         offer.withheld = only != TENON_ANY_VERSION && only != offer.version;
         if (holds(holding, version))
             json_array_append_new(own, json_integer(offer.version));
         if (!offer.withheld)
             json_array_append_new(offered, json_integer(offer.version));
         if (!offer.withheld || (!versions_share_symbol(family) && holds(holding, version)))
-            add_offer(plan, offer);
+            add_offer(&wrapper->manifest, offer);
     }
     return json_pack("{ss so sb so}", "family", family->name, "plugin_versions", own,
                      "version_assumed", newest->assumed, "offered_versions", offered);
@@ -125,7 +124,7 @@ static exit_status_t refuse_output(tenon_error_t *error, const char *reason)
 }
 
 /* The output appears whole, or not at all. */
-static exit_status_t write_output(const wrap_plan_t *plan, const options_t *options,
+static exit_status_t write_output(const wrapper_t *wrapper, const options_t *options,
                                   tenon_error_t *error)
 {
     const char *here = strchr(options->output, '/') ? "" : "./";
@@ -143,7 +142,7 @@ static exit_status_t write_output(const wrap_plan_t *plan, const options_t *opti
 
     mode_t mask = umask(0);
     umask(mask);
-    exit_status_t status = write_wrapper(fd, plan, error) ? EXIT_FINE : EXIT_FAULT;
+    exit_status_t status = write_wrapper(fd, wrapper, error) ? EXIT_FINE : EXIT_FAULT;
     if (status == EXIT_FINE)
         status = try_wrapper(temporary, output, options->common.timeout, error);
     if (status == EXIT_FINE &&
@@ -186,22 +185,24 @@ static exit_status_t wrap_plugin(const options_t *options)
     plugin_require_version(&plugin, "--abi", options->abi, false);
     plugin_require_version(&plugin, "--plugin-abi", options->plugin_abi, true);
 
-    wrap_plan_t plan = {0};
-    if (!realpath(plugin.path, plan.plugin))
+    wrapper_t wrapper = {0};
+    if (!realpath(plugin.path, wrapper.manifest.plugin))
         err(EXIT_USAGE, "%s", plugin.path);
-    memcpy(plugin.path, plan.plugin, sizeof plugin.path);
+    memcpy(plugin.path, wrapper.manifest.plugin, sizeof plugin.path);
     json_t *families = json_array();
-    for (int index = 0; known_families[index]; index++) {
-        holding_t holding = holding_of(&plugin, index);
-        if (holding.count > 0)
-            json_array_append_new(families, plan_family(&plan, &holding, options->abi));
+    for (size_t first = 0, next = 0; first < plugin.table_count; first = next) {
+        while (next < plugin.table_count &&
+               plugin.tables[next].module == plugin.tables[first].module)
+            next++;
+        holding_t holding = {&plugin.tables[first], next - first};
+        json_array_append_new(families, add_family(&wrapper, &holding, options->abi));
     }
 
     json_t *report = plugin_report(&plugin);
     json_object_set_new(report, "output", foreign_string(options->output));
     json_object_set_new(report, "families", families);
     tenon_error_t error;
-    exit_status_t status = write_output(&plan, options, &error);
+    exit_status_t status = write_output(&wrapper, options, &error);
     if (status != EXIT_FINE)
         json_object_set_new(
             report, "error",
@@ -267,7 +268,7 @@ static const struct argp parser = {
            "validation and fault injection at hand. It needs no compiler. The plugin is not "
            "changed, and has to stay where it is.\v"
            "Example:\n"
-           "  tenon wrap /opt/vendor/lib/libnccl-net.so -o libnccl-net-wrapped.so\n"
+           "  tenon wrap /opt/vendor/lib/libvendor.so -o libwrapped.so\n"
            "\n"
            "Exit status: 0 written; 1 the plugin does not load; 2 wrong usage.",
     .children = (const struct argp_child[]){{.argp = &plugin_argp}, {0}},

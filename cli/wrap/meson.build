@@ -1,19 +1,16 @@
-template_deps = [threads_dep, dl_dep]
-foreach family : families
-  template_deps += traced_shims_dep[family]
-endforeach
-
 # `tenon wrap` overwrites this soname with the plugin's path and the names of the tables.
 room_for_names = 'ZZZZZZZZ'
-foreach doubling : range(10)
+foreach doubling : range(11)
   room_for_names += room_for_names
 endforeach
 
-wrap_template = shared_module('tenon-wrap-template', 'template.c', '../families.c',
-  dependencies: template_deps,
+wrap_template = shared_module('tenon-wrap-template', 'template.c',
+  dependencies: [threads_dep, dl_dep, runtime_dep.partial_dependency(includes: true)],
   include_directories: root_inc,
   gnu_symbol_visibility: 'hidden',
+  link_depends: 'cargo.ld',
   link_args: [
+    '-Wl,-T,' + meson.current_source_dir() / 'cargo.ld',
     '-Wl,-soname,' + room_for_names,
     '-Wl,--hash-style=sysv',  # simple to rebuild
     '-Wl,-z,separate-code',  # the symbol table is writable for a moment, and code must not be

@@ -1,12 +1,14 @@
-/* Turns the template into a wrapper. Everything fits in the room that the template has reserved. */
+/* Turns the template into a wrapper. The template has reserved room for the symbols and names. */
 #include "cli/wrap/rewrite.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/binary.h"
+#include "cli/families.h"
 
 enum {
     MAX_SYMBOLS = 1024
@@ -26,6 +28,7 @@ typedef struct {
     section_t versions;
     section_t names;
     size_t room; /* where in `names` the next name goes */
+    size_t room_end;
     int symbol_count;
 } image_t;
 
@@ -51,17 +54,23 @@ static const char *name_of(const image_t *image, const GElf_Sym *symbol)
 static Elf64_Word add_name(image_t *image, const char *name)
 {
     size_t place = image->room;
-    memcpy((char *)image->names.data->d_buf + place, name, strlen(name) + 1);
     image->room += strlen(name) + 1;
+    if (image->room > image->room_end)
+        return 0;
+    memcpy((char *)image->names.data->d_buf + place, name, strlen(name) + 1);
     return (Elf64_Word)place;
 }
 
-static GElf_Sym landmark(const image_t *image, const char *kind, const char *family)
+static bool is_entry_point(const char *name)
 {
-    char name[256];
-    snprintf(name, sizeof name, WRAP_PREFIX "%s%s", kind, family);
+    return strncmp(name, WRAP_PREFIX, strlen(WRAP_PREFIX)) == 0;
+}
+
+static GElf_Sym entry_point(const image_t *image, int offer)
+{
     symbol_cursor_t cursor = binary_symbols(image->elf, SHT_DYNSYM);
-    while (symbol_next(&cursor) && strcmp(cursor.name, name) != 0)
+    while (symbol_next(&cursor) && !(is_entry_point(cursor.name) &&
+                                     strtol(cursor.name + strlen(WRAP_PREFIX), NULL, 8) == offer))
         continue;
     return cursor.symbol;
 }
@@ -76,6 +85,7 @@ static void add_dependency(image_t *image, const char *path)
             continue;
         image->room = entry.d_un.d_val;
         char *room = (char *)image->names.data->d_buf + image->room;
+        image->room_end = image->room + strlen(room);
         memset(room, 0, strlen(room));
         gelf_update_dyn(dynamic.data, i, &(GElf_Dyn){DT_NEEDED, {add_name(image, path)}});
     }
@@ -103,13 +113,13 @@ static void renumber_relocations(Elf *elf, const int *numbers)
     }
 }
 
-static void remove_landmarks(image_t *image)
+static void remove_entry_points(image_t *image)
 {
     int numbers[MAX_SYMBOLS] = {0};
     GElf_Sym symbol;
     GElf_Versym version;
     for (int i = 0; i < MAX_SYMBOLS && gelf_getsym(image->symbols.data, i, &symbol); i++) {
-        if (strncmp(name_of(image, &symbol), WRAP_PREFIX, strlen(WRAP_PREFIX)) == 0)
+        if (is_entry_point(name_of(image, &symbol)))
             continue;
         numbers[i] = image->symbol_count;
         append_symbol(image, symbol, *gelf_getversym(image->versions.data, i, &version));
@@ -117,15 +127,15 @@ static void remove_landmarks(image_t *image)
     renumber_relocations(image->elf, numbers);
 }
 
-static GElf_Sym symbol_for(image_t *image, const wrap_offer_t *offer)
+static GElf_Sym symbol_for(image_t *image, const wrapper_t *wrapper, int number)
 {
-    const tenon_family_t *family = known_families[offer->family];
+    const wrap_offer_t *offer = &wrapper->manifest.offers[number];
+    const tenon_family_t *family = wrapper->modules[offer->module]->family;
     const tenon_version_t *version = family_version(family, offer->version);
-    bool is_table = family->lookup == TENON_SYMBOL_IS_TABLE;
-    GElf_Sym symbol =
-        is_table ? landmark(image, "plan", "") : landmark(image, "entry_", family->name);
+    GElf_Sym symbol = entry_point(image, number);
     symbol.st_name = add_name(image, version_symbol(version));
-    if (is_table) {
+    if (family->lookup == TENON_SYMBOL_IS_TABLE) {
+        symbol.st_info = GELF_ST_INFO(STB_GLOBAL, STT_OBJECT);
         symbol.st_value = 0;
         symbol.st_size = version->size;
     }
@@ -151,13 +161,38 @@ static void rebuild_hash(const image_t *image)
     }
 }
 
-static void store_plan(const image_t *image, const GElf_Sym *place, const wrap_plan_t *plan)
+/* The cargo's section is alone in the last segment. Both move to the end of the file, and grow. */
+static void stow(Elf *elf, void *cargo, size_t size)
 {
-    section_t data = edit(elf_getscn(image->elf, place->st_shndx));
-    memcpy((char *)data.data->d_buf + (place->st_value - data.header.sh_addr), plan, sizeof *plan);
+    GElf_Phdr segment = {0}, candidate;
+    int last = 0;
+    for (int i = 0; gelf_getphdr(elf, i, &candidate); i++) {
+        if (candidate.p_type == PT_LOAD) {
+            segment = candidate;
+            last = i;
+        }
+    }
+    size_t end = (size_t)(wrap_template_end - wrap_template);
+    segment.p_offset = end + (segment.p_offset - end) % segment.p_align;
+    segment.p_filesz = segment.p_memsz = size;
+    segment.p_flags = PF_R;
+    gelf_update_phdr(elf, last, &segment);
+
+    GElf_Shdr header;
+    for (Elf_Scn *it = NULL; (it = elf_nextscn(elf, it));) {
+        if (!gelf_getshdr(it, &header) || header.sh_addr != segment.p_vaddr)
+            continue;
+        section_t section = edit(it);
+        section.data->d_buf = cargo;
+        header.sh_size = section.data->d_size = size;
+        header.sh_offset = segment.p_offset;
+        header.sh_flags = SHF_ALLOC;
+        gelf_update_shdr(it, &header);
+    }
 }
 
-static void rewrite(Elf *elf, wrap_plan_t plan)
+/* False if the names do not fit. */
+static bool rewrite(Elf *elf, const wrapper_t *wrapper, wrap_manifest_t *manifest)
 {
     image_t image = {
         .elf = elf,
@@ -165,25 +200,49 @@ static void rewrite(Elf *elf, wrap_plan_t plan)
         .versions = edit(binary_section(elf, SHT_GNU_versym)),
     };
     image.names = edit(elf_getscn(elf, image.symbols.header.sh_link));
-    add_dependency(&image, plan.plugin);
+    add_dependency(&image, manifest->plugin);
 
-    GElf_Sym plan_place = landmark(&image, "plan", "");
     GElf_Sym offered[WRAP_MAX_OFFERS];
-    for (int i = 0; i < plan.count; i++)
-        offered[i] = symbol_for(&image, &plan.offers[i]);
+    for (int i = 0; i < wrapper->manifest.offer_count; i++)
+        offered[i] = symbol_for(&image, wrapper, i);
 
-    remove_landmarks(&image);
-    plan.symbols =
+    remove_entry_points(&image);
+    manifest->symbols =
         image.symbols.header.sh_addr + (size_t)image.symbol_count * image.symbols.header.sh_entsize;
-    for (int i = 0; i < plan.count; i++)
+    for (int i = 0; i < wrapper->manifest.offer_count; i++)
         append_symbol(&image, offered[i], VER_NDX_GLOBAL);
     shrink(&image.symbols, (size_t)image.symbol_count);
     shrink(&image.versions, (size_t)image.symbol_count);
     rebuild_hash(&image);
-    store_plan(&image, &plan_place, &plan);
+    return image.room <= image.room_end;
 }
 
-bool write_wrapper(int fd, const wrap_plan_t *plan, tenon_error_t *error)
+/* The manifest, followed by the modules' files. NULL if one cannot be read. */
+static wrap_manifest_t *load_cargo(const wrapper_t *wrapper, size_t *size, tenon_error_t *error)
+{
+    char *cargo = NULL;
+    uint64_t sizes[WRAP_MAX_OFFERS] = {0};
+    FILE *out = open_memstream(&cargo, size);
+    bool is_whole = out && fwrite(&wrapper->manifest, sizeof wrapper->manifest, 1, out) == 1;
+    for (int i = 0; is_whole && i < wrapper->manifest.module_count; i++) {
+        binary_t module;
+        snprintf(error->text, sizeof error->text, "cannot read %s", wrapper->modules[i]->path);
+        if (!(is_whole = binary_open(&module, wrapper->modules[i]->path)))
+            break;
+        const char *bytes = elf_rawfile(module.elf, &sizes[i]);
+        is_whole = bytes && fwrite(bytes, sizes[i], 1, out) == 1;
+        binary_close(&module);
+    }
+    if (!out || fclose(out) != 0 || !is_whole) {
+        free(cargo);
+        return NULL;
+    }
+    wrap_manifest_t *manifest = (wrap_manifest_t *)cargo;
+    memcpy(manifest->module_sizes, sizes, sizeof sizes);
+    return manifest;
+}
+
+bool write_wrapper(int fd, const wrapper_t *wrapper, tenon_error_t *error)
 {
     for (const char *next = wrap_template; next < wrap_template_end;) {
         ssize_t written = write(fd, next, (size_t)(wrap_template_end - next));
@@ -194,15 +253,22 @@ bool write_wrapper(int fd, const wrap_plan_t *plan, tenon_error_t *error)
         next += written;
     }
 
-    elf_version(EV_CURRENT);
+    size_t size;
+    wrap_manifest_t *cargo = load_cargo(wrapper, &size, error);
+    if (!cargo)
+        return false;
     Elf *elf = elf_begin(fd, ELF_C_RDWR, NULL);
+    bool fits = true;
     if (elf) {
         elf_flagelf(elf, ELF_C_SET, ELF_F_LAYOUT);
-        rewrite(elf, *plan);
+        fits = rewrite(elf, wrapper, cargo);
+        stow(elf, cargo, size);
     }
-    bool written = elf && elf_update(elf, ELF_C_WRITE) >= 0;
+    bool written = elf && fits && elf_update(elf, ELF_C_WRITE) >= 0;
     if (!written)
-        snprintf(error->text, sizeof error->text, "%s", elf_errmsg(-1));
+        snprintf(error->text, sizeof error->text, "%s",
+                 fits ? elf_errmsg(-1) : "the names of its tables are too long");
     elf_end(elf);
+    free(cargo);
     return written;
 }

@@ -1,10 +1,15 @@
-#ifndef TENON_TOOLS_WRAP_REWRITE_H
-#define TENON_TOOLS_WRAP_REWRITE_H
+#ifndef TENON_CLI_WRAP_REWRITE_H
+#define TENON_CLI_WRAP_REWRITE_H
 
-#include "cli/families.h"
+#include "cli/modules/modules.h"
 #include "cli/wrap/manifest.h"
 
+typedef struct {
+    wrap_manifest_t manifest;
+    const module_t *modules[WRAP_MAX_OFFERS];
+} wrapper_t;
+
 /* Writes the wrapped library to `fd`, an empty file open for reading too. */
-bool write_wrapper(int fd, const wrap_plan_t *plan, tenon_error_t *error);
+bool write_wrapper(int fd, const wrapper_t *wrapper, tenon_error_t *error);
 
 #endif

@@ -3094,3 +3094,8 @@ const tenon_layer_t tenon_layer_flagcx_device = {
     .stop = tenon_layer_stop,
 };
 TENON_OFFER_LAYER(flagcx_device);
+
+#ifdef TENON_MODULE
+#include "runtime/module/module.h"
+TENON_DEFINE_MODULE(flagcx_device);
+#endif

@@ -88,9 +88,10 @@ enum {
     type_13_ncclGinConfig_v13_t,
     type_14_ncclGinProperties_v14_t,
     type_15_ncclGinConfig_v14_t,
+    type_16_ncclNetDeviceHandle_v7_t,
 };
 
-static const tenon_type_t tenon_types[16] = {
+static const tenon_type_t tenon_types[17] = {
     [type_0_ncclResult_t] = {TENON_ENUM, 4, .item_count = 9, .items = (const tenon_item_t[]){
         {"ncclSuccess", .value = 0},
         {"ncclUnhandledCudaError", .value = 1},
@@ -190,6 +191,13 @@ static const tenon_type_t tenon_types[16] = {
         {"trafficClass", .value = 16, .type = &tenon_types[type_3_int32], .size = 4},
         {"backendVersion", .value = 20, .type = &tenon_types[type_3_int32], .size = 4},
         {"rankStride", .value = 24, .type = &tenon_types[type_3_int32], .size = 4, .initial = 1},
+    }},
+    [type_16_ncclNetDeviceHandle_v7_t] = {TENON_STRUCT, 32, .item_count = 5, .items = (const tenon_item_t[]){
+        {"netDeviceType", .value = 0, .type = &tenon_types[type_5_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
+        {"handle", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"size", .value = 16, .type = &tenon_types[type_2_uint64], .size = 8},
+        {"needsProxyProgress", .value = 24, .type = &tenon_types[type_3_int32], .size = 4},
     }},
 };
 
@@ -805,7 +813,9 @@ static const char tenon_description_text[] =
     "[\"supportsStrongSignals\",0,9,1],[\"supportsVASignals\",1,9,1]]},"
     "{\"form\":8,\"size\":28,\"items\":[[\"nSignals\",0,3,4],[\"nCounters\",4,3,4],"
     "[\"nContexts\",8,3,4],[\"queueDepth\",12,3,4],[\"trafficClass\",16,3,4],"
-    "[\"backendVersion\",20,3,4],[\"rankStride\",24,3,4]]}],\"sites\":["
+    "[\"backendVersion\",20,3,4],[\"rankStride\",24,3,4]]},{\"form\":8,\"size\":32,\"items\":["
+    "[\"netDeviceType\",0,5,4],[\"netDeviceVersion\",4,3,4],[\"handle\",8,1,8],[\"size\",16,2,8],"
+    "[\"needsProxyProgress\",24,3,4]]}],\"sites\":["
     "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":[[\"ctx\",1,1,10,0,0,0],"
     "[\"commId\",2,-1,0,0,0,0],[\"logFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
     "{\"name\":\"devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
@@ -911,7 +921,7 @@ static const char tenon_description_text[] =
 
 static const tenon_description_t tenon_description = {.family = "nccl_gin",
                                                       .text = tenon_description_text,
-                                                      .types = tenon_types, .type_count = 16,
+                                                      .types = tenon_types, .type_count = 17,
                                                       .sites = tenon_sites, .site_count = 31,
                                                       .kinds = tenon_kinds, .kind_count = 5,
                                                       .result = &tenon_types[type_0_ncclResult_t],
@@ -1833,3 +1843,8 @@ const tenon_layer_t tenon_layer_nccl_gin = {
     .stop = tenon_layer_stop,
 };
 TENON_OFFER_LAYER(nccl_gin);
+
+#ifdef TENON_MODULE
+#include "runtime/module/module.h"
+TENON_DEFINE_MODULE(nccl_gin);
+#endif

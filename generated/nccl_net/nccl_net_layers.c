@@ -93,9 +93,10 @@ enum {
     type_17_ncclNetVDeviceProps_v12_t,
     type_18_int16,
     type_19_ncclNetProperties_v12_t,
+    type_20_ncclNetDeviceHandle_v7_t,
 };
 
-static const tenon_type_t tenon_types[20] = {
+static const tenon_type_t tenon_types[21] = {
     [type_0_ncclResult_t] = {TENON_ENUM, 4, .item_count = 9, .items = (const tenon_item_t[]){
         {"ncclSuccess", .value = 0},
         {"ncclUnhandledCudaError", .value = 1},
@@ -259,6 +260,13 @@ static const tenon_type_t tenon_types[20] = {
          .initial = 1},
         {"railId", .value = 124, .type = &tenon_types[type_18_int16], .size = 2, .initial = -1},
         {"planeId", .value = 126, .type = &tenon_types[type_18_int16], .size = 2, .initial = -1},
+    }},
+    [type_20_ncclNetDeviceHandle_v7_t] = {TENON_STRUCT, 32, .item_count = 5, .items = (const tenon_item_t[]){
+        {"netDeviceType", .value = 0, .type = &tenon_types[type_7_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 4, .type = &tenon_types[type_2_int32], .size = 4},
+        {"handle", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"size", .value = 16, .type = &tenon_types[type_3_uint64], .size = 8},
+        {"needsProxyProgress", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
     }},
 };
 
@@ -1113,7 +1121,9 @@ static const char tenon_description_text[] =
     "[\"port\",40,2,4],[\"latency\",44,5,4],[\"maxComms\",48,2,4],[\"maxRecvs\",52,2,4],"
     "[\"netDeviceType\",56,7,4],[\"netDeviceVersion\",60,2,4],[\"vProps\",64,17,36],"
     "[\"maxP2pBytes\",104,3,8],[\"maxCollBytes\",112,3,8],[\"maxMultiRequestSize\",120,2,4],"
-    "[\"railId\",124,18,2],[\"planeId\",126,18,2]]}],\"sites\":["
+    "[\"railId\",124,18,2],[\"planeId\",126,18,2]]},{\"form\":8,\"size\":32,\"items\":["
+    "[\"netDeviceType\",0,7,4],[\"netDeviceVersion\",4,2,4],[\"handle\",8,1,8],[\"size\",16,3,8],"
+    "[\"needsProxyProgress\",24,2,4]]}],\"sites\":["
     "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
     "[\"logFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
     "{\"name\":\"devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
@@ -1242,7 +1252,7 @@ static const char tenon_description_text[] =
 
 static const tenon_description_t tenon_description = {.family = "nccl_net",
                                                       .text = tenon_description_text,
-                                                      .types = tenon_types, .type_count = 20,
+                                                      .types = tenon_types, .type_count = 21,
                                                       .sites = tenon_sites, .site_count = 46,
                                                       .kinds = tenon_kinds, .kind_count = 6,
                                                       .result = &tenon_types[type_0_ncclResult_t],
@@ -2943,3 +2953,8 @@ const tenon_layer_t tenon_layer_nccl_net = {
     .stop = tenon_layer_stop,
 };
 TENON_OFFER_LAYER(nccl_net);
+
+#ifdef TENON_MODULE
+#include "runtime/module/module.h"
+TENON_DEFINE_MODULE(nccl_net);
+#endif

@@ -85,9 +85,10 @@ enum {
     type_10_uint32,
     type_11_bool,
     type_12_ncclRmaConfig_v14_t,
+    type_13_ncclNetDeviceHandle_v7_t,
 };
 
-static const tenon_type_t tenon_types[13] = {
+static const tenon_type_t tenon_types[14] = {
     [type_0_ncclResult_t] = {TENON_ENUM, 4, .item_count = 9, .items = (const tenon_item_t[]){
         {"ncclSuccess", .value = 0},
         {"ncclUnhandledCudaError", .value = 1},
@@ -152,6 +153,13 @@ static const tenon_type_t tenon_types[13] = {
         {"nContexts", .value = 0, .type = &tenon_types[type_3_int32], .size = 4},
         {"trafficClass", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
         {"rankStride", .value = 8, .type = &tenon_types[type_3_int32], .size = 4},
+    }},
+    [type_13_ncclNetDeviceHandle_v7_t] = {TENON_STRUCT, 32, .item_count = 5, .items = (const tenon_item_t[]){
+        {"netDeviceType", .value = 0, .type = &tenon_types[type_5_ncclNetDeviceType], .size = 4},
+        {"netDeviceVersion", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
+        {"handle", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"size", .value = 16, .type = &tenon_types[type_2_uint64], .size = 8},
+        {"needsProxyProgress", .value = 24, .type = &tenon_types[type_3_int32], .size = 4},
     }},
 };
 
@@ -722,7 +730,9 @@ static const char tenon_description_text[] =
     "[\"nSignals\",0,3,4],[\"nCounters\",4,3,4],[\"nContexts\",8,3,4],[\"queueDepth\",12,3,4],"
     "[\"trafficClass\",16,3,4]]},{\"form\":2,\"size\":4,\"items\":[]},"
     "{\"form\":3,\"size\":1,\"items\":[]},{\"form\":8,\"size\":12,\"items\":["
-    "[\"nContexts\",0,3,4],[\"trafficClass\",4,3,4],[\"rankStride\",8,3,4]]}],\"sites\":["
+    "[\"nContexts\",0,3,4],[\"trafficClass\",4,3,4],[\"rankStride\",8,3,4]]},"
+    "{\"form\":8,\"size\":32,\"items\":[[\"netDeviceType\",0,5,4],[\"netDeviceVersion\",4,3,4],"
+    "[\"handle\",8,1,8],[\"size\",16,2,8],[\"needsProxyProgress\",24,3,4]]}],\"sites\":["
     "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":[[\"ctx\",1,1,10,0,0,0],"
     "[\"commId\",2,-1,0,0,0,0],[\"logFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
     "{\"name\":\"devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
@@ -824,7 +834,7 @@ static const char tenon_description_text[] =
 
 static const tenon_description_t tenon_description = {.family = "nccl_rma",
                                                       .text = tenon_description_text,
-                                                      .types = tenon_types, .type_count = 13,
+                                                      .types = tenon_types, .type_count = 14,
                                                       .sites = tenon_sites, .site_count = 30,
                                                       .kinds = tenon_kinds, .kind_count = 5,
                                                       .result = &tenon_types[type_0_ncclResult_t],
@@ -1528,3 +1538,8 @@ const tenon_layer_t tenon_layer_nccl_rma = {
     .stop = tenon_layer_stop,
 };
 TENON_OFFER_LAYER(nccl_rma);
+
+#ifdef TENON_MODULE
+#include "runtime/module/module.h"
+TENON_DEFINE_MODULE(nccl_rma);
+#endif

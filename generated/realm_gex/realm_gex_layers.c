@@ -2174,3 +2174,8 @@ const tenon_layer_t tenon_layer_realm_gex = {
     .stop = tenon_layer_stop,
 };
 TENON_OFFER_LAYER(realm_gex);
+
+#ifdef TENON_MODULE
+#include "runtime/module/module.h"
+TENON_DEFINE_MODULE(realm_gex);
+#endif

@@ -82,9 +82,36 @@ enum {
     type_7_yaksur_ptr_attr_s,
     type_8_char,
     type_9_uint32,
+    type_10_yaksuri_seq_info_s,
+    type_11_yaksur_info_v1_s,
+    type_12_yaksi_info_v1_s,
+    type_13_yaksi_type_kind_e,
+    type_14_uint8,
+    type_15_int64,
+    type_16_record,
+    type_17_record,
+    type_18_record,
+    type_19_record,
+    type_20_record,
+    type_21_record,
+    type_22_record,
+    type_23_record,
+    type_24_record,
+    type_25_yaksur_type_v1_s,
+    type_26_yaksi_type_v1_s,
+    type_27_yaksur_info_v2_s,
+    type_28_yaksi_info_v2_s,
+    type_29_record,
+    type_30_record,
+    type_31_record,
+    type_32_record,
+    type_33_record,
+    type_34_record,
+    type_35_yaksur_type_v2_s,
+    type_36_yaksi_type_v2_s,
 };
 
-static const tenon_type_t tenon_types[10] = {
+static const tenon_type_t tenon_types[37] = {
     [type_0_result] = {TENON_SIGNED, 4, .item_count = 4, .items = (const tenon_item_t[]){
         {"YAKSA_SUCCESS", .value = 0},
         {"YAKSA_ERR__OUT_OF_MEM", .value = 1},
@@ -109,6 +136,176 @@ static const tenon_type_t tenon_types[10] = {
     }},
     [type_8_char] = {TENON_CHAR, 1, .item_count = 0},
     [type_9_uint32] = {TENON_UNSIGNED, 4, .item_count = 0},
+    [type_10_yaksuri_seq_info_s] = {TENON_STRUCT, 8, .item_count = 1, .items = (const tenon_item_t[]){
+        {"priv", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_11_yaksur_info_v1_s] = {TENON_STRUCT, 40, .item_count = 5, .items = (const tenon_item_t[]){
+        {"pre_init", .value = 0, .type = &tenon_types[type_3_bool], .size = 1},
+        {"seq", .value = 8, .type = &tenon_types[type_10_yaksuri_seq_info_s], .size = 8},
+        {"cuda", .value = 16, .type = &tenon_types[type_10_yaksuri_seq_info_s], .size = 8},
+        {"ze", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"priv", .value = 32, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_12_yaksi_info_v1_s] = {TENON_STRUCT, 48, .item_count = 2, .items = (const tenon_item_t[]){
+        {"refcount", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"backend", .value = 8, .type = &tenon_types[type_11_yaksur_info_v1_s], .size = 40},
+    }},
+    [type_13_yaksi_type_kind_e] = {TENON_ENUM, 4, .item_count = 9, .items = (const tenon_item_t[]){
+        {"YAKSI_TYPE_KIND__BUILTIN", .value = 0},
+        {"YAKSI_TYPE_KIND__CONTIG", .value = 1},
+        {"YAKSI_TYPE_KIND__DUP", .value = 2},
+        {"YAKSI_TYPE_KIND__RESIZED", .value = 3},
+        {"YAKSI_TYPE_KIND__HVECTOR", .value = 4},
+        {"YAKSI_TYPE_KIND__BLKHINDX", .value = 5},
+        {"YAKSI_TYPE_KIND__HINDEXED", .value = 6},
+        {"YAKSI_TYPE_KIND__STRUCT", .value = 7},
+        {"YAKSI_TYPE_KIND__SUBARRAY", .value = 8},
+    }},
+    [type_14_uint8] = {TENON_UNSIGNED, 1, .item_count = 0},
+    [type_15_int64] = {TENON_SIGNED, 8, .item_count = 0},
+    [type_16_record] = {TENON_STRUCT, 24, .item_count = 4, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"blocklength", .value = 4, .type = &tenon_types[type_2_int32], .size = 4},
+        {"stride", .value = 8, .type = &tenon_types[type_15_int64], .size = 8},
+        {"child", .value = 16, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_17_record] = {TENON_STRUCT, 24, .item_count = 4, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"blocklength", .value = 4, .type = &tenon_types[type_2_int32], .size = 4},
+        {"array_of_displs", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"child", .value = 16, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_18_record] = {TENON_STRUCT, 32, .item_count = 4, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"array_of_blocklengths", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"array_of_displs", .value = 16, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"child", .value = 24, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_19_record] = {TENON_STRUCT, 32, .item_count = 4, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"array_of_blocklengths", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"array_of_displs", .value = 16, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"array_of_types", .value = 24, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_20_record] = {TENON_STRUCT, 8, .item_count = 1, .items = (const tenon_item_t[]){
+        {"child", .value = 0, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_21_record] = {TENON_STRUCT, 16, .item_count = 2, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"child", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_22_record] = {TENON_STRUCT, 16, .item_count = 2, .items = (const tenon_item_t[]){
+        {"ndims", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"primary", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_23_record] = {TENON_STRUCT, 8, .item_count = 1, .items = (const tenon_item_t[]){
+        {"handle", .value = 0, .type = &tenon_types[type_4_uint64], .size = 8},
+    }},
+    [type_24_record] = {TENON_STRUCT, 32, .item_count = 9, .items = (const tenon_item_t[]){
+        {"hvector", .value = 0, .type = &tenon_types[type_16_record], .size = 24},
+        {"blkhindx", .value = 0, .type = &tenon_types[type_17_record], .size = 24},
+        {"hindexed", .value = 0, .type = &tenon_types[type_18_record], .size = 32},
+        {"str", .value = 0, .type = &tenon_types[type_19_record], .size = 32},
+        {"resized", .value = 0, .type = &tenon_types[type_20_record], .size = 8},
+        {"contig", .value = 0, .type = &tenon_types[type_21_record], .size = 16},
+        {"subarray", .value = 0, .type = &tenon_types[type_22_record], .size = 16},
+        {"dup", .value = 0, .type = &tenon_types[type_20_record], .size = 8},
+        {"builtin", .value = 0, .type = &tenon_types[type_23_record], .size = 8},
+    }},
+    [type_25_yaksur_type_v1_s] = {TENON_STRUCT, 24, .item_count = 3, .items = (const tenon_item_t[]){
+        {"seq", .value = 0, .type = &tenon_types[type_10_yaksuri_seq_info_s], .size = 8},
+        {"cuda", .value = 8, .type = &tenon_types[type_10_yaksuri_seq_info_s], .size = 8},
+        {"ze", .value = 16, .type = &tenon_types[type_2_int32], .size = 4},
+    }},
+    [type_26_yaksi_type_v1_s] = {TENON_STRUCT, 136, .item_count = 14, .items = (const tenon_item_t[]){
+        {"refcount", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"kind", .value = 4, .type = &tenon_types[type_13_yaksi_type_kind_e], .size = 4},
+        {"tree_depth", .value = 8, .type = &tenon_types[type_2_int32], .size = 4},
+        {"alignment", .value = 12, .type = &tenon_types[type_14_uint8], .size = 1},
+        {"size", .value = 16, .type = &tenon_types[type_4_uint64], .size = 8},
+        {"extent", .value = 24, .type = &tenon_types[type_15_int64], .size = 8},
+        {"lb", .value = 32, .type = &tenon_types[type_15_int64], .size = 8},
+        {"ub", .value = 40, .type = &tenon_types[type_15_int64], .size = 8},
+        {"true_lb", .value = 48, .type = &tenon_types[type_15_int64], .size = 8},
+        {"true_ub", .value = 56, .type = &tenon_types[type_15_int64], .size = 8},
+        {"is_contig", .value = 64, .type = &tenon_types[type_3_bool], .size = 1},
+        {"num_contig", .value = 72, .type = &tenon_types[type_4_uint64], .size = 8},
+        {"u", .value = 80, .type = &tenon_types[type_24_record], .size = 32},
+        {"backend", .value = 112, .type = &tenon_types[type_25_yaksur_type_v1_s], .size = 24},
+    }},
+    [type_27_yaksur_info_v2_s] = {TENON_STRUCT, 40, .item_count = 6, .items = (const tenon_item_t[]){
+        {"pre_init", .value = 0, .type = &tenon_types[type_3_bool], .size = 1},
+        {"seq", .value = 8, .type = &tenon_types[type_10_yaksuri_seq_info_s], .size = 8},
+        {"cuda", .value = 16, .type = &tenon_types[type_10_yaksuri_seq_info_s], .size = 8},
+        {"ze", .value = 24, .type = &tenon_types[type_2_int32], .size = 4},
+        {"hip", .value = 28, .type = &tenon_types[type_2_int32], .size = 4},
+        {"priv", .value = 32, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_28_yaksi_info_v2_s] = {TENON_STRUCT, 48, .item_count = 2, .items = (const tenon_item_t[]){
+        {"refcount", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"backend", .value = 8, .type = &tenon_types[type_27_yaksur_info_v2_s], .size = 40},
+    }},
+    [type_29_record] = {TENON_STRUCT, 32, .item_count = 4, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_15_int64], .size = 8},
+        {"blocklength", .value = 8, .type = &tenon_types[type_15_int64], .size = 8},
+        {"stride", .value = 16, .type = &tenon_types[type_15_int64], .size = 8},
+        {"child", .value = 24, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_30_record] = {TENON_STRUCT, 32, .item_count = 4, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_15_int64], .size = 8},
+        {"blocklength", .value = 8, .type = &tenon_types[type_15_int64], .size = 8},
+        {"array_of_displs", .value = 16, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"child", .value = 24, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_31_record] = {TENON_STRUCT, 32, .item_count = 4, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_15_int64], .size = 8},
+        {"array_of_blocklengths", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"array_of_displs", .value = 16, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"child", .value = 24, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_32_record] = {TENON_STRUCT, 32, .item_count = 4, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_15_int64], .size = 8},
+        {"array_of_blocklengths", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"array_of_displs", .value = 16, .type = &tenon_types[type_1_pointer], .size = 8},
+        {"array_of_types", .value = 24, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_33_record] = {TENON_STRUCT, 16, .item_count = 2, .items = (const tenon_item_t[]){
+        {"count", .value = 0, .type = &tenon_types[type_15_int64], .size = 8},
+        {"child", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
+    }},
+    [type_34_record] = {TENON_STRUCT, 32, .item_count = 9, .items = (const tenon_item_t[]){
+        {"hvector", .value = 0, .type = &tenon_types[type_29_record], .size = 32},
+        {"blkhindx", .value = 0, .type = &tenon_types[type_30_record], .size = 32},
+        {"hindexed", .value = 0, .type = &tenon_types[type_31_record], .size = 32},
+        {"str", .value = 0, .type = &tenon_types[type_32_record], .size = 32},
+        {"resized", .value = 0, .type = &tenon_types[type_20_record], .size = 8},
+        {"contig", .value = 0, .type = &tenon_types[type_33_record], .size = 16},
+        {"subarray", .value = 0, .type = &tenon_types[type_22_record], .size = 16},
+        {"dup", .value = 0, .type = &tenon_types[type_20_record], .size = 8},
+        {"builtin", .value = 0, .type = &tenon_types[type_23_record], .size = 8},
+    }},
+    [type_35_yaksur_type_v2_s] = {TENON_STRUCT, 24, .item_count = 4, .items = (const tenon_item_t[]){
+        {"seq", .value = 0, .type = &tenon_types[type_10_yaksuri_seq_info_s], .size = 8},
+        {"cuda", .value = 8, .type = &tenon_types[type_10_yaksuri_seq_info_s], .size = 8},
+        {"ze", .value = 16, .type = &tenon_types[type_2_int32], .size = 4},
+        {"hip", .value = 20, .type = &tenon_types[type_2_int32], .size = 4},
+    }},
+    [type_36_yaksi_type_v2_s] = {TENON_STRUCT, 136, .item_count = 14, .items = (const tenon_item_t[]){
+        {"refcount", .value = 0, .type = &tenon_types[type_2_int32], .size = 4},
+        {"kind", .value = 4, .type = &tenon_types[type_13_yaksi_type_kind_e], .size = 4},
+        {"tree_depth", .value = 8, .type = &tenon_types[type_2_int32], .size = 4},
+        {"alignment", .value = 12, .type = &tenon_types[type_14_uint8], .size = 1},
+        {"size", .value = 16, .type = &tenon_types[type_4_uint64], .size = 8},
+        {"extent", .value = 24, .type = &tenon_types[type_15_int64], .size = 8},
+        {"lb", .value = 32, .type = &tenon_types[type_15_int64], .size = 8},
+        {"ub", .value = 40, .type = &tenon_types[type_15_int64], .size = 8},
+        {"true_lb", .value = 48, .type = &tenon_types[type_15_int64], .size = 8},
+        {"true_ub", .value = 56, .type = &tenon_types[type_15_int64], .size = 8},
+        {"is_contig", .value = 64, .type = &tenon_types[type_3_bool], .size = 1},
+        {"num_contig", .value = 72, .type = &tenon_types[type_4_uint64], .size = 8},
+        {"u", .value = 80, .type = &tenon_types[type_34_record], .size = 32},
+        {"backend", .value = 112, .type = &tenon_types[type_35_yaksur_type_v2_s], .size = 24},
+    }},
 };
 
 enum {
@@ -535,7 +732,53 @@ static const char tenon_description_text[] =
     "[\"YAKSUR_PTR_TYPE__REGISTERED_HOST\",1,-1,0],[\"YAKSUR_PTR_TYPE__GPU\",2,-1,0],"
     "[\"YAKSUR_PTR_TYPE__MANAGED\",3,-1,0]]},{\"form\":8,\"size\":8,\"items\":[[\"type\",0,6,4],"
     "[\"device\",4,2,4]]},{\"form\":4,\"size\":1,\"items\":[]},{\"form\":2,\"size\":4,\"items\":["
-    "]}],\"sites\":["
+    "]},{\"form\":8,\"size\":8,\"items\":[[\"priv\",0,1,8]]},{\"form\":8,\"size\":40,\"items\":["
+    "[\"pre_init\",0,3,1],[\"seq\",8,10,8],[\"cuda\",16,10,8],[\"ze\",24,2,4],"
+    "[\"priv\",32,1,8]]},{\"form\":8,\"size\":48,\"items\":[[\"refcount\",0,2,4],"
+    "[\"backend\",8,11,40]]},{\"form\":7,\"size\":4,\"items\":["
+    "[\"YAKSI_TYPE_KIND__BUILTIN\",0,-1,0],[\"YAKSI_TYPE_KIND__CONTIG\",1,-1,0],"
+    "[\"YAKSI_TYPE_KIND__DUP\",2,-1,0],[\"YAKSI_TYPE_KIND__RESIZED\",3,-1,0],"
+    "[\"YAKSI_TYPE_KIND__HVECTOR\",4,-1,0],[\"YAKSI_TYPE_KIND__BLKHINDX\",5,-1,0],"
+    "[\"YAKSI_TYPE_KIND__HINDEXED\",6,-1,0],[\"YAKSI_TYPE_KIND__STRUCT\",7,-1,0],"
+    "[\"YAKSI_TYPE_KIND__SUBARRAY\",8,-1,0]]},{\"form\":2,\"size\":1,\"items\":[]},"
+    "{\"form\":1,\"size\":8,\"items\":[]},{\"form\":8,\"size\":24,\"items\":[[\"count\",0,2,4],"
+    "[\"blocklength\",4,2,4],[\"stride\",8,15,8],[\"child\",16,1,8]]},"
+    "{\"form\":8,\"size\":24,\"items\":[[\"count\",0,2,4],[\"blocklength\",4,2,4],"
+    "[\"array_of_displs\",8,1,8],[\"child\",16,1,8]]},{\"form\":8,\"size\":32,\"items\":["
+    "[\"count\",0,2,4],[\"array_of_blocklengths\",8,1,8],[\"array_of_displs\",16,1,8],"
+    "[\"child\",24,1,8]]},{\"form\":8,\"size\":32,\"items\":[[\"count\",0,2,4],"
+    "[\"array_of_blocklengths\",8,1,8],[\"array_of_displs\",16,1,8],"
+    "[\"array_of_types\",24,1,8]]},{\"form\":8,\"size\":8,\"items\":[[\"child\",0,1,8]]},"
+    "{\"form\":8,\"size\":16,\"items\":[[\"count\",0,2,4],[\"child\",8,1,8]]},"
+    "{\"form\":8,\"size\":16,\"items\":[[\"ndims\",0,2,4],[\"primary\",8,1,8]]},"
+    "{\"form\":8,\"size\":8,\"items\":[[\"handle\",0,4,8]]},{\"form\":8,\"size\":32,\"items\":["
+    "[\"hvector\",0,16,24],[\"blkhindx\",0,17,24],[\"hindexed\",0,18,32],[\"str\",0,19,32],"
+    "[\"resized\",0,20,8],[\"contig\",0,21,16],[\"subarray\",0,22,16],[\"dup\",0,20,8],"
+    "[\"builtin\",0,23,8]]},{\"form\":8,\"size\":24,\"items\":[[\"seq\",0,10,8],"
+    "[\"cuda\",8,10,8],[\"ze\",16,2,4]]},{\"form\":8,\"size\":136,\"items\":["
+    "[\"refcount\",0,2,4],[\"kind\",4,13,4],[\"tree_depth\",8,2,4],[\"alignment\",12,14,1],"
+    "[\"size\",16,4,8],[\"extent\",24,15,8],[\"lb\",32,15,8],[\"ub\",40,15,8],"
+    "[\"true_lb\",48,15,8],[\"true_ub\",56,15,8],[\"is_contig\",64,3,1],[\"num_contig\",72,4,8],"
+    "[\"u\",80,24,32],[\"backend\",112,25,24]]},{\"form\":8,\"size\":40,\"items\":["
+    "[\"pre_init\",0,3,1],[\"seq\",8,10,8],[\"cuda\",16,10,8],[\"ze\",24,2,4],[\"hip\",28,2,4],"
+    "[\"priv\",32,1,8]]},{\"form\":8,\"size\":48,\"items\":[[\"refcount\",0,2,4],"
+    "[\"backend\",8,27,40]]},{\"form\":8,\"size\":32,\"items\":[[\"count\",0,15,8],"
+    "[\"blocklength\",8,15,8],[\"stride\",16,15,8],[\"child\",24,1,8]]},"
+    "{\"form\":8,\"size\":32,\"items\":[[\"count\",0,15,8],[\"blocklength\",8,15,8],"
+    "[\"array_of_displs\",16,1,8],[\"child\",24,1,8]]},{\"form\":8,\"size\":32,\"items\":["
+    "[\"count\",0,15,8],[\"array_of_blocklengths\",8,1,8],[\"array_of_displs\",16,1,8],"
+    "[\"child\",24,1,8]]},{\"form\":8,\"size\":32,\"items\":[[\"count\",0,15,8],"
+    "[\"array_of_blocklengths\",8,1,8],[\"array_of_displs\",16,1,8],"
+    "[\"array_of_types\",24,1,8]]},{\"form\":8,\"size\":16,\"items\":[[\"count\",0,15,8],"
+    "[\"child\",8,1,8]]},{\"form\":8,\"size\":32,\"items\":[[\"hvector\",0,29,32],"
+    "[\"blkhindx\",0,30,32],[\"hindexed\",0,31,32],[\"str\",0,32,32],[\"resized\",0,20,8],"
+    "[\"contig\",0,33,16],[\"subarray\",0,22,16],[\"dup\",0,20,8],[\"builtin\",0,23,8]]},"
+    "{\"form\":8,\"size\":24,\"items\":[[\"seq\",0,10,8],[\"cuda\",8,10,8],[\"ze\",16,2,4],"
+    "[\"hip\",20,2,4]]},{\"form\":8,\"size\":136,\"items\":[[\"refcount\",0,2,4],"
+    "[\"kind\",4,13,4],[\"tree_depth\",8,2,4],[\"alignment\",12,14,1],[\"size\",16,4,8],"
+    "[\"extent\",24,15,8],[\"lb\",32,15,8],[\"ub\",40,15,8],[\"true_lb\",48,15,8],"
+    "[\"true_ub\",56,15,8],[\"is_contig\",64,3,1],[\"num_contig\",72,4,8],[\"u\",80,34,32],"
+    "[\"backend\",112,35,24]]}],\"sites\":["
     "{\"name\":\"get_num_devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
     "[\"ndevices\",1,2,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
     "{\"name\":\"check_p2p_comm\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
@@ -616,7 +859,7 @@ static const char tenon_description_text[] =
 
 static const tenon_description_t tenon_description = {.family = "yaksa_gpudriver",
                                                       .text = tenon_description_text,
-                                                      .types = tenon_types, .type_count = 10,
+                                                      .types = tenon_types, .type_count = 37,
                                                       .sites = tenon_sites, .site_count = 30,
                                                       .kinds = tenon_kinds, .kind_count = 5,
                                                       .result = &tenon_types[type_0_result],
@@ -1401,3 +1644,8 @@ const tenon_layer_t tenon_layer_yaksa_gpudriver = {
     .stop = tenon_layer_stop,
 };
 TENON_OFFER_LAYER(yaksa_gpudriver);
+
+#ifdef TENON_MODULE
+#include "runtime/module/module.h"
+TENON_DEFINE_MODULE(yaksa_gpudriver);
+#endif

@@ -33,6 +33,14 @@ function results(names) end
 ---@param names tenon.Shown
 function show(names) end
 
+---@class tenon.Fact
+---@field from table<string, tenon.Expression> the value from each version on, as in { v1 = "8" }
+
+---A number that differs between versions, which a suite reads as FACT(name).
+---@param name string
+---@return fun(attributes: tenon.Fact)
+function fact(name) end
+
 ---@class tenon.Call
 ---@field bytes? string the parameter that counts the bytes that it moves
 ---@field sends? string the same, for bytes that go to the peer

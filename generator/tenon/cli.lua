@@ -1,6 +1,7 @@
 -- The tenon-gen command line.
 local argparse = require("argparse")
 local common = require("tenon.commands.common")
+local tenon = require("tenon")
 
 ---@class Command
 ---@field name string
@@ -8,8 +9,6 @@ local common = require("tenon.commands.common")
 ---@field example string
 ---@field declare fun(parser: any) adds its arguments to an argparse command
 ---@field run fun(arguments: table): integer gives the exit status
-
-local VERSION = "0.1.0"
 
 ---@type Command[]
 local COMMANDS = {
@@ -19,6 +18,7 @@ local COMMANDS = {
   (require("tenon.commands.diff")),
   (require("tenon.commands.import")),
   (require("tenon.commands.new_plugin")),
+  (require("tenon.commands.module")),
 }
 
 ---@return any
@@ -27,7 +27,7 @@ local function build_parser()
   parser:command_target("command")
   parser:epilog("Exit status: 0 fine, 1 a fault was found in the spec, 2 wrong usage.")
   parser:flag("--version", "Print the version and exit."):action(function()
-    print("tenon-gen " .. VERSION)
+    print("tenon-gen " .. tenon.VERSION)
     os.exit(0)
   end)
   for _, command in ipairs(COMMANDS) do

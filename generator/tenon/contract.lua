@@ -30,6 +30,9 @@ contract.words = {
   request = kind,
   results = { bare = true, items = "strings", attributes = {} },
   show = { bare = true, items = "strings", attributes = {} },
+  fact = {
+    attributes = { from = shapes.table { any_key = shapes.expression, example = '{ v1 = "8" }' } },
+  },
   call = {
     attributes = {
       bytes = name,
@@ -86,6 +89,7 @@ contract.words = {
 ---@field results Constant[] names for the values of a result that is no enum
 ---@field calls table<Member, TracedCall> for each slot that can be wrapped
 ---@field callbacks CallbackTable[]
+---@field facts { name: string, values: table<Version, integer> }[]
 ---@field shown table<string, boolean> the names that `show` lists, for the fields among them
 
 ---@class ContractResolver
@@ -572,13 +576,40 @@ function Resolver:name_results(declaration)
   end
 end
 
+---A value holds from its version until the next one that is given.
+---@param declaration Declaration
+function Resolver:declare_fact(declaration)
+  local from, at, versions =
+    lists.copy(declaration.attributes.from or {}), declaration.at, self.family.versions
+  local fact, value = { name = declaration.text, values = {} }, nil
+  if not fact.name:find("^[%a_][%w_]*$") then
+    self.diagnostics:error(at, "a fact's name is a C identifier")
+  elseif not from["v" .. versions[1].number] then
+    self.diagnostics:error(
+      at,
+      'give %s from the first version: from = { v%d = "..." }',
+      fact.name,
+      versions[1].number
+    )
+  end
+  for _, version in ipairs(versions) do
+    local key = "v" .. version.number
+    value = from[key] and self:evaluate(declaration, key, from[key]) or value
+    fact.values[version], from[key] = value, nil
+  end
+  for _, key in ipairs(lists.keys(from)) do
+    self.diagnostics:error(at, "from names '%s', which is not a version", key)
+  end
+  table.insert(self.contract.facts, fact)
+end
+
 ---Runs once the family's versions are resolved. The result becomes `family.contract`.
 ---@param family Family
 ---@param declarations Declaration[]
 ---@param diagnostics Diagnostics
 ---@return Contract
 function contract.resolve(family, declarations, diagnostics)
-  local resolved = { kinds = {}, results = {}, calls = {}, callbacks = {}, shown = {} }
+  local resolved = { kinds = {}, results = {}, calls = {}, callbacks = {}, shown = {}, facts = {} }
   local self = { family = family, diagnostics = diagnostics, contract = resolved }
   self.all, self.by_name = {}, {}
   setmetatable(self, Resolver)
@@ -591,7 +622,7 @@ function contract.resolve(family, declarations, diagnostics)
     end
   end
 
-  local steps = { call = {}, kind = {}, results = {}, show = {} }
+  local steps = { call = {}, kind = {}, results = {}, show = {}, fact = {} }
   local step_of = { poll = "call", handle = "kind", request = "kind" }
   local seen = {}
   for _, declaration in ipairs(declarations) do
@@ -609,6 +640,7 @@ function contract.resolve(family, declarations, diagnostics)
     { steps.call, Resolver.describe_call },
     { steps.kind, Resolver.declare_kind },
     { steps.show, Resolver.show },
+    { steps.fact, Resolver.declare_fact },
   } do
     for _, declaration in ipairs(pass[1]) do
       pass[2](self, declaration)

@@ -28,3 +28,6 @@ poll "test" { done = "done" }
 poll "ginProgress"
 
 show { "devs" }
+
+-- Before, a plugin in proxy mode gets no createContext, and transfers go by the comm.
+fact "proxies_have_contexts" { from = { v11 = "0", v13 = "1" } }

@@ -24,3 +24,9 @@ call "regMr" { optional = { "mhandle" } }
 call "irecvConsumed" { ignore = { "request" } }
 
 show { "tags", "devs" }
+
+fact "handle_bytes" { from = { v2 = "NCCL_NET_HANDLE_MAXSIZE_V4", v5 = "NCCL_NET_HANDLE_MAXSIZE" } }
+fact "connections_are_polled" { from = { v2 = "0", v5 = "1" } }
+fact "requests_per_comm" {
+  from = { v2 = "NCCL_NET_MAX_REQUESTS_V3", v4 = "8", v7 = "NCCL_NET_MAX_REQUESTS" },
+}

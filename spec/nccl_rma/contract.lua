@@ -25,3 +25,5 @@ poll "test" { done = "done" }
 poll "rmaProgress"
 
 show { "devs" }
+
+fact "proxies_have_contexts" { from = { v13 = "1" } }

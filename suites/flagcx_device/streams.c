@@ -28,29 +28,29 @@ static void wait_at(void *argument)
 }
 
 /* The stream is held, as FlagCX holds it for a whole transfer, until the gate is opened. */
-static gate_t *block(const adaptor_t *adaptor, flagcxStream_t stream)
+static gate_t *block(flagcxStream_t stream)
 {
     gate_t *gate = memset(check_buffer(sizeof *gate, "the argument"), 0, sizeof *gate);
-    CHECK_OK(adaptor, launchHostFunc, stream, wait_at, gate);
+    CALL_OK(launchHostFunc, .stream = stream, .fn = wait_at, .args = gate);
     check_await("the host function to start");
     while (!gate->reached)
         check_yield();
     return gate;
 }
 
-static flagcxEvent_t new_event(const adaptor_t *adaptor, flagcxEventType_t type)
+static flagcxEvent_t new_event(flagcxEventType_t type)
 {
     flagcxEvent_t event = NULL;
-    CHECK_OK(adaptor, eventCreate, &event, type);
+    CALL_OK(eventCreate, .event = &event, .eventType = type);
     CHECK(event, "succeeded, but gave no event");
     return event;
 }
 
-static void poll_event(const adaptor_t *adaptor, flagcxEvent_t event, const char *what)
+static void poll_event(flagcxEvent_t event, const char *what)
 {
     check_await("%s", what);
-    long result = 0;
-    while ((result = CHECK_CALL(adaptor, eventQuery, event)) == flagcxInProgress)
+    int64_t result = 0;
+    while ((result = CALL(eventQuery, .event = event)) == flagcxInProgress)
         check_yield();
     check_succeeded(result);
 }
@@ -61,18 +61,18 @@ typedef struct {
     unsigned char *target;
 } probe_t;
 
-static probe_t new_probe(const adaptor_t *adaptor)
+static probe_t new_probe(void)
 {
-    probe_t probe = {new_memory(adaptor, flagcxMemDevice), new_memory(adaptor, flagcxMemHost)};
-    write_pattern(adaptor, probe.source, 1);
+    probe_t probe = {new_memory(flagcxMemDevice), new_memory(flagcxMemHost)};
+    write_pattern(probe.source, 1);
     memset(probe.target, CHECK_POISON, BUFFER_SIZE);
     return probe;
 }
 
-static void queue_probe(const adaptor_t *adaptor, probe_t probe, flagcxStream_t stream)
+static void queue_probe(probe_t probe, flagcxStream_t stream)
 {
-    CHECK_OK(adaptor, deviceMemcpy, probe.target, probe.source, BUFFER_SIZE,
-             flagcxMemcpyDeviceToHost, stream, NULL);
+    CALL_OK(deviceMemcpy, .dst = probe.target, .src = probe.source, .size = BUFFER_SIZE,
+            .type = flagcxMemcpyDeviceToHost, .stream = stream);
 }
 
 static void expect_held(probe_t probe, const char *by)
@@ -81,9 +81,9 @@ static void expect_held(probe_t probe, const char *by)
     CHECK(check_unwritten(probe.target, BUFFER_SIZE), "a copy overtook %s", by);
 }
 
-static void expect_finished(const adaptor_t *adaptor, probe_t probe, flagcxStream_t stream)
+static void expect_finished(probe_t probe, flagcxStream_t stream)
 {
-    CHECK_OK(adaptor, streamSynchronize, stream);
+    CALL_OK(streamSynchronize, .stream = stream);
     check_filled(probe.target, BUFFER_SIZE, 1, "the queued copy");
 }
 
@@ -101,148 +101,152 @@ static void look(void *argument)
     witness->seen[witness->count++ % ROUNDS] = *witness->last_byte;
 }
 
-void stream_order(const check_t *check)
+void stream_order(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    probe_t probe = new_probe(adaptor);
-    flagcxStream_t stream = new_stream(adaptor);
+    start_adaptor();
+    probe_t probe = new_probe();
+    flagcxStream_t stream = new_stream();
     witness_t witness = {.last_byte = probe.target + BUFFER_SIZE - 1};
     for (int round = 0; round < ROUNDS; round++) {
-        CHECK_OK(adaptor, deviceMemset, probe.source, round, BUFFER_SIZE, flagcxMemDevice, stream);
-        queue_probe(adaptor, probe, stream);
-        CHECK_OK(adaptor, launchHostFunc, stream, look, &witness);
+        CALL_OK(deviceMemset, .ptr = probe.source, .value = round, .size = BUFFER_SIZE,
+                .type = flagcxMemDevice, .stream = stream);
+        queue_probe(probe, stream);
+        CALL_OK(launchHostFunc, .stream = stream, .fn = look, .args = &witness);
     }
-    CHECK_OK(adaptor, streamSynchronize, stream);
+    CALL_OK(streamSynchronize, .stream = stream);
     CHECK(witness.count == ROUNDS, "returned when %d of %d host functions had run", witness.count,
           ROUNDS);
     for (int round = 0; round < ROUNDS; round++)
         CHECK(witness.seen[round] == round, "host function %d saw the bytes of step %d", round,
               witness.seen[round]);
-    CHECK_OK(adaptor, streamQuery, stream);
-    CHECK_OK(adaptor, streamDestroy, stream);
+    CALL_OK(streamQuery, .stream = stream);
+    CALL_OK(streamDestroy, .stream = stream);
 }
 
-void blocking_host_function(const check_t *check)
+void blocking_host_function(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    probe_t held = new_probe(adaptor), other = new_probe(adaptor);
-    flagcxStream_t blocked = new_stream(adaptor), working = new_stream(adaptor);
-    flagcxEvent_t event = new_event(adaptor, flagcxEventDisableTiming);
+    start_adaptor();
+    probe_t held = new_probe(), other = new_probe();
+    flagcxStream_t blocked = new_stream(), working = new_stream();
+    flagcxEvent_t event = new_event(flagcxEventDisableTiming);
 
-    gate_t *gate = block(adaptor, blocked);
-    queue_probe(adaptor, held, blocked);
-    queue_probe(adaptor, other, working);
-    CHECK_OK(adaptor, eventRecord, event, working);
-    poll_event(adaptor, event, "a copy on another stream, while a host function blocks");
+    gate_t *gate = block(blocked);
+    queue_probe(held, blocked);
+    queue_probe(other, working);
+    CALL_OK(eventRecord, .event = event, .stream = working);
+    poll_event(event, "a copy on another stream, while a host function blocks");
     check_filled(other.target, BUFFER_SIZE, 1, "the copy on the other stream");
 
-    long result = CHECK_CALL(adaptor, streamQuery, blocked);
-    CHECK(result == flagcxInProgress, "gave %ld for a busy stream, not flagcxInProgress", result);
+    int64_t result = CALL(streamQuery, .stream = blocked);
+    CHECK(result == flagcxInProgress, "gave %s for a busy stream, not flagcxInProgress",
+          check_result_name(result));
     expect_held(held, "a host function");
     gate->open = true;
-    expect_finished(adaptor, held, blocked);
+    expect_finished(held, blocked);
 }
 
-void events_recorded_again(const check_t *check)
+void events_recorded_again(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    flagcxStream_t stream = new_stream(adaptor);
-    flagcxEvent_t event = new_event(adaptor, flagcxEventDisableTiming);
+    start_adaptor();
+    flagcxStream_t stream = new_stream();
+    flagcxEvent_t event = new_event(flagcxEventDisableTiming);
     for (int round = 1; round <= 3; round++) {
-        gate_t *gate = block(adaptor, stream);
-        CHECK_OK(adaptor, eventRecord, event, stream);
-        long result = CHECK_CALL(adaptor, eventQuery, event);
-        CHECK(result == flagcxInProgress, "gave %ld while recording %d was pending", result, round);
+        gate_t *gate = block(stream);
+        CALL_OK(eventRecord, .event = event, .stream = stream);
+        int64_t result = CALL(eventQuery, .event = event);
+        CHECK(result == flagcxInProgress, "gave %s while recording %d was pending",
+              check_result_name(result), round);
         gate->open = true;
-        poll_event(adaptor, event, "the event");
+        poll_event(event, "the event");
     }
-    CHECK_OK(adaptor, eventRecord, event, NULL);
-    CHECK_OK(adaptor, eventSynchronize, event);
-    CHECK_OK(adaptor, eventQuery, event);
-    CHECK_OK(adaptor, eventDestroy, event);
-    CHECK_OK(adaptor, streamDestroy, stream);
+    CALL_OK(eventRecord, .event = event);
+    CALL_OK(eventSynchronize, .event = event);
+    CALL_OK(eventQuery, .event = event);
+    CALL_OK(eventDestroy, .event = event);
+    CALL_OK(streamDestroy, .stream = stream);
 }
 
-void stream_waits_for_event(const check_t *check)
+void stream_waits_for_event(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    probe_t probe = new_probe(adaptor);
-    flagcxStream_t blocked = new_stream(adaptor), waiting = new_stream(adaptor);
-    flagcxStream_t idle = new_stream(adaptor);
-    flagcxEvent_t event = new_event(adaptor, flagcxEventDisableTiming);
+    start_adaptor();
+    probe_t probe = new_probe();
+    flagcxStream_t blocked = new_stream(), waiting = new_stream();
+    flagcxStream_t idle = new_stream();
+    flagcxEvent_t event = new_event(flagcxEventDisableTiming);
 
-    gate_t *gate = block(adaptor, blocked);
-    CHECK_OK(adaptor, eventRecord, event, blocked);
-    CHECK_OK(adaptor, streamWaitEvent, waiting, event);
-    queue_probe(adaptor, probe, waiting);
-    CHECK_OK(adaptor, eventRecord, event, idle);
+    gate_t *gate = block(blocked);
+    CALL_OK(eventRecord, .event = event, .stream = blocked);
+    CALL_OK(streamWaitEvent, .stream = waiting, .event = event);
+    queue_probe(probe, waiting);
+    CALL_OK(eventRecord, .event = event, .stream = idle);
     expect_held(probe, "the event that its stream waits for");
     gate->open = true;
-    expect_finished(adaptor, probe, waiting);
+    expect_finished(probe, waiting);
 }
 
-void elapsed_time(const check_t *check)
+void elapsed_time(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    flagcxStream_t stream = new_stream(adaptor);
-    flagcxEvent_t start = new_event(adaptor, flagcxEventDefault);
-    flagcxEvent_t end = new_event(adaptor, flagcxEventDefault);
-    CHECK_OK(adaptor, eventRecord, start, stream);
-    CHECK_OK(adaptor, eventSynchronize, start);
-    gate_t *gate = block(adaptor, stream);
-    CHECK_OK(adaptor, eventRecord, end, stream);
+    start_adaptor();
+    flagcxStream_t stream = new_stream();
+    flagcxEvent_t start = new_event(flagcxEventDefault);
+    flagcxEvent_t end = new_event(flagcxEventDefault);
+    CALL_OK(eventRecord, .event = start, .stream = stream);
+    CALL_OK(eventSynchronize, .event = start);
+    gate_t *gate = block(stream);
+    CALL_OK(eventRecord, .event = end, .stream = stream);
 
     float ms = 0;
-    long result = CHECK_CALL(adaptor, eventElapsedTime, &ms, start, end);
+    int64_t result = CALL(eventElapsedTime, .ms = &ms, .start = start, .end = end);
     pause_briefly();
     gate->open = true;
     if (result == flagcxNotSupported)
         check_skip("eventElapsedTime is not supported");
-    CHECK(result == flagcxInProgress, "gave %ld for a pending event, not flagcxInProgress", result);
-    CHECK_OK(adaptor, eventSynchronize, end);
-    CHECK_OK(adaptor, eventElapsedTime, &ms, start, end);
+    CHECK(result == flagcxInProgress, "gave %s for a pending event, not flagcxInProgress",
+          check_result_name(result));
+    CALL_OK(eventSynchronize, .event = end);
+    CALL_OK(eventElapsedTime, .ms = &ms, .start = start, .end = end);
     CHECK(ms >= PAUSE_MS - 1 && ms < PAUSE_MS * 999, "gave %g for a pause of %d ms", ms, PAUSE_MS);
 }
 
-void stream_values(const check_t *check)
+void stream_values(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
+    start_adaptor();
     const uint64_t awaited = 0x500000002, too_little = 0x400000003;
-    probe_t probe = new_probe(adaptor);
-    flagcxStream_t waiting = new_stream(adaptor), writing = new_stream(adaptor);
-    void *word = new_memory(adaptor, flagcxMemDevice);
+    probe_t probe = new_probe();
+    flagcxStream_t waiting = new_stream(), writing = new_stream();
+    void *word = new_memory(flagcxMemDevice);
 
-    long result = CHECK_CALL(adaptor, streamWriteValue64, writing, word, too_little, 0);
+    int64_t result = CALL(streamWriteValue64, .stream = writing, .addr = word, .value = too_little);
     if (result == flagcxNotSupported)
         check_skip("streamWriteValue64 is not supported");
     check_succeeded(result);
-    CHECK_OK(adaptor, streamSynchronize, writing);
-    result = CHECK_CALL(adaptor, streamWaitValue64, waiting, word, awaited, 0);
+    CALL_OK(streamSynchronize, .stream = writing);
+    result = CALL(streamWaitValue64, .stream = waiting, .addr = word, .value = awaited);
     if (result == flagcxNotSupported)
         check_skip("streamWaitValue64 is not supported");
     check_succeeded(result);
-    queue_probe(adaptor, probe, waiting);
+    queue_probe(probe, waiting);
     expect_held(probe, "a wait for a value that was not reached");
-    CHECK_OK(adaptor, streamWriteValue64, writing, word, awaited + 1, 0);
+    CALL_OK(streamWriteValue64, .stream = writing, .addr = word, .value = awaited + 1);
     check_await("a stream to see that its word has passed the value");
-    expect_finished(adaptor, probe, waiting);
+    expect_finished(probe, waiting);
 }
 
-void borrowed_stream(const check_t *check)
+void borrowed_stream(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    probe_t probe = new_probe(adaptor);
-    flagcxStream_t owner = new_stream(adaptor), borrower = NULL;
+    start_adaptor();
+    probe_t probe = new_probe();
+    flagcxStream_t owner = new_stream(), borrower = NULL;
     void *native = *(void **)owner;
-    CHECK_OK(adaptor, streamCopy, &borrower, native);
+    CALL_OK(streamCopy, .newStream = &borrower, .oldStream = native);
     CHECK(borrower && *(void **)borrower == native,
           "gave a stream that starts with another handle");
 
-    gate_t *gate = block(adaptor, owner);
-    queue_probe(adaptor, probe, borrower);
+    gate_t *gate = block(owner);
+    queue_probe(probe, borrower);
     expect_held(probe, "earlier work on the same native stream");
     gate->open = true;
-    CHECK_OK(adaptor, streamFree, borrower);
-    expect_finished(adaptor, probe, owner);
-    CHECK_OK(adaptor, streamDestroy, owner);
+    CALL_OK(streamFree, .stream = borrower);
+    expect_finished(probe, owner);
+    CALL_OK(streamDestroy, .stream = owner);
 }

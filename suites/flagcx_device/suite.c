@@ -8,138 +8,134 @@
 #define VENDOR_SIZE 128
 #define BUS_ID_SIZE 17
 
-static int count_devices(const adaptor_t *adaptor)
+static int count_devices(void)
 {
-    int *count = check_buffer(sizeof *count, "the count");
-    CHECK_OK(adaptor, getDeviceCount, count);
-    CHECK(!check_unwritten(count, sizeof *count), "succeeded, but did not write the count");
-    CHECK(*count >= 0, "gave a count of %d", *count);
-    return *count;
+    int count = 0;
+    CALL_OK(getDeviceCount, .count = OUTPUT(count));
+    CHECK(count >= 0, "gave a count of %d", count);
+    return count;
 }
 
-const adaptor_t *start_adaptor(const check_t *check)
+void start_adaptor(void)
 {
-    const adaptor_t *adaptor = check_table_as(check, 4);
-    int count = count_devices(adaptor);
+    int count = count_devices();
     if (count == 0)
         check_skip("the plugin has no devices");
     if (check->device >= count)
         check_skip("there is no device %d: the plugin has %d", check->device, count);
-    CHECK_OK(adaptor, setDevice, check->device);
-    return adaptor;
+    CALL_OK(setDevice, .dev = check->device);
 }
 
-flagcxStream_t new_stream(const adaptor_t *adaptor)
+flagcxStream_t new_stream(void)
 {
     flagcxStream_t stream = NULL;
-    CHECK_OK(adaptor, streamCreate, &stream);
+    CALL_OK(streamCreate, .stream = &stream);
     CHECK(stream, "succeeded, but gave no stream");
     return stream;
 }
 
-void *new_memory(const adaptor_t *adaptor, flagcxMemType_t type)
+void *new_memory(flagcxMemType_t type)
 {
     void *memory = NULL;
-    CHECK_OK(adaptor, deviceMalloc, &memory, BUFFER_SIZE, type, NULL);
+    CALL_OK(deviceMalloc, .ptr = &memory, .size = BUFFER_SIZE, .type = type);
     CHECK(memory, "succeeded, but gave no memory of type %d", type);
     return memory;
 }
 
-void write_pattern(const adaptor_t *adaptor, void *memory, unsigned seed)
+void write_pattern(void *memory, unsigned seed)
 {
     void *source = check_buffer(BUFFER_SIZE, "the source");
     check_fill(source, BUFFER_SIZE, seed);
-    CHECK_OK(adaptor, deviceMemcpy, memory, source, BUFFER_SIZE, flagcxMemcpyHostToDevice, NULL,
-             NULL);
+    CALL_OK(deviceMemcpy, .dst = memory, .src = source, .size = BUFFER_SIZE,
+            .type = flagcxMemcpyHostToDevice);
     /* CUDA's plain copy may return once it has staged the bytes. */
-    CHECK_OK(adaptor, deviceSynchronize, );
+    CALL_OK(deviceSynchronize);
     check_release(source);
 }
 
-void expect_pattern(const adaptor_t *adaptor, void *memory, unsigned seed, const char *name)
+void expect_pattern(void *memory, unsigned seed, const char *name)
 {
     void *seen = check_buffer(BUFFER_SIZE, "the destination");
-    CHECK_OK(adaptor, deviceMemcpy, seen, memory, BUFFER_SIZE, flagcxMemcpyDeviceToHost, NULL,
-             NULL);
+    CALL_OK(deviceMemcpy, .dst = seen, .src = memory, .size = BUFFER_SIZE,
+            .type = flagcxMemcpyDeviceToHost);
     check_filled(seen, BUFFER_SIZE, seed, name);
     check_release(seen);
 }
 
-static void devices(const check_t *check)
+static void devices(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
+    start_adaptor();
     char *vendor = check_buffer(VENDOR_SIZE, "the vendor");
-    CHECK_OK(adaptor, getVendor, vendor);
+    CALL_OK(getVendor, .vendor = vendor);
     CHECK(memchr(vendor, '\0', VENDOR_SIZE) && vendor[0], "gave no terminated name");
     int device = -1;
-    CHECK_OK(adaptor, getDevice, &device);
+    CALL_OK(getDevice, .dev = &device);
     CHECK(device == check->device, "gave device %d after setDevice(%d)", device, check->device);
-    int past_the_last = count_devices(adaptor);
-    CHECK(CHECK_CALL(adaptor, setDevice, past_the_last) != flagcxSuccess,
+    int past_the_last = count_devices();
+    CHECK(CALL(setDevice, .dev = past_the_last) != flagcxSuccess,
           "accepted device %d, which does not exist", past_the_last);
 }
 
-static void *select_second_device(void *table)
+static void *select_second_device(void *unused)
 {
-    const adaptor_t *adaptor = table;
-    CHECK_OK(adaptor, setDevice, 1);
-    return NULL;
+    CALL_OK(setDevice, .dev = 1);
+    return unused;
 }
 
-static void device_per_thread(const check_t *check)
+static void device_per_thread(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    if (count_devices(adaptor) < 2)
+    start_adaptor();
+    if (count_devices() < 2)
         check_skip("it takes two devices");
-    CHECK_OK(adaptor, setDevice, 0);
+    CALL_OK(setDevice, .dev = 0);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, select_second_device, (void *)adaptor) != 0)
+    if (pthread_create(&thread, NULL, select_second_device, NULL) != 0)
         check_skip("no thread can be started");
     pthread_join(thread, NULL);
     int device = -1;
-    CHECK_OK(adaptor, getDevice, &device);
+    CALL_OK(getDevice, .dev = &device);
     CHECK(device == 0, "gave device %d, which another thread had selected", device);
 }
 
-static void bus_ids(const check_t *check)
+static void bus_ids(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    for (int device = 0, count = count_devices(adaptor); device < count; device++) {
+    start_adaptor();
+    for (int device = 0, count = count_devices(); device < count; device++) {
         char *id = check_buffer(BUS_ID_SIZE, "the bus id");
-        CHECK_OK(adaptor, getDevicePciBusId, id, BUS_ID_SIZE, device);
+        CALL_OK(getDevicePciBusId, .pciBusId = id, .len = BUS_ID_SIZE, .dev = device);
         CHECK(memchr(id, '\0', BUS_ID_SIZE) && strchr(id, ':') &&
                   id[strspn(id, "0123456789abcdefABCDEF:.")] == '\0',
               "gave no id of the form 0000:3b:00.0");
         int found = -1;
-        CHECK_OK(adaptor, getDeviceByPciBusId, &found, id);
+        CALL_OK(getDeviceByPciBusId, .dev = &found, .pciBusId = id);
         CHECK(found == device, "gave device %d for %s, the id of device %d", found, id, device);
     }
 }
 
-static void null_handles(const check_t *check)
+static void null_handles(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
-    CHECK_OK(adaptor, streamSynchronize, NULL);
-    CHECK_OK(adaptor, streamQuery, NULL);
-    CHECK_OK(adaptor, streamWaitEvent, NULL, NULL);
-    CHECK_OK(adaptor, streamDestroy, NULL);
-    CHECK_OK(adaptor, streamFree, NULL);
-    CHECK_OK(adaptor, eventRecord, NULL, NULL);
-    CHECK_OK(adaptor, eventSynchronize, NULL);
-    CHECK_OK(adaptor, eventQuery, NULL);
-    CHECK_OK(adaptor, eventDestroy, NULL);
-    CHECK_OK(adaptor, ipcMemHandleFree, NULL);
-    CHECK_OK(adaptor, gdrMemFree, NULL, NULL);
+    start_adaptor();
+    CALL_OK(streamSynchronize, .stream = NULL);
+    CALL_OK(streamQuery, .stream = NULL);
+    CALL_OK(streamWaitEvent, .stream = NULL, .event = NULL);
+    CALL_OK(streamDestroy, .stream = NULL);
+    CALL_OK(streamFree, .stream = NULL);
+    CALL_OK(eventRecord, .event = NULL, .stream = NULL);
+    CALL_OK(eventSynchronize, .event = NULL);
+    CALL_OK(eventQuery, .event = NULL);
+    CALL_OK(eventDestroy, .event = NULL);
+    CALL_OK(ipcMemHandleFree, .handle = NULL);
+    CALL_OK(gdrMemFree, .ptr = NULL, .memHandle = NULL);
 }
 
-static void optional_pairs(const check_t *check)
+static void optional_pairs(void)
 {
-    const adaptor_t *adaptor = start_adaptor(check);
+    start_adaptor();
     check_enter("gdrPtrMmap");
-    CHECK(!adaptor->gdrPtrMmap == !adaptor->gdrPtrMunmap, "only one of it and gdrPtrMunmap is set");
+    CHECK(HAS(gdrPtrMmap) == HAS(gdrPtrMunmap), "only one of it and gdrPtrMunmap is set");
     bool supported = false;
-    if (adaptor->dmaSupport && CHECK_CALL(adaptor, dmaSupport, &supported) == flagcxSuccess)
-        CHECK(!supported || adaptor->getHandleForAddressRange,
+    if (HAS(dmaSupport) && CALL(dmaSupport, .dmaBufferSupport = &supported) == flagcxSuccess)
+        CHECK(!supported || HAS(getHandleForAddressRange),
               "said yes, but getHandleForAddressRange is empty");
 }
 
@@ -183,5 +179,18 @@ static const check_rule_t rules[] = {
      symmetric_window, .since = 3},
 };
 
-const check_suite_t flagcx_device_suite = {
-    .family = "flagcx_device", .rules = rules, .rule_count = sizeof rules / sizeof *rules};
+static void describe_device(int device)
+{
+    check_value_t properties = STRUCT(getDeviceProperties, props);
+    char vendor[VENDOR_SIZE] = "", id[VENDOR_SIZE] = "";
+    CALL_OK(getVendor, .vendor = LEND(vendor));
+    if (HAS(getDeviceProperties))
+        CALL(getDeviceProperties, .props = properties.data, .dev = device);
+    CALL(getDevicePciBusId, .pciBusId = LEND(id), .len = sizeof id, .dev = device);
+    check_describe_string("name", check_get_string(properties, "name"));
+    check_describe_string("vendor", vendor);
+    check_describe_string("pciBusId", id);
+}
+
+const check_suite_t tenon_suite = {CHECK_RULES(rules), .count_devices = count_devices,
+                                   .describe_device = describe_device};

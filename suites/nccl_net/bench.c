@@ -1,7 +1,8 @@
 /* Round trips and streams of messages, through a connection each way. */
 #include <stdlib.h>
 
-#include "cli/bench/bench.h"
+#include "suites/bench.h"
+#include "suites/nccl_net/nccl.h"
 
 typedef struct {
     const ncclNet_v12_t *net;
@@ -21,12 +22,10 @@ static void *open_link(const void *table, int device, const bench_memory_t *memo
         peers_fail("out of memory");
     *link = (link_t){.net = net, .memory = memory};
     ncclNetCommConfig_v12_t config = {.trafficClass = NCCL_NET_TRAFFIC_CLASS_UNDEF};
-    host_check(net->name, "init",
-               nccl_net_init(family_version(bench_net.family, bench_net.version), net,
-                             &link->context, 1, &config));
+    BENCH_CALL(net, init, &link->context, 1, &config, nccl_log, nccl_ignore_event);
     int count = 0;
     BENCH_CALL(net, devices, &count);
-    host_check_device(net->name, device, count);
+    bench_require_device(net->name, device, count);
 
     _Alignas(16) char mine[NCCL_NET_HANDLE_MAXSIZE] = {0}, theirs[NCCL_NET_HANDLE_MAXSIZE];
     void *listener;
@@ -69,7 +68,7 @@ typedef enum {
 /* NULL if the plugin cannot take it yet. */
 static void *try_post(link_t *link, direction_t direction, size_t size, size_t number)
 {
-    size_t offset = host_offset(link->memory, size, number);
+    size_t offset = bench_offset(link->memory, size, number);
     void *request = NULL;
     if (direction == SEND) {
         BENCH_CALL(link->net, isend, link->sender, link->memory->outgoing + offset, size, 0,
@@ -172,9 +171,8 @@ static double stream(void *link, size_t size, size_t count, double *samples)
     return monotonic_seconds() - start;
 }
 
-const bench_suite_t bench_net = {
+const bench_suite_t net_bench = {
     .name = "net",
-    .family = TENON_FAMILY(nccl_net),
     .version = 12,
     .open = open_link,
     .carry = carry,

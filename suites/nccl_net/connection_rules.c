@@ -8,23 +8,22 @@
 
 enum {
     RETRIES = 20,
-    CONNECTIONS = 4,
-    MAX_HANDLE_SIZE = 128
+    CONNECTIONS = 4
 };
 
-void rule_handle_size(const check_t *check)
+void rule_handle_size(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     /* NCCL closes some listeners without ever accepting. */
-    net_close(&net, "closeListen", listener_open(&net).comm);
+    CALL_OK(closeListen, .listenComm = listener_open(&net).comm);
 }
 
 /* Before v5 it may block, but not on the peer: NCCL connects and then accepts on one thread. */
-void rule_connect_returns(const check_t *check)
+void rule_connect_returns(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     listener_t listener = listener_open(&net);
-    int tries = net.number < 5 ? 1 : RETRIES;
+    int tries = FACT(connections_are_polled) ? RETRIES : 1;
     while (tries-- > 0 && !net_connect(&net, listener.handle))
         check_yield();
 }
@@ -34,17 +33,17 @@ static void accept_nobody(const net_t *net, const listener_t *listener)
     CHECK(!net_accept(net, listener->comm), "gave a comm, though nobody had connected");
 }
 
-void rule_accept_returns(const check_t *check)
+void rule_accept_returns(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     listener_t listener = listener_open(&net);
     accept_nobody(&net, &listener);
-    net_close(&net, "closeListen", listener.comm);
+    CALL_OK(closeListen, .listenComm = listener.comm);
 }
 
-void rule_accept_retried(const check_t *check)
+void rule_accept_retried(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     listener_t listener = listener_open(&net);
     for (int i = 0; i < RETRIES; i++)
         accept_nobody(&net, &listener);
@@ -52,25 +51,25 @@ void rule_accept_retried(const check_t *check)
     link_close(&link);
 }
 
-void rule_connect(const check_t *check)
+void rule_connect(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     link_t link = link_open(&net);
     link_close(&link);
     net_finalize(&net);
 }
 
-void rule_null_device_handle(const check_t *check)
+void rule_null_device_handle(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     net.omits_device_handle = true;
     link_t link = link_open(&net);
     link_close(&link);
 }
 
-void rule_many_connections(const check_t *check)
+void rule_many_connections(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     listener_t listeners[CONNECTIONS];
     void *senders[CONNECTIONS];
     link_t links[CONNECTIONS];
@@ -86,12 +85,12 @@ void rule_many_connections(const check_t *check)
     }
 }
 
-void rule_two_processes(const check_t *check)
+void rule_two_processes(void)
 {
-    net_t net = net_start(check);
-    size_t size = net_handle_size(&net);
+    net_t net = net_start();
+    size_t size = (size_t)FACT(handle_bytes);
     listener_t listener = listener_open(&net);
-    char handles[2 * MAX_HANDLE_SIZE];
+    char handles[2 * CHECK_MAX_GATHER];
     check_gather(listener.handle, handles, size);
     memcpy(listener.handle, handles + (check->rank == 0 ? size : 0), size);
 
@@ -113,9 +112,9 @@ static void *use_connections(void *net)
     return NULL;
 }
 
-void rule_threads(const check_t *check)
+void rule_threads(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     pthread_t other;
     if (pthread_create(&other, NULL, use_connections, &net) != 0)
         check_skip("a thread could not be started");
@@ -136,17 +135,17 @@ static void *move_data(void *argument)
     return NULL;
 }
 
-void rule_register_in_traffic(const check_t *check)
+void rule_register_in_traffic(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     busy_link_t busy = {.link = link_open(&net)};
     pthread_t other;
     if (pthread_create(&other, NULL, move_data, &busy) != 0)
         check_skip("a thread could not be started");
     for (int i = 0; !busy.done; i++, check_yield()) {
         void *comm = i % 2 ? busy.link.send : busy.link.receive;
-        net_buffer_t buffer = buffer_open(&net, comm, 4096, "the registered buffer");
-        buffer_close(&net, comm, &buffer);
+        net_buffer_t buffer = buffer_open(comm, 4096, "the registered buffer");
+        buffer_close(comm, &buffer);
     }
     pthread_join(other, NULL);
 }
@@ -163,9 +162,9 @@ static int open_descriptors(void)
     return count;
 }
 
-void rule_descriptors(const check_t *check)
+void rule_descriptors(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     int before = 0;
     for (int i = 0; i <= CONNECTIONS; i++) {
         link_t link = link_open(&net);

@@ -1,135 +1,122 @@
 /* Rules on starting and stopping a plugin, and on what it says of its devices. */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "suites/nccl_net/rules.h"
-#include "cli/check/runner.h"
 
-void rule_init(const check_t *check)
+void rule_init(void)
 {
-    net_t net = net_attach(check);
+    net_t net = {0};
     net_start_only(&net);
     net_finalize(&net);
 }
 
-void rule_properties_size(const check_t *check)
+void rule_properties_size(void)
 {
-    net_t net = net_attach(check);
+    net_t net = {0};
     for (int device = 0, count = net_start_only(&net); device < count; device++)
-        net_properties(&net, device);
+        net_properties(device);
 }
 
-static bool is_unwritten(const nccl_field_t *field, const char *properties)
+static void check_written(int device)
 {
-    const char *bytes = properties + field->offset;
-    if (field->kind != FIELD_DEVICES)
-        return check_unwritten(bytes, field->size);
-    /* A count, and then that many indexes. */
-    const int *list = (const int *)bytes;
-    bool unwritten = check_unwritten(list, sizeof *list);
-    for (int i = 1; i <= list[0] && (size_t)i < field->size / sizeof *list; i++)
-        unwritten |= check_unwritten(&list[i], sizeof *list);
-    return unwritten;
-}
-
-static void append(char *list, size_t size, const char *name)
-{
-    size_t used = strlen(list);
-    snprintf(list + used, size - used, "%s%s", used ? ", " : "", name);
-}
-
-static void check_written(const net_t *net, int device, const nccl_layout_t *layout)
-{
-    char *properties = check_buffer(layout->size, "the properties");
-    net_get_properties(net, device, properties);
+    check_value_t properties = STRUCT(getProperties, props);
+    const tenon_type_t *type = properties.type;
+    CALL_OK(getProperties, .dev = device,
+            .props = memset(properties.data, CHECK_POISON, type->size));
     char unwritten[512] = "";
-    for (const nccl_field_t *field = layout->fields; field->name; field++) {
-        if (!is_unwritten(field, properties))
+    for (const tenon_item_t *field = type->items; field < type->items + type->item_count; field++) {
+        size_t used = strlen(unwritten);
+        if (!check_has_poison(check_field(properties, field->name)))
             continue;
         /* NCCL's own socket transport leaves it so. */
-        if (field->kind == FIELD_DEVICES && !net_has(net, "makeVDevice"))
+        if (strcmp(field->name, "vProps") == 0 && !HAS(makeVDevice))
             check_warn("left vProps unwritten, which NCCL gets by with while no device is fused");
         else
-            append(unwritten, sizeof unwritten, field->name);
+            snprintf(unwritten + used, sizeof unwritten - used, "%s%s", used ? ", " : "",
+                     field->name);
     }
     CHECK(!unwritten[0], "left unwritten, and NCCL does not clear them first: %s", unwritten);
-    check_release(properties);
 }
 
-void rule_properties_written(const check_t *check)
+void rule_properties_written(void)
 {
-    net_t net = net_attach(check);
-    const nccl_layout_t *layout = nccl_properties_layout(net.number);
+    net_t net = {0};
     for (int device = 0, count = net_start_only(&net); device < count; device++) {
-        if (layout) {
-            check_written(&net, device, layout);
-        } else {
-            net_pointer_support(&net, device);
-            free(net_pci_path(&net, device)); /* as NCCL does */
-        }
+        char *path = NULL;
+        if (HAS(getProperties))
+            check_written(device);
+        net_pointer_support(device);
+        /* NCCL takes a failure to mean that the device has no path, and frees any other. */
+        if (HAS(pciPath) && CALL(pciPath, .dev = device, .path = OUTPUT(path)) == ncclSuccess)
+            free(path);
     }
 }
 
-static void check_limits(const net_t *net, const ncclNetProperties_v12_t *properties)
+/* Of a field that the version has. */
+static void check_range(check_value_t properties, const char *field, int64_t least, int64_t most)
 {
-    int most = net->number < 12 ? 4 : 8;
-    CHECK(properties->vProps.ndevs >= 0 && properties->vProps.ndevs <= most,
-          "vProps.ndevs is %d, and there is room for %d", properties->vProps.ndevs, most);
-    CHECK(properties->maxP2pBytes >= 1 && properties->maxP2pBytes <= 1ULL << 40,
-          "maxP2pBytes is %zu; outside 1 to 2^40, NCCL cannot connect", properties->maxP2pBytes);
+    int64_t value = check_get(properties, field);
+    CHECK(!check_field(properties, field).data || (value >= least && value <= most),
+          "%s is %" PRId64 ", and NCCL takes %" PRId64 " to %" PRId64, field, value, least, most);
 }
 
-static void check_valid(const net_t *net, int device)
+static void check_valid(int device)
 {
-    ncclNetProperties_v12_t properties = net_properties(net, device);
-    CHECK(properties.ptrSupport & NCCL_PTR_HOST, "ptrSupport is %d, without NCCL_PTR_HOST",
-          properties.ptrSupport);
-    if (net->number < 3)
+    int support = net_pointer_support(device);
+    CHECK(support & NCCL_PTR_HOST, "ptrSupport is %d, without NCCL_PTR_HOST", support);
+    check_value_t properties = net_properties(device);
+    if (!properties.data)
         return;
-    CHECK(properties.name, "name is NULL");
-    if (net->number >= 5)
-        CHECK(properties.maxRecvs >= 1, "maxRecvs is %d", properties.maxRecvs);
-    if (net->number >= 6 && (properties.ptrSupport & NCCL_PTR_DMABUF))
-        CHECK(net_has(net, "regMrDmaBuf"), "NCCL_PTR_DMABUF is offered, but regMrDmaBuf is empty");
-    if (properties.netDeviceType == NCCL_NET_DEVICE_UNPACK)
-        CHECK(properties.netDeviceVersion == NCCL_NET_DEVICE_UNPACK_VERSION,
-              "netDeviceVersion is %d, which NCCL refuses for UNPACK", properties.netDeviceVersion);
-    if (net->number >= 9)
-        check_limits(net, &properties);
+    const char *name = check_get_string(properties, "name");
+    const char *path = check_get_string(properties, "pciPath");
+    CHECK(name, "name is NULL");
+    CHECK(!(support & NCCL_PTR_DMABUF) || !EXISTS(regMrDmaBuf) || HAS(regMrDmaBuf),
+          "NCCL_PTR_DMABUF is offered, but regMrDmaBuf is empty");
+    check_range(properties, "maxRecvs", 1, INT32_MAX);
+    if (check_get(properties, "netDeviceType") == NCCL_NET_DEVICE_UNPACK)
+        check_range(properties, "netDeviceVersion", NCCL_NET_DEVICE_UNPACK_VERSION,
+                    NCCL_NET_DEVICE_UNPACK_VERSION);
+    check_range(properties, "vProps.ndevs", 0,
+                (int64_t)check_field(properties, "vProps.devs").room);
+    check_range(properties, "maxP2pBytes", 1, NCCL_MAX_NET_SIZE_BYTES);
 
-    if (!properties.name[0])
+    if (!name[0])
         check_warn("name is empty");
-    if (properties.speed <= 0)
-        check_warn("speed is %d, so NCCL will have to guess", properties.speed);
-    if (properties.maxComms <= 0)
-        check_warn("maxComms is %d", properties.maxComms);
-    if (properties.pciPath && access(properties.pciPath, F_OK) != 0)
-        check_warn("pciPath is '%s', which does not exist", properties.pciPath);
+    if (check_get(properties, "speed") <= 0)
+        check_warn("speed is %" PRId64 ", so NCCL will have to guess",
+                   check_get(properties, "speed"));
+    if (check_get(properties, "maxComms") <= 0)
+        check_warn("maxComms is %" PRId64, check_get(properties, "maxComms"));
+    if (path && access(path, F_OK) != 0)
+        check_warn("pciPath is '%s', which does not exist", path);
 }
 
-void rule_properties_valid(const check_t *check)
+void rule_properties_valid(void)
 {
-    net_t net = net_attach(check);
+    net_t net = {0};
     for (int device = 0, count = net_start_only(&net); device < count; device++)
-        check_valid(&net, device);
+        check_valid(device);
 }
 
-void rule_fused_device(const check_t *check)
+void rule_fused_device(void)
 {
-    net_t net = net_attach(check);
+    net_t net = {0};
     int count = net_start_only(&net);
-    if (!net_has(&net, "makeVDevice"))
+    if (!HAS(makeVDevice))
         check_skip("makeVDevice is empty");
-    int members = count > 1 ? 2 : 1;
-    int fused;
-    if (net_fuse(&net, members, &fused) != ncclSuccess)
+    check_value_t members = STRUCT(makeVDevice, props);
+    check_set(members, "ndevs", count > 1 ? 2 : 1);
+    check_set(members, "devs.1", 1);
+    int index = -1;
+    if (CALL(makeVDevice, .d = OUTPUT(index), .props = members.data) != ncclSuccess)
         return;
-    CHECK(fused >= (members > 1 ? count : 0), "gave index %d, with %d physical devices", fused,
+    check_release(members.data);
+    CHECK(index >= (count > 1 ? count : 0), "gave index %d, with %d physical devices", index,
           count);
-    check_valid(&net, fused);
+    check_valid(index);
 }
 
 static void use(const net_t *net)
@@ -142,27 +129,27 @@ static void use(const net_t *net)
 /* Having started once, the plugin has no excuse. */
 static void restart(net_t *net, const char *when)
 {
-    long result = net_init(net);
-    CHECK(result == ncclSuccess, "returned %s %s", nccl_result_name(result), when);
-    int count;
-    net_succeeded(net_devices(net, &count));
-    CHECK(count > net->device, "gave %d devices %s", count, when);
-    net_properties(net, net->device);
+    int64_t result = net_init(net);
+    CHECK(result == ncclSuccess, "returned %s %s", check_result_name(result), when);
+    int count = 0;
+    CALL_OK(devices, .ndev = OUTPUT(count));
+    CHECK(count > check->device, "gave %d devices %s", count, when);
+    net_properties(check->device);
 }
 
-void rule_second_init(const check_t *check)
+void rule_second_init(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     use(&net);
     net_finalize(&net);
-    restart(&net, net.number < 11 ? "the second time" : "after finalize");
+    restart(&net, HAS(finalize) ? "after finalize" : "the second time");
     use(&net);
     net_finalize(&net);
 }
 
-void rule_two_contexts(const check_t *check)
+void rule_two_contexts(void)
 {
-    net_t first = net_start(check);
+    net_t first = net_start();
     net_t second = first;
     restart(&second, "while another context was open");
     link_t link = link_open(&second);
@@ -174,18 +161,12 @@ void rule_two_contexts(const check_t *check)
     net_finalize(&second);
 }
 
-void rule_reload(const check_t *check)
+void rule_reload(void)
 {
-    net_t net = net_start(check);
+    net_t net = net_start();
     use(&net);
     net_finalize(&net);
-    check_enter("dlclose()");
-    check_succeeded(check_leave(dlclose(check->library)));
-
-    tenon_error_t error;
-    void *library = plugin_open(check_subject()->plugin, &error);
-    net.table = library ? plugin_own_table(library, check_subject()->table, &error) : NULL;
-    CHECK(net.table, "%s", error.text);
+    check_reload();
     restart(&net, "after the library was closed and opened again");
     use(&net);
     net_finalize(&net);

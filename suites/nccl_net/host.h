@@ -1,20 +1,38 @@
-/* What NCCL does with several calls: starting a plugin, connecting, and moving messages. */
-#ifndef TENON_TOOLS_CHECK_NET_HOST_H
-#define TENON_TOOLS_CHECK_NET_HOST_H
+/* What NCCL does with a net plugin: starting it, connecting, and moving messages. */
+#ifndef TENON_SUITES_NET_HOST_H
+#define TENON_SUITES_NET_HOST_H
 
-#include "suites/nccl_net/calls.h"
+#include "nccl_net_callers.h"
+#include "suites/nccl_net/nccl.h"
 
+enum {
+    NET_MAX_GROUP = 8 /* the most buffers that NCCL puts in one receive */
+};
+
+/* One communicator's use of the plugin. */
+typedef struct {
+    void *context;
+    bool omits_device_handle; /* connect and accept get NULL, not the address of a pointer */
+    bool unpacks;             /* the device is of type UNPACK */
+} net_t;
+
+int64_t net_init(net_t *net);
+void net_finalize(const net_t *net);
 /* Gives the number of devices. Where there is none to use, the rule is not tested. */
 int net_start_only(net_t *net);
-/* Attaches, starts, and reads what later calls depend on. */
-net_t net_start(const check_t *check);
+/* The same, and reads what later calls depend on. */
+net_t net_start(void);
 
-/* In the newest form; fields that the version lacks, or leaves unwritten, are 0. */
-ncclNetProperties_v12_t net_properties(const net_t *net, int device);
+/* Fields that the plugin leaves unwritten are 0. Without getProperties there is no struct. */
+check_value_t net_properties(int device);
+int net_pointer_support(int device);
+
+/* One call each, which gives a comm or NULL. */
+void *net_connect(const net_t *net, void *handle);
+void *net_accept(const net_t *net, void *listener);
 
 /* One way. A process that has only one end leaves the other NULL. */
 typedef struct {
-    const net_t *net;
     void *send;
     void *receive;
 } link_t;
@@ -51,8 +69,22 @@ void link_carry(const link_t *link, const traffic_t *traffic);
 /* One short message. */
 void link_try(const link_t *link);
 
+typedef struct {
+    void *data;
+    size_t size;
+    int tag;
+    void *memory; /* from regMr */
+} net_buffer_t;
+
 /* A registered buffer of poison. */
-net_buffer_t buffer_open(const net_t *net, void *comm, size_t size, const char *name);
-void buffer_close(const net_t *net, void *comm, const net_buffer_t *buffer);
+net_buffer_t buffer_open(void *comm, size_t size, const char *name);
+void buffer_close(void *comm, const net_buffer_t *buffer);
+
+/* One call each. `*request` is passed in as well as out. */
+int64_t net_send(void *comm, const net_buffer_t *buffer, void **request);
+int64_t net_receive(void *comm, int count, const net_buffer_t *buffers, void **request);
+/* `sizes` is NULL, or has `count` entries. One that the plugin does not write holds poison. */
+int64_t net_test(void *request, bool *is_done, int count, int *sizes);
+void net_consumed(void *comm, int count, void *request);
 
 #endif

@@ -1,10 +1,12 @@
 /* The rules of NCCL net. suite.c says what each one stands for. */
-#ifndef TENON_TOOLS_CHECK_NET_RULES_H
-#define TENON_TOOLS_CHECK_NET_RULES_H
+#ifndef TENON_SUITES_NET_RULES_H
+#define TENON_SUITES_NET_RULES_H
 
 #include "suites/nccl_net/host.h"
 
-typedef void net_rule_t(const check_t *check);
+typedef void net_rule_t(void);
+
+extern const struct bench_suite net_bench;
 
 /* device_rules.c */
 net_rule_t rule_init, rule_properties_size, rule_properties_written, rule_properties_valid,

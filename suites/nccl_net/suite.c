@@ -69,8 +69,35 @@ static const check_rule_t rules[] = {
      .since = 5},
 };
 
-const check_suite_t nccl_net_suite = {
-    .family = "nccl_net",
-    .rules = rules,
-    .rule_count = sizeof rules / sizeof *rules,
+static int64_t start(void)
+{
+    return HAS(init) ? net_init(&(net_t){0}) : ncclSuccess;
+}
+
+static int count_devices(void)
+{
+    int count = 0;
+    CALL_OK(devices, .ndev = OUTPUT(count));
+    return count;
+}
+
+static void describe_device(int device)
+{
+    char *path = NULL;
+    if (HAS(getProperties)) {
+        nccl_describe(net_properties(device));
+        return;
+    }
+    bool has_path = CALL(pciPath, .dev = device, .path = LEND(path)) == ncclSuccess;
+    check_describe_string("pciPath", has_path ? path : NULL);
+    check_describe_number("ptrSupport", net_pointer_support(device));
+}
+
+const check_suite_t tenon_suite = {
+    CHECK_RULES(rules),
+    NCCL_ON_LOOPBACK,
+    .start = start,
+    .count_devices = count_devices,
+    .describe_device = describe_device,
+    .bench = &net_bench,
 };

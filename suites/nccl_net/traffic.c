@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "suites/nccl_net/host.h"
-#include "cli/check/runner.h"
 
 enum {
     PIPELINE_DEPTH = 8
@@ -22,7 +21,6 @@ typedef struct {
 } end_t;
 
 typedef struct {
-    const net_t *net;
     const traffic_t *traffic;
     int group;
     end_t send;
@@ -65,8 +63,8 @@ static end_t open_end(const flow_t *flow, void *comm, bool sends)
     for (int i = 0; i < count; i++) {
         int message = sends ? sent_as(flow, i) : i;
         net_buffer_t *buffer = &end.buffers[i];
-        *buffer = sends ? buffer_open(flow->net, comm, size_of(flow, message), "the send buffer")
-                        : buffer_open(flow->net, comm, room_for(flow, i), "the receive buffer");
+        *buffer = sends ? buffer_open(comm, size_of(flow, message), "the send buffer")
+                        : buffer_open(comm, room_for(flow, i), "the receive buffer");
         buffer->tag = 3 + 10 * (message % flow->group); /* a rank, and no index */
         if (sends)
             check_fill(buffer->data, buffer->size, (unsigned)message);
@@ -74,10 +72,10 @@ static end_t open_end(const flow_t *flow, void *comm, bool sends)
     return end;
 }
 
-static void close_end(const flow_t *flow, const end_t *end)
+static void close_end(const end_t *end)
 {
     for (int i = 0; i < end->total * end->width; i++)
-        buffer_close(flow->net, end->comm, &end->buffers[i]);
+        buffer_close(end->comm, &end->buffers[i]);
     free(end->buffers);
     free((void *)end->requests);
 }
@@ -88,10 +86,9 @@ static void post(flow_t *flow, end_t *end)
     while (end->posted < end->total && end->posted - end->finished < end->depth) {
         const net_buffer_t *buffers = end->buffers + (ptrdiff_t)end->posted * end->width;
         void **request = &end->requests[end->posted];
-        long result = end == &flow->send
-                          ? net_send(flow->net, end->comm, buffers, request)
-                          : net_receive(flow->net, end->comm, end->width, buffers, request);
-        CHECK(result == ncclSuccess, "returned %s with %d in flight", nccl_result_name(result),
+        int64_t result = end == &flow->send ? net_send(end->comm, buffers, request)
+                                            : net_receive(end->comm, end->width, buffers, request);
+        CHECK(result == ncclSuccess, "returned %s with %d in flight", check_result_name(result),
               end->posted - end->finished);
         if (!*request)
             return;
@@ -103,8 +100,8 @@ static bool test_oldest(const flow_t *flow, const end_t *end, int *sizes)
 {
     bool done = false;
     if (end->finished < end->posted)
-        net_succeeded(net_test(flow->net, end->requests[end->finished], &done, end->width,
-                               flow->traffic->null_sizes ? NULL : sizes));
+        check_succeeded(net_test(end->requests[end->finished], &done, end->width,
+                                 flow->traffic->null_sizes ? NULL : sizes));
     return done;
 }
 
@@ -159,13 +156,13 @@ static void finish_receive(flow_t *flow)
         return;
     for (int i = 0; i < end->width; i++)
         check_arrival(flow, end->finished * end->width + i, &reported[i]);
-    net_consumed(flow->net, end->comm, end->width, end->requests[end->finished++]);
+    net_consumed(end->comm, end->width, end->requests[end->finished++]);
 }
 
 /* A plugin may put a request off for a moment, so it gets a share of the time limit to relent. */
 static void post_all(flow_t *flow, end_t *end)
 {
-    double deadline = monotonic_seconds() + check_subject()->timeout / 4;
+    double deadline = monotonic_seconds() + check->timeout / 4;
     for (post(flow, end); end->posted < end->total; check_yield()) {
         bool late = monotonic_seconds() > deadline;
         int before = end->posted;
@@ -173,7 +170,7 @@ static void post_all(flow_t *flow, end_t *end)
             finish_receive(flow);
         post(flow, end);
         CHECK(!late || end->posted > before, "took only %d requests at once, and v%d promises %d",
-              end->posted, flow->net->number, end->total);
+              end->posted, check->version->number, end->total);
     }
 }
 
@@ -187,8 +184,7 @@ static void await_oldest(const flow_t *flow)
 
 void link_carry(const link_t *link, const traffic_t *traffic)
 {
-    flow_t flow = {
-        .net = link->net, .traffic = traffic, .group = traffic->group > 0 ? traffic->group : 1};
+    flow_t flow = {.traffic = traffic, .group = traffic->group > 0 ? traffic->group : 1};
     flow.send = open_end(&flow, link->send, true);
     flow.receive = open_end(&flow, link->receive, false);
 
@@ -208,6 +204,6 @@ void link_carry(const link_t *link, const traffic_t *traffic)
         finish_receive(&flow);
         check_yield();
     }
-    close_end(&flow, &flow.send);
-    close_end(&flow, &flow.receive);
+    close_end(&flow.send);
+    close_end(&flow.receive);
 }

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "nccl_rma.h"
-#include "cli/bench/bench.h"
+#include "suites/bench.h"
+#include "suites/nccl_net/nccl.h"
 
 typedef struct {
     const ncclRma_v14_t *rma;
@@ -29,7 +30,7 @@ static void *open_link(const void *table, int device, const bench_memory_t *memo
     BENCH_CALL(rma, init, &link->context, 2, nccl_log);
     int count = 0;
     BENCH_CALL(rma, devices, &count);
-    host_check_device(rma->name, device, count);
+    bench_require_device(rma->name, device, count);
 
     int rank = peers_rank();
     _Alignas(16) char handles[2][NCCL_NET_HANDLE_MAXSIZE] = {0};
@@ -86,7 +87,7 @@ typedef void *post_t(link_t *link, size_t size, size_t number);
 
 static void *post_put(link_t *link, size_t size, size_t number)
 {
-    size_t offset = host_offset(link->memory, size, number);
+    size_t offset = bench_offset(link->memory, size, number);
     void *request = NULL;
     BENCH_CALL(link->rma, iput, link->queue, 0, offset, link->outgoing_handle, size, offset,
                link->incoming_handle, !peers_rank(), &request);
@@ -155,9 +156,8 @@ static void carry(void *link, size_t size)
     stream(link, post_put, size, 1);
 }
 
-const bench_suite_t bench_rma = {
+const bench_suite_t rma_bench = {
     .name = "rma",
-    .family = TENON_FAMILY(nccl_rma),
     .version = 14,
     .open = open_link,
     .carry = carry,

@@ -4,140 +4,119 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "suites/nccl_net/nccl.h"
-
-enum {
-    HANDLE_BYTES = 128,
-};
-
-/* Slots */
-
-static any_function_t *slot_of(const rma_host_t *host, const char *name)
-{
-    const check_t *check = host->check;
-    return table_slot(family_version(check->family, check->version), check->table, name);
-}
-
-static any_function_t *enter(const rma_host_t *host, const char *name)
-{
-    check_enter("%s", name);
-    any_function_t *slot = slot_of(host, name);
-    CHECK(slot, "the slot is NULL, but NCCL calls it");
-    return slot;
-}
-
-/* Calls the plugin's own slot, which has the same signature as in the table type `like`. */
-#define TRY(host, like, slot, ...)                                                                 \
-    check_leave(((__typeof__(((like##_t *)NULL)->slot))enter(host, #slot))(__VA_ARGS__))
-#define CALL(...) succeeded(TRY(__VA_ARGS__))
-
-static void succeeded(long result)
-{
-    CHECK(result == ncclSuccess, "returned %s", nccl_result_name(result));
-}
-
-static bool is_rma(const rma_host_t *host)
-{
-    return host->check->family == TENON_FAMILY(nccl_rma);
-}
-
-/* RMA v13 is GIN v13, and GIN v14 has no data path, so the number alone tells the signatures. */
-static int version(const rma_host_t *host)
-{
-    return host->check->version;
-}
+/* Where the two families' arguments differ. GIN's first versions go by the comm and a connection.
+ */
+#ifdef SUITE_IS_GIN
+#define QUEUES(host) .ginCtx = (host)->context, .collComm = (host)->comm
+#define QUEUE(number) .context = (number), .connectionId = (number)
+#define CONNECTIONS(count) .nConnections = (count)
+#define STRENGTH(move)
+#define DEVICE_HANDLE .devHandle = NULL /* NCCL 2.30.3 and 2.30.4 give GIN no place for one */
+#else
+#define QUEUES(host) .rmaCtx = (host)->context
+#define QUEUE(number) .context = (number)
+#define CONNECTIONS(count)
+#define STRENGTH(move) .isStrongSignal = !(move)->weak
+#define DEVICE_HANDLE
+#endif
 
 /* Life */
 
-#define READ_PROPERTIES(host, like, type)                                                          \
-    do {                                                                                           \
-        __typeof__(type) *properties = check_buffer(sizeof *properties, "the properties");         \
-        CALL(host, like, getProperties, (host)->check->device, properties);                        \
-        (host)->device_type = (int)properties->netDeviceType;                                      \
-        (host)->pointer_support = properties->ptrSupport;                                          \
-        (host)->max_recvs = properties->maxRecvs;                                                  \
-        check_release(properties);                                                                 \
-    } while (0)
+static void *instance;
 
-rma_host_t *rma_start(const check_t *check)
+int64_t rma_init(void)
 {
-    static rma_host_t the_host;
-    rma_host_t *host = &the_host;
-    *host = (rma_host_t){.check = check, .rank = check->rank, .ranks = check->ranks};
-    CALL(host, ncclGin_v13, init, &host->instance, 1, nccl_log);
-    int devices = -1;
-    CALL(host, ncclGin_v13, devices, &devices);
-    CHECK(devices >= 0, "gave no count");
-    if (devices <= check->device)
-        check_skip("the plugin has no device %d", check->device);
-    if (version(host) < 13)
-        READ_PROPERTIES(host, ncclGin_v11, ncclNetProperties_v11_t);
-    else
-        READ_PROPERTIES(host, ncclGin_v13, ncclNetProperties_v12_t);
-    return host;
+    return CALL(init, .ctx = LEND(instance), .commId = 1, .logFunction = nccl_log);
 }
 
-void rma_finalize(rma_host_t *host)
+int rma_count_devices(void)
 {
-    CALL(host, ncclGin_v13, finalize, host->instance);
+    int count = 0;
+    CALL_OK(devices, .ndev = OUTPUT(count));
+    return count;
+}
+
+check_value_t rma_properties(int device)
+{
+    check_value_t properties = STRUCT(getProperties, props);
+    CALL_OK(getProperties, .dev = device,
+            .props = memset(properties.data, 0, properties.type->size));
+    return properties;
+}
+
+rma_host_t *rma_start(void)
+{
+    static rma_host_t host;
+    check_succeeded(rma_init());
+    int devices = rma_count_devices();
+    CHECK(devices >= 0, "gave a count of %d", devices);
+    if (devices <= check->device)
+        check_skip("the plugin has no device %d", check->device);
+    check_value_t properties = rma_properties(check->device);
+    host = (rma_host_t){.rank = check->rank,
+                        .ranks = check->ranks,
+                        .device_type = (int)check_get(properties, "netDeviceType"),
+                        .pointer_support = (int)check_get(properties, "ptrSupport"),
+                        .max_recvs = (int)check_get(properties, "maxRecvs")};
+    return &host;
+}
+
+void rma_finalize(void)
+{
+    CALL_OK(finalize, .ctx = instance);
 }
 
 static void create_context(rma_host_t *host)
 {
-    if (version(host) == 13) {
-        ncclGinConfig_v13_t config = {.nContexts = host->contexts, .trafficClass = -1};
-        ncclNetDeviceHandle_v11_t *device_handle = NULL;
-        /* NCCL 2.30.3 and 2.30.4 give GIN no place for a device handle. */
-        CALL(host, ncclGin_v13, createContext, host->comm, &config, &host->context,
-             is_rma(host) ? &device_handle : NULL);
-    } else if (version(host) > 13) {
-        ncclRmaConfig_v14_t config = {host->contexts, .trafficClass = -1, .rankStride = 1};
-        CALL(host, ncclRma_v14, createContext, host->comm, &config, &host->context);
-    }
+    check_value_t config = STRUCT(createContext, config);
+    check_set(config, "nContexts", host->contexts);
+    check_set(config, "trafficClass", NCCL_NET_TRAFFIC_CLASS_UNDEF);
+    check_set(config, "rankStride", 1);
+    CALL_OK(createContext, .collComm = host->comm, .config = config.data,
+            .ginCtx = LEND(host->context), DEVICE_HANDLE);
+    check_release(config.data);
 }
 
 void rma_connect(rma_host_t *host, int contexts)
 {
-    if (!is_rma(host) && version(host) >= 14)
-        check_skip("from v14, a GIN table has no slots that move data");
+    if (!EXISTS(iput))
+        check_skip("at this version, the table has no slots that move data");
     if (host->device_type != NCCL_NET_DEVICE_GIN_PROXY)
         check_skip("a GPU drives this plugin");
     if (!(host->pointer_support & NCCL_PTR_HOST))
         check_skip("the plugin takes no host memory");
 
     void *listener = NULL;
-    void *mine = check_buffer(HANDLE_BYTES, "the handle");
-    CALL(host, ncclGin_v13, listen, host->instance, host->check->device, mine, &listener);
-    char everyone[CHECK_MAX_RANKS][HANDLE_BYTES];
+    void *mine = check_buffer(NCCL_GIN_HANDLE_MAXSIZE, "the handle");
+    CALL_OK(listen, .ctx = instance, .dev = check->device, .handle = mine,
+            .listenComm = LEND(listener));
+    char everyone[CHECK_MAX_RANKS][NCCL_GIN_HANDLE_MAXSIZE];
     void *handles[CHECK_MAX_RANKS];
-    check_gather(mine, everyone, HANDLE_BYTES);
+    check_gather(mine, everyone, sizeof *everyone);
     for (int rank = 0; rank < host->ranks; rank++)
         handles[rank] = everyone[rank];
 
     host->comm = NULL;
     host->contexts = contexts;
-    if (version(host) == 12)
-        CALL(host, ncclGin_v12, connect, host->instance, handles, host->ranks, host->rank, contexts,
-             0, listener, &host->comm);
-    else
-        CALL(host, ncclGin_v13, connect, host->instance, handles, host->ranks, host->rank, listener,
-             &host->comm);
+    CALL_OK(connect, .ctx = instance, .handles = handles, .nranks = host->ranks, .rank = host->rank,
+            .listenComm = listener, .collComm = LEND(host->comm), CONNECTIONS(contexts));
     CHECK(host->comm, "gave no comm");
-    CALL(host, ncclGin_v13, closeListen, listener);
+    CALL_OK(closeListen, .listenComm = listener);
     check_release(mine);
-    create_context(host);
+    if (FACT(proxies_have_contexts))
+        create_context(host);
 }
 
 void rma_disconnect(rma_host_t *host)
 {
-    if (version(host) >= 13)
-        CALL(host, ncclGin_v13, destroyContext, host->context);
-    CALL(host, ncclGin_v13, closeColl, host->comm);
+    if (FACT(proxies_have_contexts))
+        CALL_OK(destroyContext, .ginCtx = host->context);
+    CALL_OK(closeColl, .collComm = host->comm);
 }
 
-rma_host_t *rma_join(const check_t *check, int contexts)
+rma_host_t *rma_join(int contexts)
 {
-    rma_host_t *host = rma_start(check);
+    rma_host_t *host = rma_start();
     rma_connect(host, contexts);
     return host;
 }
@@ -147,13 +126,8 @@ rma_host_t *rma_join(const check_t *check, int contexts)
 static rma_window_t register_window(rma_host_t *host, void *data, size_t size, uint64_t flags)
 {
     rma_window_t window = {.data = data, .size = size};
-    void *gin_handle;
-    if (version(host) < 14)
-        CALL(host, ncclGin_v13, regMrSym, host->comm, data, size, NCCL_PTR_HOST, flags,
-             &window.handle, &gin_handle);
-    else
-        CALL(host, ncclRma_v14, regMrSym, host->comm, data, size, NCCL_PTR_HOST, flags,
-             &window.handle);
+    CALL_OK(regMrSym, .collComm = host->comm, .data = data, .size = size, .type = NCCL_PTR_HOST,
+            .mrFlags = flags, .mhandle = LEND(window.handle));
     check_barrier();
     return window;
 }
@@ -177,75 +151,50 @@ rma_window_t rma_signal_window(rma_host_t *host, size_t count)
 
 void rma_release(rma_host_t *host, rma_window_t window)
 {
-    CALL(host, ncclGin_v13, deregMrSym, host->comm, window.handle);
+    CALL_OK(deregMrSym, .collComm = host->comm, .mhandle = window.handle);
     check_release(window.data);
 }
 
 /* Operations */
 
-#define PLACE(place) (place).offset, (place).window ? (place).window->handle : NULL
-#define DATA(move) PLACE((move)->local), (move)->size, PLACE((move)->remote), (uint32_t)(move)->rank
-#define SIGNAL(move) PLACE((move)->signal), (move)->signal_value, (move)->signal_op
-
-static long try_put_signal(rma_host_t *host, const rma_move_t *move, void **request)
+static void *handle_of(rma_place_t place)
 {
-    switch (version(host)) {
-    case 11:
-        return TRY(host, ncclGin_v11, iputSignal, host->comm, DATA(move), SIGNAL(move), request);
-    case 12:
-        return TRY(host, ncclGin_v12, iputSignal, host->comm, DATA(move), SIGNAL(move),
-                   move->context, request);
-    case 13:
-        return TRY(host, ncclGin_v13, iputSignal, host->context, move->context, DATA(move),
-                   SIGNAL(move), request);
-    default:
-        return TRY(host, ncclRma_v14, iputSignal, host->context, move->context, DATA(move),
-                   SIGNAL(move), !move->weak, request);
-    }
+    return place.window ? place.window->handle : NULL;
 }
 
-long rma_try_put(rma_host_t *host, const rma_move_t *move, void **request)
+#define PLACE(side, place) .side##Off = (place).offset, .side##Mhandle = handle_of(place)
+#define PUT(host, move)                                                                            \
+    QUEUES(host), QUEUE((move)->context), .rank = (move)->rank, .size = (move)->size,              \
+                                          PLACE(src, (move)->local), PLACE(dst, (move)->remote)
+
+int64_t rma_try_put(rma_host_t *host, const rma_move_t *move, void **request)
 {
-    if (move->signal.window)
-        return try_put_signal(host, move, request);
-    switch (version(host)) {
-    case 11:
-        return TRY(host, ncclGin_v11, iput, host->comm, DATA(move), request);
-    case 12:
-        return TRY(host, ncclGin_v12, iput, host->comm, DATA(move), move->context, request);
-    default:
-        return TRY(host, ncclGin_v13, iput, host->context, move->context, DATA(move), request);
-    }
+    if (!move->signal.window)
+        return CALL(iput, PUT(host, move), .request = request);
+    return CALL(iputSignal, PUT(host, move), PLACE(signal, move->signal),
+                .signalValue = move->signal_value, .signalOp = move->signal_op, .request = request,
+                STRENGTH(move));
 }
 
-long rma_try_test(rma_host_t *host, void *request, bool *done)
+int64_t rma_try_test(rma_host_t *host, void *request, bool *done)
 {
     int flag = 0;
-    long result = TRY(host, ncclGin_v13, test, host->comm, request, &flag);
+    int64_t result = CALL(test, .collComm = host->comm, .request = request, .done = &flag);
     *done = flag;
     return result;
 }
 
-long rma_try_progress(rma_host_t *host)
+int64_t rma_try_progress(rma_host_t *host)
 {
-    if (slot_of(host, "rmaProgress"))
-        return TRY(host, ncclRma_v14, rmaProgress, host->context);
-    if (slot_of(host, "ginProgress"))
-        return TRY(host, ncclGin_v13, ginProgress, version(host) < 13 ? host->comm : host->context);
-    return ncclSuccess;
+    return HAS(ginProgress) ? CALL(ginProgress, QUEUES(host)) : ncclSuccess;
 }
 
 bool rma_has_error(rma_host_t *host)
 {
     bool has_error = false;
-    if (version(host) >= 13 && slot_of(host, "queryLastError"))
-        CALL(host, ncclGin_v13, queryLastError, host->context, &has_error);
+    if (FACT(proxies_have_contexts) && HAS(queryLastError))
+        CALL_OK(queryLastError, .ginCtx = host->context, .hasError = &has_error);
     return has_error;
-}
-
-bool rma_can_get(const rma_host_t *host)
-{
-    return slot_of(host, "iget") && slot_of(host, "iflush");
 }
 
 static void add_pending(rma_host_t *host, void *request)
@@ -257,33 +206,35 @@ static void add_pending(rma_host_t *host, void *request)
 void rma_put(rma_host_t *host, rma_move_t move)
 {
     void *request = NULL;
-    succeeded(rma_try_put(host, &move, &request));
+    check_succeeded(rma_try_put(host, &move, &request));
     add_pending(host, request);
 }
 
 void rma_get(rma_host_t *host, rma_move_t move)
 {
     void *request = NULL;
-    CALL(host, ncclGin_v13, iget, host->context, move.context, PLACE(move.remote), move.size,
-         PLACE(move.local), (uint32_t)move.rank, &request);
+    CALL_OK(iget, .ginCtx = host->context, .context = move.context, .rank = move.rank,
+            .size = move.size, PLACE(remote, move.remote), PLACE(local, move.local),
+            .request = &request);
     add_pending(host, request);
 }
 
 void rma_flush(rma_host_t *host, int rank, const rma_window_t *window)
 {
     void *request = NULL;
-    CALL(host, ncclGin_v13, iflush, host->context, 0, window->handle, (uint32_t)rank, &request);
+    CALL_OK(iflush, .ginCtx = host->context, .mhandle = window->handle, .rank = rank,
+            .request = &request);
     if (request)
         add_pending(host, request);
 }
 
 void rma_turn(rma_host_t *host)
 {
-    succeeded(rma_try_progress(host));
+    check_succeeded(rma_try_progress(host));
     int kept = 0;
     for (int i = 0; i < host->pending_count; i++) {
         bool done;
-        succeeded(rma_try_test(host, host->pending[i], &done));
+        check_succeeded(rma_try_test(host, host->pending[i], &done));
         if (!done)
             host->pending[kept++] = host->pending[i];
     }

@@ -2,12 +2,15 @@
  * One rank of NCCL, as a GIN or RMA plugin sees it. Calls go to the plugin's own table, with the
  * arguments of its version. Unless a function gives the result back, a failure fails the rule.
  */
-#ifndef TENON_TOOLS_CHECK_RMA_HOST_H
-#define TENON_TOOLS_CHECK_RMA_HOST_H
+#ifndef TENON_SUITES_RMA_HOST_H
+#define TENON_SUITES_RMA_HOST_H
 
-#include "nccl_gin.h"
-#include "nccl_rma.h"
-#include "suites/check.h"
+#ifdef SUITE_IS_GIN
+#include "nccl_gin_callers.h"
+#else
+#include "nccl_rma_callers.h"
+#endif
+#include "suites/nccl_net/nccl.h"
 
 enum {
     RMA_QUEUE_DEPTH = 32, /* for each peer and context, times maxRecvs */
@@ -16,11 +19,9 @@ enum {
 };
 
 typedef struct {
-    const check_t *check;
     int rank;
     int ranks;
 
-    void *instance;
     int device_type;
     int pointer_support;
     int max_recvs;
@@ -58,16 +59,21 @@ typedef struct {
     bool weak; /* heeded from RMA v14 */
 } rma_move_t;
 
+/* For `tenon inspect`, and the first steps of rma_start. */
+int64_t rma_init(void);
+int rma_count_devices(void);
+check_value_t rma_properties(int device);
+
 /* Calls init and reads the device's properties. Skips the rule if there is no such device. */
-rma_host_t *rma_start(const check_t *check);
-void rma_finalize(rma_host_t *host);
+rma_host_t *rma_start(void);
+void rma_finalize(void);
 
 /* Collective. Skips the rule unless the CPU drives the plugin, and it takes host memory. */
 void rma_connect(rma_host_t *host, int contexts);
 void rma_disconnect(rma_host_t *host);
 
 /* rma_start and rma_connect. */
-rma_host_t *rma_join(const check_t *check, int contexts);
+rma_host_t *rma_join(int contexts);
 
 /* Collective, and a barrier: all may use the window at once. Signals start at 0, data as poison. */
 rma_window_t rma_data_window(rma_host_t *host, size_t size);
@@ -76,11 +82,10 @@ rma_window_t rma_signal_window(rma_host_t *host, size_t count);
 rma_window_t rma_partial_window(rma_host_t *host, size_t size, size_t room);
 void rma_release(rma_host_t *host, rma_window_t window);
 
-long rma_try_put(rma_host_t *host, const rma_move_t *move, void **request);
-long rma_try_test(rma_host_t *host, void *request, bool *done);
-long rma_try_progress(rma_host_t *host);
+int64_t rma_try_put(rma_host_t *host, const rma_move_t *move, void **request);
+int64_t rma_try_test(rma_host_t *host, void *request, bool *done);
+int64_t rma_try_progress(rma_host_t *host);
 bool rma_has_error(rma_host_t *host);
-bool rma_can_get(const rma_host_t *host);
 
 /* These add a pending request. */
 void rma_put(rma_host_t *host, rma_move_t move);

@@ -4,8 +4,6 @@
 
 #include "suites/nccl_rma/host.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
 enum {
     RANKS = 4,
 };
@@ -45,22 +43,23 @@ static int previous_rank(const rma_host_t *host)
 
 /* Setting up */
 
-static void rule_properties(const check_t *check)
+static void rule_properties(void)
 {
-    rma_host_t *host = rma_start(check);
-    if (check->family == TENON_FAMILY(nccl_rma))
-        CHECK(host->device_type == NCCL_NET_DEVICE_GIN_PROXY,
-              "netDeviceType is %d, not NCCL_NET_DEVICE_GIN_PROXY", host->device_type);
+    rma_host_t *host = rma_start();
+#ifndef SUITE_IS_GIN
+    CHECK(host->device_type == NCCL_NET_DEVICE_GIN_PROXY,
+          "netDeviceType is %d, not NCCL_NET_DEVICE_GIN_PROXY", host->device_type);
+#endif
     CHECK(host->device_type >= NCCL_NET_DEVICE_GIN_PROXY, "netDeviceType is %d, which is not GIN's",
           host->device_type);
     CHECK(host->device_type != NCCL_NET_DEVICE_GIN_PROXY || host->max_recvs > 0,
           "maxRecvs is %d, so NCCL's queues would hold nothing", host->max_recvs);
-    rma_finalize(host);
+    rma_finalize();
 }
 
-static void rule_connect(const check_t *check)
+static void rule_connect(void)
 {
-    rma_host_t *host = rma_start(check);
+    rma_host_t *host = rma_start();
     for (int round = 0; round < 2; round++) {
         rma_connect(host, 1);
         rma_window_t data = rma_data_window(host, 4096), signals = rma_signal_window(host, 1);
@@ -70,7 +69,7 @@ static void rule_connect(const check_t *check)
         rma_release(host, signals);
         rma_disconnect(host);
     }
-    rma_finalize(host);
+    rma_finalize();
 }
 
 /* Data */
@@ -79,7 +78,7 @@ static const size_t sizes[] = {1, 8, 1000, 4097, 70001};
 
 enum {
     GAP = 3, /* before each block: it has to stay untouched, and makes addresses odd */
-    SLICE = 1 + 8 + 1000 + 4097 + 70001 + COUNT(sizes) * GAP,
+    SLICE = 1 + 8 + 1000 + 4097 + 70001 + COUNT_OF(sizes) * GAP,
 };
 
 /* Where block `index` of the slice for `rank` starts. */
@@ -93,7 +92,7 @@ static size_t block_offset(int rank, size_t index)
 
 static unsigned block_seed(int from, int to, size_t index)
 {
-    return (unsigned)(from * CHECK_MAX_RANKS + to) * COUNT(sizes) + index;
+    return (unsigned)(from * CHECK_MAX_RANKS + to) * COUNT_OF(sizes) + index;
 }
 
 typedef struct {
@@ -108,7 +107,7 @@ static blocks_t make_blocks(rma_host_t *host)
     blocks.to = rma_data_window(host, blocks.from.size);
     memset(blocks.from.data, 0, blocks.from.size);
     for (int rank = 0; rank < host->ranks; rank++) {
-        for (size_t i = 0; i < COUNT(sizes); i++)
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
             check_fill(bytes_at(&blocks.from, block_offset(rank, i)), sizes[i],
                        block_seed(host->rank, rank, i));
     }
@@ -120,7 +119,7 @@ static void move_blocks(rma_host_t *host, void post(rma_host_t *, rma_move_t),
                         const rma_window_t *local, const rma_window_t *remote)
 {
     for (int rank = 0; rank < host->ranks; rank++) {
-        for (size_t i = 0; i < COUNT(sizes); i++)
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
             post(host, (rma_move_t){.context = (int)i % host->contexts,
                                     .rank = rank,
                                     .size = sizes[i],
@@ -133,7 +132,7 @@ static void move_blocks(rma_host_t *host, void post(rma_host_t *, rma_move_t),
 static void expect_blocks(rma_host_t *host, const blocks_t *blocks)
 {
     for (int rank = 0; rank < host->ranks; rank++) {
-        for (size_t i = 0; i < COUNT(sizes); i++) {
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
             const uint8_t *block = bytes_at(&blocks->to, block_offset(rank, i));
             check_filled(block, sizes[i], block_seed(rank, host->rank, i),
                          rank == host->rank ? "the data from the rank itself"
@@ -168,15 +167,15 @@ static void put_blocks(rma_host_t *host)
     expect_blocks(host, &blocks);
 }
 
-static void rule_put(const check_t *check)
+static void rule_put(void)
 {
-    put_blocks(rma_join(check, 1));
+    put_blocks(rma_join(1));
 }
 
-static void rule_get(const check_t *check)
+static void rule_get(void)
 {
-    rma_host_t *host = rma_join(check, 1);
-    if (!rma_can_get(host))
+    rma_host_t *host = rma_join(1);
+    if (!HAS(iget) || !HAS(iflush))
         check_skip("iget or iflush is NULL");
     blocks_t blocks = make_blocks(host);
     move_blocks(host, rma_get, &blocks.to, &blocks.from);
@@ -186,9 +185,9 @@ static void rule_get(const check_t *check)
     expect_blocks(host, &blocks);
 }
 
-static void rule_contexts(const check_t *check)
+static void rule_contexts(void)
 {
-    put_blocks(rma_join(check, 3));
+    put_blocks(rma_join(3));
 }
 
 /* Signals */
@@ -207,9 +206,9 @@ static void pass_signal(rma_host_t *host, const rma_window_t *signals, rma_move_
     rma_settle(host);
 }
 
-static void rule_signal(const check_t *check)
+static void rule_signal(void)
 {
-    rma_host_t *host = rma_join(check, 1);
+    rma_host_t *host = rma_join(1);
     rma_window_t signals = rma_signal_window(host, 3);
     pass_signal(host, &signals,
                 (rma_move_t){.signal_op = NCCL_NET_SIGNAL_OP_INC, .signal_value = 77});
@@ -243,14 +242,14 @@ static void sum_signals(rma_host_t *host, int rounds, int most_pending)
     rma_settle(host);
 }
 
-static void rule_signal_sum(const check_t *check)
+static void rule_signal_sum(void)
 {
-    sum_signals(rma_join(check, 1), 100, RMA_QUEUE_DEPTH);
+    sum_signals(rma_join(1), 100, RMA_QUEUE_DEPTH);
 }
 
-static void rule_queue_depth(const check_t *check)
+static void rule_queue_depth(void)
 {
-    rma_host_t *host = rma_join(check, 1);
+    rma_host_t *host = rma_join(1);
     int recvs = host->max_recvs < RMA_MOST_RECVS ? host->max_recvs : RMA_MOST_RECVS;
     sum_signals(host, RMA_QUEUE_DEPTH * recvs, RMA_MOST_PENDING);
 }
@@ -263,9 +262,9 @@ enum {
 };
 
 /* Rounds of a plain put and a put with a signal. The reader looks as soon as a signal shows. */
-static void race_signals(const check_t *check, bool weak)
+static void race_signals(bool weak)
 {
-    rma_host_t *host = rma_join(check, 1);
+    rma_host_t *host = rma_join(1);
     rma_window_t from = rma_data_window(host, (size_t)ORDER_ROUNDS * ROUND_BYTES);
     rma_window_t to = rma_data_window(host, from.size);
     rma_window_t signals = rma_signal_window(host, ORDER_ROUNDS);
@@ -310,14 +309,14 @@ static void race_signals(const check_t *check, bool weak)
     rma_settle(host);
 }
 
-static void rule_signal_order(const check_t *check)
+static void rule_signal_order(void)
 {
-    race_signals(check, false);
+    race_signals(false);
 }
 
-static void rule_weak_signal(const check_t *check)
+static void rule_weak_signal(void)
 {
-    race_signals(check, true);
+    race_signals(true);
 }
 
 /* Failures */
@@ -336,10 +335,10 @@ static bool put_fails(rma_host_t *host, rma_move_t move)
     return false;
 }
 
-static void rule_bounds(const check_t *check)
+static void rule_bounds(void)
 {
     /* The plugin is told of less than there is, so that an overrun harms nothing. */
-    rma_host_t *host = rma_join(check, 1);
+    rma_host_t *host = rma_join(1);
     rma_window_t from = rma_data_window(host, 128);
     rma_window_t to = rma_partial_window(host, 64, 128);
     check_fill(from.data, from.size, 1);
@@ -349,9 +348,9 @@ static void rule_bounds(const check_t *check)
     CHECK(refused, "a put past the end of its region has succeeded");
 }
 
-static void rule_dead_rank(const check_t *check)
+static void rule_dead_rank(void)
 {
-    rma_host_t *host = rma_join(check, 1);
+    rma_host_t *host = rma_join(1);
     rma_window_t from = rma_data_window(host, 65536), to = rma_data_window(host, from.size);
     rma_window_t signals = rma_signal_window(host, 1);
     int victim = host->ranks - 1;
@@ -403,5 +402,25 @@ static const check_rule_t rules[] = {
      .run = rule_dead_rank, .ranks = RANKS, .patience = 6},
 };
 
-const check_suite_t nccl_gin_suite = {.family = "nccl_gin", rules, COUNT(rules)};
-const check_suite_t nccl_rma_suite = {.family = "nccl_rma", rules, COUNT(rules)};
+static int64_t start(void)
+{
+    return HAS(init) ? rma_init() : ncclSuccess;
+}
+
+static void describe_device(int device)
+{
+    nccl_describe(rma_properties(device));
+}
+
+extern const struct bench_suite rma_bench;
+
+const check_suite_t tenon_suite = {
+    CHECK_RULES(rules),
+    NCCL_ON_LOOPBACK,
+    .start = start,
+    .count_devices = rma_count_devices,
+    .describe_device = describe_device,
+#ifndef SUITE_IS_GIN
+    .bench = &rma_bench,
+#endif
+};

@@ -284,15 +284,15 @@ const gex_callback_handle_t host_callbacks = {
 
 static bool is_done(gex_event_opaque_t event)
 {
-    long result = CHECK_CALL(host.gex, gex_event_test, event);
+    int64_t result = CALL(gex_event_test, .event = event);
     CHECK(result == GEX_WRAPPER_OK || result == GEX_WRAPPER_ERR_NOT_READY,
-          "gex_event_test gave %ld, on which Realm aborts", result);
+          "gex_event_test gave %s, on which Realm aborts", check_result_name(result));
     return result == GEX_WRAPPER_OK;
 }
 
 static void poll_once(void)
 {
-    CHECK_VOID(host.gex, gex_am_poll, );
+    CALL(gex_am_poll);
     check_yield();
 }
 
@@ -301,17 +301,17 @@ static void do_reverse_get(const reverse_get_t *get)
     place_kind_t to = get->to_index == 0 ? PRIMARY : EXTRA;
     CHECK(get->to_index == host.places[to][host.rank].index,
           "a reverse get names endpoint %u, which is not the one it was sent to", get->to_index);
-    check_enter("gex_rma_iget of %zu bytes, for a reverse get", get->size);
-    gex_event_opaque_t event = host.gex->gex_rma_iget(host.endpoints[to], get->from_index, get->to,
-                                                      get->rank, get->from, get->size, 0);
-    check_leave(0);
+    gex_event_opaque_t event =
+        CALL(gex_rma_iget, .local_ep = host.endpoints[to], .remote_ep_index = get->from_index,
+             .dest = get->to, .rank = get->rank, .src = get->from, .nbytes = get->size);
     CHECK(event != GEX_WRAPPER_EVENT_NO_OP, "a get without FLAG_IMMEDIATE was declined");
     while (!is_done(event))
         poll_once();
 
     message_t expected = describe(get->rank, get->arg0, get->size, get->to);
     gex_am_arg_t word = accept_payload(&expected, get->to);
-    CHECK_OK(host.gex, send_completion_reply, host.endpoints[PRIMARY], get->rank, 0, &word, 1, 0);
+    CALL_OK(send_completion_reply, .src_ep = host.endpoints[PRIMARY], .tgt_rank = get->rank,
+            .args = &word, .nargs = 1);
 }
 
 static void *poll_until_stopped(void *unused)
@@ -376,11 +376,9 @@ void host_settle(void)
         check_await("quiescence: the job has sent %" PRIu64 " messages, received %" PRIu64
                     ", and lacks %" PRIu64 " replies",
                     totals[SENT], totals[RECEIVED], totals[DUE]);
-        check_enter("gex_coll_ireduce of the message counts");
-        gex_event_opaque_t event =
-            host.gex->gex_coll_ireduce(host.team, totals, mine, GEX_WRAPPER_DT_U64, sizeof *mine,
-                                       COUNTS, GEX_WRAPPER_OP_ADD, 0);
-        check_leave(0);
+        gex_event_opaque_t event = CALL(
+            gex_coll_ireduce, .tm = host.team, .dst = totals, .src = mine, .dt = GEX_WRAPPER_DT_U64,
+            .dt_sz = sizeof *mine, .dt_cnt = COUNTS, .op = GEX_WRAPPER_OP_ADD);
         do
             check_yield();
         while (!is_done(event));

@@ -2,11 +2,10 @@
  * A stand-in for Realm: its callbacks, its polling thread and its way of detecting quiescence.
  * Every message describes itself, so the receiver can tell if it is damaged or comes twice.
  */
-#ifndef TENON_CHECK_REALM_GEX_HOST_H
-#define TENON_CHECK_REALM_GEX_HOST_H
+#ifndef TENON_SUITES_REALM_GEX_HOST_H
+#define TENON_SUITES_REALM_GEX_HOST_H
 
-#define TENON_realm_gex_ABI 2
-#include "realm_gex.h"
+#include "realm_gex_callers.h"
 #include "suites/check.h"
 
 enum {
@@ -29,7 +28,6 @@ typedef enum {
 } place_kind_t;
 
 typedef struct {
-    const gex_wrapper_handle_t *gex;
     gex_client_opaque_t client;
     gex_tm_opaque_t team;
     gex_ep_opaque_t endpoints[PLACE_COUNT];

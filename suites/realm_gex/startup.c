@@ -9,51 +9,52 @@
 /* The last is more than a wrapper is likely to move in one message. */
 static const size_t block_sizes[] = {1, 8, 1000, 70001};
 
-void realm_entry_point(const check_t *check)
+void realm_entry_point(void)
 {
     enum {
         TAIL = 64
     };
-    gex_wrapper_init_pfn entry =
-        (gex_wrapper_init_pfn)dlsym(check->library, "realm_gex_wrapper_init");
-    gex_wrapper_handle_t *table = check_buffer(sizeof *table + TAIL, "the table");
+    int (*entry)(void *) = dlsym(check->library, check->version->symbol);
+    size_t size = check->version->size;
+    size_t *handle_size = check_buffer(size + TAIL, "the table"); /* which starts with that */
 
-    table->handle_size = sizeof *table - sizeof(void *);
+    *handle_size = size - sizeof(void *);
     check_enter("realm_gex_wrapper_init, with a table that lacks the last slot");
-    CHECK(check_leave(entry(table)) != 0, "a table that is too small was accepted");
-    CHECK(check_unwritten(&table->max_eps, sizeof *table + TAIL - sizeof table->handle_size),
+    CHECK(check_leave(entry(handle_size)) != 0, "a table that is too small was accepted");
+    CHECK(check_unwritten(handle_size + 1, size + TAIL - sizeof *handle_size),
           "a table that is too small was written to");
 
-    table->handle_size = sizeof *table + TAIL;
+    *handle_size = size + TAIL;
     check_enter("realm_gex_wrapper_init, with a larger table");
-    check_succeeded(check_leave(entry(table)));
-    CHECK(table->handle_size == sizeof *table + TAIL, "handle_size was changed");
-    CHECK(check_unwritten(table + 1, TAIL), "the tail of a larger table was written to");
+    check_succeeded(check_leave(entry(handle_size)));
+    CHECK(*handle_size == size + TAIL, "handle_size was changed");
+    CHECK(check_unwritten((char *)handle_size + size, TAIL),
+          "the tail of a larger table was written to");
 }
 
-void realm_init(const check_t *check)
+void realm_init(void)
 {
     static int argc = 1;
     static char *arguments[] = {"tenon", NULL};
     static char **argv = arguments;
-    const gex_wrapper_handle_t *gex = host.gex = check_table_as(check, 2);
-    CHECK_OK(gex, gex_client_init, &host.client, &host.endpoints[PRIMARY], &host.team, &host.rank,
-             &host.ranks, "realm-gex", &argc, &argv, 0, &host_callbacks);
+    CALL_OK(gex_client_init, .client_p = &host.client, .ep_p = &host.endpoints[PRIMARY],
+            .tm_p = &host.team, .rank = &host.rank, .size = &host.ranks, .clientName = "realm-gex",
+            .argc = &argc, .argv = &argv, .val = &host_callbacks);
     CHECK(host.rank < host.ranks, "this is rank %u of %u", host.rank, host.ranks);
     CHECK(host.endpoints[PRIMARY] != GEX_WRAPPER_EP_INVALID, "endpoint 0 is EP_INVALID");
-    CHECK(gex->max_eps >= 1, "max_eps is 0");
-    CHECK(gex->AM_LUBRequestMedium >= 512, "AM_LUBRequestMedium is %zu, and GASNet promises 512",
-          gex->AM_LUBRequestMedium);
+    CHECK(check_member("max_eps") >= 1, "max_eps is 0");
+    CHECK(check_member("AM_LUBRequestMedium") >= 512,
+          "AM_LUBRequestMedium is %" PRIu64 ", and GASNet promises 512",
+          check_member("AM_LUBRequestMedium"));
     host.lanes = host.ranks == 1 ? 1 : host.ranks - 1;
     if (host.lanes > MAX_LANES)
         host.lanes = MAX_LANES;
     host_start_polling();
 
-    check_enter("gex_error_name and gex_error_desc");
-    bool explains = gex->gex_error_name(GEX_WRAPPER_ERR_NOT_READY) &&
-                    gex->gex_error_desc(GEX_WRAPPER_ERR_NOT_READY);
-    CHECK(check_leave(explains), "ERR_NOT_READY has no name or no description");
-    CHECK(CHECK_CALL(gex, gex_event_test, GEX_WRAPPER_EVENT_INVALID) == GEX_WRAPPER_OK,
+    bool explains = CALL(gex_error_name, .error = GEX_WRAPPER_ERR_NOT_READY) &&
+                    CALL(gex_error_desc, .error = GEX_WRAPPER_ERR_NOT_READY);
+    CHECK(explains, "ERR_NOT_READY has no name or no description");
+    CHECK(CALL(gex_event_test, .event = GEX_WRAPPER_EVENT_INVALID) == GEX_WRAPPER_OK,
           "event 0 does not test as done");
 }
 
@@ -62,14 +63,15 @@ static bool bind_extra(gex_ep_opaque_t *endpoint, gex_ep_index_t index, char *ba
 {
     gex_segment_opaque_t segment = GEX_WRAPPER_SEGMENT_INVALID;
     gex_ep_index_t given = 0;
-    if (index >= host.gex->max_eps ||
-        CHECK_CALL(host.gex, gex_segment_create, &segment, host.client, base, size,
-                   GEX_WRAPPER_MK_HOST, 0) != GEX_WRAPPER_OK ||
-        CHECK_CALL(host.gex, gex_ep_create, endpoint, &given, host.client,
-                   GEX_WRAPPER_EP_CAPABILITY_RMA, 0, &host_callbacks) != GEX_WRAPPER_OK)
+    if (index >= check_member("max_eps") ||
+        CALL(gex_segment_create, .segment_p = &segment, .client = host.client, .address = base,
+             .length = size, .kind = GEX_WRAPPER_MK_HOST) != GEX_WRAPPER_OK ||
+        CALL(gex_ep_create, .ep_p = endpoint, .ep_index = &given, .client = host.client,
+             .capabilities = GEX_WRAPPER_EP_CAPABILITY_RMA,
+             .val = &host_callbacks) != GEX_WRAPPER_OK)
         return false;
     CHECK(given == index, "endpoint %u was given index %u", index, given);
-    CHECK_OK(host.gex, gex_ep_bind_segment, *endpoint, segment, 0);
+    CALL_OK(gex_ep_bind_segment, .ep = *endpoint, .segment = segment);
     return true;
 }
 
@@ -79,32 +81,33 @@ static place_t *share_place(gex_ep_index_t index, char *base)
     mine->index = index;
     mine->base = base;
     place_t *all = check_buffer(host.ranks * sizeof *all, "the gathered blocks");
-    CHECK_VOID(host.gex, gex_coll_allgather, host.team, mine, all, sizeof *all, 0);
+    CALL(gex_coll_allgather, .tm = host.team, .val_in = mine, .vals_out = all,
+         .bytes = sizeof *all);
     CHECK(all[host.rank].base == base, "an all-gather lacks this rank's own block");
     check_release(mine);
     return all;
 }
 
-void realm_segments(const check_t *check)
+void realm_segments(void)
 {
-    (void)check;
     gex_segment_opaque_t segment;
     size_t size = SEGMENT_BYTES + (size_t)(host.rank % 8) * 4096;
-    check_enter("gex_segment_attach_query_addr of %zu bytes", size);
-    char *base = host.gex->gex_segment_attach_query_addr(&segment, host.team, size);
-    CHECK(check_leave(base != NULL), "the segment has no address");
+    char *base =
+        CALL(gex_segment_attach_query_addr, .segment_p = &segment, .tm = host.team, .size = size);
+    CHECK(base != NULL, "the segment has no address");
     base[0] = base[size - 1] = 1;
 
     /* Odd ranks have one endpoint more. No extra segment starts on a page. */
     gex_ep_opaque_t endpoints[3] = {host.endpoints[PRIMARY]};
     gex_ep_index_t count = 1;
-    if (host.rank % 2 == 1 && host.gex->max_eps > 2)
+    if (host.rank % 2 == 1 && check_member("max_eps") > 2)
         count += bind_extra(&endpoints[1], 1, check_buffer(100, "a small segment"), 100);
     char *extra = (char *)check_buffer(SEGMENT_BYTES + 8, "the extra segment") + 8;
     gex_ep_index_t index = count;
     bool bound = bind_extra(&endpoints[index], index, extra, SEGMENT_BYTES);
     host.endpoints[EXTRA] = endpoints[index];
-    CHECK_OK(host.gex, gex_ep_publish_bound_segment, host.team, endpoints, count + bound, 0);
+    CALL_OK(gex_ep_publish_bound_segment, .tm = host.team, .eps = endpoints,
+            .num_eps = count + bound);
 
     host.places[PRIMARY] = share_place(0, base);
     place_t *extras = share_place(index, bound ? extra : NULL);
@@ -117,12 +120,11 @@ void realm_segments(const check_t *check)
     host.places[EXTRA] = extras;
 }
 
-void realm_shared_peers(const check_t *check)
+void realm_shared_peers(void)
 {
-    (void)check;
     gex_rank_t count = 0;
     gex_rank_t *ranks = NULL;
-    CHECK_VOID(host.gex, gex_query_shared_peers, &count, &ranks);
+    CALL(gex_query_shared_peers, .num_shared_ranks = &count, .shared_ranks = &ranks);
     CHECK(ranks, "the list is NULL");
     unsigned own = 0;
     for (gex_rank_t i = 0; i < count; i++) {
@@ -159,15 +161,14 @@ static void broadcast(gex_rank_t root, size_t size)
 {
     char *mine = block_of(host.rank, size);
     char *result = check_buffer(size, "the result");
-    CHECK_VOID(host.gex, gex_coll_bcast, host.team, root, result, mine, size, 0);
+    CALL(gex_coll_bcast, .tm = host.team, .root = root, .dst = result, .src = mine, .nbytes = size);
     check_block(result, root, size);
     check_release(result);
     check_release(mine);
 }
 
-void realm_broadcast(const check_t *check)
+void realm_broadcast(void)
 {
-    (void)check;
     for_roots_and_sizes(broadcast);
 }
 
@@ -175,7 +176,8 @@ static void gather(gex_rank_t root, size_t size)
 {
     char *mine = block_of(host.rank, size);
     char *all = check_buffer(host.ranks * size, "the result");
-    CHECK_VOID(host.gex, gex_coll_gather, host.team, root, mine, all, size, 0);
+    CALL(gex_coll_gather, .tm = host.team, .root = root, .val_in = mine, .vals_out = all,
+         .bytes = size);
     if (host.rank != root)
         CHECK(check_unwritten(all, host.ranks * size), "a gather wrote at a rank that is no root");
     for (gex_rank_t rank = 0; host.rank == root && rank < host.ranks; rank++)
@@ -184,9 +186,8 @@ static void gather(gex_rank_t root, size_t size)
     check_release(mine);
 }
 
-void realm_gather(const check_t *check)
+void realm_gather(void)
 {
-    (void)check;
     for_roots_and_sizes(gather);
 }
 
@@ -194,7 +195,7 @@ static void allgather(size_t size)
 {
     char *mine = block_of(host.rank, size);
     char *all = check_buffer(host.ranks * size, "the result");
-    CHECK_VOID(host.gex, gex_coll_allgather, host.team, mine, all, size, 0);
+    CALL(gex_coll_allgather, .tm = host.team, .val_in = mine, .vals_out = all, .bytes = size);
     for (gex_rank_t rank = 0; rank < host.ranks; rank++)
         check_block(all + rank * size, rank, size);
     check_release(all);
@@ -214,7 +215,8 @@ static void allgatherv(size_t unit)
     }
     char *mine = block_of(host.rank, (size_t)sizes[host.rank]);
     char *all = check_buffer((size_t)total, "the result");
-    CHECK_VOID(host.gex, gex_coll_allgatherv, host.team, mine, all, sizes, offsets, 0);
+    CALL(gex_coll_allgatherv, .tm = host.team, .val_in = mine, .vals_out = all, .bytes = sizes,
+         .offsets = offsets);
     for (gex_rank_t rank = 0; rank < host.ranks; rank++) {
         CHECK(check_unwritten(all + offsets[rank] - 1, 1), "a gap between blocks was written to");
         check_block(all + offsets[rank], rank, (size_t)sizes[rank]);
@@ -225,18 +227,16 @@ static void allgatherv(size_t unit)
     check_release(sizes);
 }
 
-void realm_allgather(const check_t *check)
+void realm_allgather(void)
 {
-    (void)check;
     for (size_t i = 0; i < COUNT_OF(block_sizes); i++) {
         allgather(block_sizes[i]);
         allgatherv(block_sizes[i]);
     }
 }
 
-void realm_reduce(const check_t *check)
+void realm_reduce(void)
 {
-    (void)check;
     enum {
         WORDS = 3
     };
@@ -246,10 +246,9 @@ void realm_reduce(const check_t *check)
     const uint64_t expected[WORDS] = {ranks, ranks * (ranks - 1) / 2, ranks * large};
     uint64_t *totals = check_buffer(sizeof mine, "the totals");
 
-    check_enter("gex_coll_ireduce of %d words", WORDS);
-    gex_event_opaque_t event = host.gex->gex_coll_ireduce(
-        host.team, totals, mine, GEX_WRAPPER_DT_U64, sizeof *mine, WORDS, GEX_WRAPPER_OP_ADD, 0);
-    check_leave(0);
+    gex_event_opaque_t event = CALL(gex_coll_ireduce, .tm = host.team, .dst = totals, .src = mine,
+                                    .dt = GEX_WRAPPER_DT_U64, .dt_sz = sizeof *mine,
+                                    .dt_cnt = WORDS, .op = GEX_WRAPPER_OP_ADD);
     host_await(event, "the reduction's event");
     for (int i = 0; i < WORDS; i++)
         CHECK(totals[i] == expected[i], "total %d is %" PRIu64 ", not %" PRIu64, i, totals[i],

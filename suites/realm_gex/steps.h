@@ -1,12 +1,10 @@
 /* The steps of the suite. suite.c puts them in Realm's order, and says what each demands. */
-#ifndef TENON_CHECK_REALM_GEX_STEPS_H
-#define TENON_CHECK_REALM_GEX_STEPS_H
+#ifndef TENON_SUITES_REALM_GEX_STEPS_H
+#define TENON_SUITES_REALM_GEX_STEPS_H
 
 #include "suites/realm_gex/host.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-
-typedef void realm_step_t(const check_t *check);
+typedef void realm_step_t(void);
 
 /* startup.c */
 realm_step_t realm_entry_point, realm_init, realm_segments, realm_shared_peers, realm_broadcast,

@@ -37,5 +37,4 @@ static const check_rule_t steps[] = {
     STEP("shutdown", realm_shutdown, "The job becomes quiet, with all that was sent received."),
 };
 
-const check_suite_t realm_gex_suite = {
-    .family = "realm_gex", .rules = steps, .rule_count = COUNT_OF(steps), .one_process = true};
+const check_suite_t tenon_suite = {CHECK_RULES(steps), .one_process = true};

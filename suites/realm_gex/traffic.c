@@ -6,8 +6,9 @@
 
 #include "suites/realm_gex/steps.h"
 
-#define ROUTE(rank) host.endpoints[PRIMARY], (rank), 0
-#define HEADER(message) (message).arg0, (message).header, (message).header_size
+#define ROUTE(rank) .src_ep = host.endpoints[PRIMARY], .tgt_rank = (rank)
+#define HEADER(message)                                                                            \
+    .arg0 = (message).arg0, .hdr = (message).header, .hdr_bytes = (message).header_size
 
 typedef enum {
     NOW,
@@ -57,7 +58,7 @@ static void on_every_lane(void (*run)(unsigned lane))
 static void send_short(unsigned lane, bool wants_reply)
 {
     message_t message = host_message(lane, SHORT, 0, wants_reply);
-    CHECK_OK(host.gex, send_request_short, ROUTE(message.rank), HEADER(message), 0);
+    CALL_OK(send_request_short, ROUTE(message.rank), HEADER(message));
     spoil(message.header, sizeof message.header);
 }
 
@@ -67,16 +68,14 @@ static void send_shorts(unsigned lane)
         send_short(lane, i % 2);
 }
 
-void realm_short(const check_t *check)
+void realm_short(void)
 {
-    (void)check;
     on_every_lane(send_shorts);
 }
 
 /* The last rank comes late, and only once its messages have reached ranks 0 and up. */
-void realm_barrier(const check_t *check)
+void realm_barrier(void)
 {
-    (void)check;
     for (int round = 0; round < 2; round++) {
         uint64_t due = host_received() + (host.rank < host.lanes);
         host_settle(); /* no message comes before the count is taken */
@@ -86,7 +85,7 @@ void realm_barrier(const check_t *check)
                 send_short(lane, true);
             host_await_replies();
         }
-        CHECK_VOID(host.gex, gex_coll_barrier, host.team, 0);
+        CALL(gex_coll_barrier, .tm = host.team);
         CHECK(host_received() == due, "the barrier ended before all had entered it");
     }
     host_settle();
@@ -95,8 +94,8 @@ void realm_barrier(const check_t *check)
 static size_t medium_limit(unsigned lane, gex_event_opaque_t *lc_opt, gex_flags_t flags)
 {
     const size_t header_size = sizeof(((message_t *)NULL)->header);
-    long limit = CHECK_CALL(host.gex, max_request_medium, ROUTE(lane_target(lane)), header_size,
-                            lc_opt, flags);
+    int64_t limit = CALL(max_request_medium, ROUTE(lane_target(lane)), .hdr_bytes = header_size,
+                         .lc_opt = lc_opt, .flags = flags);
     return at_most((size_t)limit, LANE_BYTES);
 }
 
@@ -108,10 +107,10 @@ static void send_medium(unsigned lane, size_t size, completion_t completion, gex
     check_fill(data, size, message.seed);
     gex_event_opaque_t event;
     gex_event_opaque_t *lc_opt = lc_opt_for(completion, &event, NULL);
-    if (!flags || CHECK_CALL(host.gex, send_request_medium, ROUTE(message.rank), HEADER(message),
-                             data, size, lc_opt, flags) != GEX_WRAPPER_OK)
-        CHECK_OK(host.gex, send_request_medium, ROUTE(message.rank), HEADER(message), data, size,
-                 lc_opt, 0);
+    if (!flags || CALL(send_request_medium, ROUTE(message.rank), HEADER(message), .data = data,
+                       .data_bytes = size, .lc_opt = lc_opt, .flags = flags) != GEX_WRAPPER_OK)
+        CALL_OK(send_request_medium, ROUTE(message.rank), HEADER(message), .data = data,
+                .data_bytes = size, .lc_opt = lc_opt);
     host_await(event, "a medium message's local event");
     spoil(data, size);
     free(data);
@@ -123,7 +122,7 @@ static void send_mediums(unsigned lane)
     size_t limit = medium_limit(lane, &unwritten, 0);
     CHECK(unwritten == GEX_WRAPPER_EVENT_NO_OP, "max_request_medium wrote through lc_opt");
     limit = at_most(limit, medium_limit(lane, GEX_WRAPPER_EVENT_NOW, 0));
-    CHECK(limit >= at_most(host.gex->AM_LUBRequestMedium, LANE_BYTES),
+    CHECK(limit >= at_most(check_member("AM_LUBRequestMedium"), LANE_BYTES),
           "max_request_medium gives %zu, which is less than AM_LUBRequestMedium", limit);
 
     const size_t sizes[] = {1, 15, 16, 17, 511, limit / 2, limit - 1, limit};
@@ -133,9 +132,8 @@ static void send_mediums(unsigned lane)
     }
 }
 
-void realm_medium(const check_t *check)
+void realm_medium(void)
 {
-    (void)check;
     on_every_lane(send_mediums);
 }
 
@@ -143,28 +141,27 @@ void realm_medium(const check_t *check)
 
 static void check_grant(gex_am_src_desc_opaque_t prepared, size_t size)
 {
-    CHECK(check_leave(prepared != GEX_WRAPPER_AM_SRCDESC_NO_OP),
+    CHECK(prepared != GEX_WRAPPER_AM_SRCDESC_NO_OP,
           "a prepare without FLAG_IMMEDIATE was declined");
-    size_t granted = (size_t)CHECK_CALL(host.gex, gex_am_src_desc_size, prepared);
+    size_t granted = (size_t)CALL(gex_am_src_desc_size, .sd = prepared);
     CHECK(granted == size, "a prepare of exactly %zu bytes granted %zu", size, granted);
 }
 
 static void send_prepared(unsigned lane, size_t granted, size_t size, bool interrupted)
 {
-    if (!host.gex->GEX_NATIVE_NP_ALLOC_REQ_MEDIUM)
+    if (!check_member("GEX_NATIVE_NP_ALLOC_REQ_MEDIUM"))
         return;
     message_t message = host_message(lane, MEDIUM, size, true);
-    check_enter("prepare_request_medium of %zu bytes", granted);
-    gex_am_src_desc_opaque_t prepared = host.gex->prepare_request_medium(
-        ROUTE(message.rank), message.header_size, NULL, granted, granted, NULL, 0);
+    gex_am_src_desc_opaque_t prepared =
+        CALL(prepare_request_medium, ROUTE(message.rank), .hdr_bytes = message.header_size,
+             .min_data_bytes = granted, .max_data_bytes = granted);
     check_grant(prepared, granted);
-    check_enter("gex_am_src_desc_addr");
-    void *data = host.gex->gex_am_src_desc_addr(prepared);
-    CHECK(check_leave(data != NULL), "a prepared send has no buffer");
+    void *data = CALL(gex_am_src_desc_addr, .sd = prepared);
+    CHECK(data != NULL, "a prepared send has no buffer");
     check_fill(data, size, message.seed);
     if (interrupted)
         send_medium(lane, 100, NOW, 0);
-    CHECK_VOID(host.gex, commit_request_medium, prepared, HEADER(message), size);
+    CALL(commit_request_medium, .srcdesc = prepared, HEADER(message), .data_bytes = size);
 }
 
 static void send_prepareds(unsigned lane)
@@ -176,9 +173,8 @@ static void send_prepareds(unsigned lane)
     send_prepared(lane, 200, 200, true);
 }
 
-void realm_prepare(const check_t *check)
+void realm_prepare(void)
 {
-    (void)check;
     on_every_lane(send_prepareds);
 }
 
@@ -188,11 +184,12 @@ static void send_batch(unsigned lane, unsigned count, size_t each)
     void *batch = scratch(size);
     gex_am_arg_t checksum = host_pack_batch(lane, batch, count, each);
     gex_event_opaque_t event = GEX_WRAPPER_EVENT_INVALID;
-    check_enter("prepare_request_batch of %zu bytes", size);
     gex_am_src_desc_opaque_t prepared =
-        host.gex->prepare_request_batch(ROUTE(lane_target(lane)), batch, size, size, &event, 0);
+        CALL(prepare_request_batch, ROUTE(lane_target(lane)), .data = batch, .min_data_bytes = size,
+             .max_data_bytes = size, .lc_opt = &event);
     check_grant(prepared, size);
-    CHECK_VOID(host.gex, commit_request_batch, prepared, (gex_am_arg_t)count, checksum, size);
+    CALL(commit_request_batch, .srcdesc = prepared, .arg0 = (gex_am_arg_t)count, .cksum = checksum,
+         .data_bytes = size);
     host_await(event, "a batch's local event");
     spoil(batch, size);
     free(batch);
@@ -207,9 +204,8 @@ static void send_batches(unsigned lane)
     send_batch(lane, 2, (limit / 2 - sizeof(batch_item_t)) / 16 * 16);
 }
 
-void realm_batch(const check_t *check)
+void realm_batch(void)
 {
-    (void)check;
     on_every_lane(send_batches);
 }
 
@@ -218,13 +214,12 @@ static void send_replies(unsigned lane)
     for (size_t count = 1; count <= MAX_BATCH; count++) {
         gex_am_arg_t words[MAX_BATCH];
         host_unasked_reply(words, count);
-        CHECK_OK(host.gex, send_completion_reply, ROUTE(lane_target(lane)), words, count, 0);
+        CALL_OK(send_completion_reply, ROUTE(lane_target(lane)), .args = words, .nargs = count);
     }
 }
 
-void realm_reply(const check_t *check)
+void realm_reply(void)
 {
-    (void)check;
     on_every_lane(send_replies);
 }
 
@@ -234,13 +229,14 @@ static void send_long(unsigned lane, size_t size, completion_t completion)
 {
     gex_event_opaque_t event;
     gex_event_opaque_t *lc_opt = lc_opt_for(completion, &event, GEX_WRAPPER_EVENT_GROUP);
-    long limit = CHECK_CALL(host.gex, max_request_long, ROUTE(lane_target(lane)), 60, lc_opt, 0);
+    int64_t limit =
+        CALL(max_request_long, ROUTE(lane_target(lane)), .hdr_bytes = 60, .lc_opt = lc_opt);
     size = at_most(size, (size_t)limit);
     message_t message = host_placed_message(lane, LONG, size, PRIMARY, PRIMARY);
-    CHECK_OK(host.gex, send_request_long, ROUTE(message.rank), HEADER(message), message.from, size,
-             lc_opt, 0, (uintptr_t)message.to);
+    CALL_OK(send_request_long, ROUTE(message.rank), HEADER(message), .data = message.from,
+            .data_bytes = size, .lc_opt = lc_opt, .dest_addr = (uintptr_t)message.to);
     if (completion == LATER)
-        CHECK_VOID(host.gex, gex_nbi_wait_ec_am, 0);
+        CALL(gex_nbi_wait_ec_am);
     host_await(event, "a long message's local event");
     spoil(message.from, size);
 }
@@ -251,9 +247,8 @@ static void send_longs(unsigned lane)
         send_long(lane, bulk_sizes[i / COMPLETION_COUNT], i % COMPLETION_COUNT);
 }
 
-void realm_long(const check_t *check)
+void realm_long(void)
 {
-    (void)check;
     on_every_lane(send_longs);
 }
 
@@ -266,11 +261,10 @@ static void put(unsigned lane, size_t size, unsigned variant)
     message_t message = host_placed_message(lane, LONG, size, from, to);
     gex_event_opaque_t local;
     gex_event_opaque_t *lc_opt = lc_opt_for(completion, &local, GEX_WRAPPER_EVENT_DEFER);
-    check_enter("gex_rma_iput of %zu bytes", size);
     gex_event_opaque_t remote =
-        host.gex->gex_rma_iput(host.endpoints[from], host.places[to][message.rank].index,
-                               message.rank, message.to, message.from, size, lc_opt, 0);
-    check_leave(0);
+        CALL(gex_rma_iput, .local_ep = host.endpoints[from],
+             .remote_ep_index = host.places[to][message.rank].index, .rank = message.rank,
+             .dest = message.to, .src = message.from, .nbytes = size, .lc_opt = lc_opt);
 
     /* Realm does not test the local event if it sees the remote one done first. */
     if (completion != LATER && variant != 1) {
@@ -279,8 +273,9 @@ static void put(unsigned lane, size_t size, unsigned variant)
     }
     host_await(remote, "a put's remote event");
     spoil(message.from, size);
-    CHECK_OK(host.gex, send_request_put_header, ROUTE(message.rank), HEADER(message),
-             (uintptr_t)message.to, size, GEX_WRAPPER_EVENT_NOW, 0);
+    CALL_OK(send_request_put_header, ROUTE(message.rank), HEADER(message),
+            .dest_addr = (uintptr_t)message.to, .payload_bytes = size,
+            .lc_opt = GEX_WRAPPER_EVENT_NOW);
 }
 
 static void puts_of_all_kinds(unsigned lane)
@@ -289,9 +284,8 @@ static void puts_of_all_kinds(unsigned lane)
         put(lane, bulk_sizes[i / COMPLETION_COUNT], i);
 }
 
-void realm_put(const check_t *check)
+void realm_put(void)
 {
-    (void)check;
     if (host.places[EXTRA])
         on_every_lane(puts_of_all_kinds);
 }
@@ -301,19 +295,17 @@ static void get(gex_rank_t rank, size_t size, place_kind_t from, place_kind_t to
     char *landing = host.places[to][host.rank].base + SEGMENT_BYTES / 2;
     memset(landing, CHECK_POISON, size + 2);
     const place_t *source = &host.places[from][rank];
-    check_enter("gex_rma_iget of %zu bytes", size);
-    gex_event_opaque_t event = host.gex->gex_rma_iget(host.endpoints[to], source->index,
-                                                      landing + 1, rank, source->base, size, 0);
-    check_leave(0);
+    gex_event_opaque_t event =
+        CALL(gex_rma_iget, .local_ep = host.endpoints[to], .remote_ep_index = source->index,
+             .dest = landing + 1, .rank = rank, .src = source->base, .nbytes = size);
     host_await(event, "a get's event");
     check_filled(landing + 1, size, 2 * rank + from, "what a get fetched");
     CHECK(check_unwritten(landing, 1) && check_unwritten(landing + 1 + size, 1),
           "a get of %zu bytes wrote outside them", size);
 }
 
-void realm_get(const check_t *check)
+void realm_get(void)
 {
-    (void)check;
     if (!host.places[EXTRA])
         return;
     for (place_kind_t kind = 0; kind < PLACE_COUNT; kind++)
@@ -333,10 +325,10 @@ static void send_reverse_get(unsigned lane, size_t size, unsigned variant)
     message_t message = host_placed_message(lane, REVERSE_GET, size, from, to);
     gex_event_opaque_t event;
     gex_event_opaque_t *lc_opt = lc_opt_for(variant % 3 ? OWN_EVENT : NOW, &event, NULL);
-    CHECK_OK(host.gex, send_request_rget, host.team, message.rank,
-             host.places[to][message.rank].index, HEADER(message),
-             host.places[from][host.rank].index, message.from, size, lc_opt, 0,
-             (uintptr_t)message.to);
+    CALL_OK(send_request_rget, .prim_tm = host.team, .tgt_rank = message.rank,
+            .tgt_ep_index = host.places[to][message.rank].index, HEADER(message),
+            .payload_ep_index = host.places[from][host.rank].index, .payload = message.from,
+            .payload_bytes = size, .lc_opt = lc_opt, .dest_addr = (uintptr_t)message.to);
     host_await(event, "a reverse get's local event");
     spoil(message.header, sizeof message.header);
 }
@@ -347,18 +339,16 @@ static void send_reverse_gets(unsigned lane)
         send_reverse_get(lane, bulk_sizes[i / 2], i);
 }
 
-void realm_reverse_get(const check_t *check)
+void realm_reverse_get(void)
 {
-    (void)check;
     if (host.places[EXTRA])
         on_every_lane(send_reverse_gets);
 }
 
 /* Under load */
 
-void realm_back_pressure(const check_t *check)
+void realm_back_pressure(void)
 {
-    (void)check;
     enum {
         FLOOD_BYTES = 12 << 20,
         MOST_MESSAGES = 4096
@@ -366,7 +356,7 @@ void realm_back_pressure(const check_t *check)
     size_t size = medium_limit(0, GEX_WRAPPER_EVENT_NOW, 0);
     /* With nobody polling, only the sends themselves can keep the job moving. */
     host_stop_polling();
-    CHECK_VOID(host.gex, gex_coll_barrier, host.team, 0);
+    CALL(gex_coll_barrier, .tm = host.team);
     check_await("room to send");
     for (size_t i = 0; i < at_most(FLOOD_BYTES / size, MOST_MESSAGES); i++)
         send_medium(0, size, NOW, i % 2 ? GEX_WRAPPER_FLAG_IMMEDIATE : 0);
@@ -388,35 +378,34 @@ static void *send_a_mix(void *unused)
             put(lane, size, round);
             send_reverse_get(lane, size, round);
         }
-        CHECK_VOID(host.gex, gex_am_poll, );
+        CALL(gex_am_poll);
     }
     return unused;
 }
 
-void realm_threads(const check_t *check)
+void realm_threads(void)
 {
-    (void)check;
     pthread_t threads[4];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         CHECK(pthread_create(&threads[i], NULL, send_a_mix, NULL) == 0, "cannot start a thread");
-    CHECK_VOID(host.gex, gex_coll_barrier, host.team, 0);
+    CALL(gex_coll_barrier, .tm = host.team);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         pthread_join(threads[i], NULL);
     host_settle();
 }
 
-void realm_shutdown(const check_t *check)
+void realm_shutdown(void)
 {
-    (void)check;
     /* The last messages are still on their way, and nothing waits for their local completion. */
     for (unsigned lane = 0; lane < host.lanes; lane++) {
         message_t message = host_placed_message(lane, LONG, 500, PRIMARY, PRIMARY);
-        CHECK_OK(host.gex, send_request_long, ROUTE(message.rank), HEADER(message), message.from,
-                 message.size, GEX_WRAPPER_EVENT_GROUP, 0, (uintptr_t)message.to);
+        CALL_OK(send_request_long, ROUTE(message.rank), HEADER(message), .data = message.from,
+                .data_bytes = message.size, .lc_opt = GEX_WRAPPER_EVENT_GROUP,
+                .dest_addr = (uintptr_t)message.to);
         send_short(lane, false);
     }
     host_settle();
-    CHECK_VOID(host.gex, gex_coll_barrier, host.team, 0);
+    CALL(gex_coll_barrier, .tm = host.team);
     host_stop_polling();
-    CHECK_VOID(host.gex, gex_nbi_wait_ec_am, 0);
+    CALL(gex_nbi_wait_ec_am);
 }

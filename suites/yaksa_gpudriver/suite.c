@@ -1,82 +1,82 @@
-/* The slots of a yaksa driver that need no datatype. They are the same in both versions. */
-#include "suites/check.h"
-#include "yaksa_gpudriver.h"
+/* The slots of a yaksa driver that need no datatype. */
+#include <string.h>
 
-typedef tenon_yaksa_gpudriver_v2_t driver_t;
+#include "suites/check.h"
+#include "yaksa_gpudriver_callers.h"
 
 enum {
     SIZE = 4096
 };
 
-static int count_devices(const driver_t *driver)
+static int count_devices(void)
 {
-    int *count = check_buffer(sizeof *count, "the count");
-    CHECK_OK(driver, get_num_devices, count);
-    CHECK(!check_unwritten(count, sizeof *count), "succeeded, but did not write the count");
-    CHECK(*count >= 0, "gave a count of %d", *count);
-    if (*count == 0)
+    int count = 0;
+    CALL_OK(get_num_devices, .ndevices = OUTPUT(count));
+    return count;
+}
+
+static int require_devices(void)
+{
+    int count = count_devices();
+    CHECK(count >= 0, "gave a count of %d", count);
+    if (count == 0)
         check_skip("the plugin has no devices");
-    return *count;
+    return count;
 }
 
-static void devices(const check_t *check)
+static void devices(void)
 {
-    const driver_t *driver = check_table_as(check, 2);
-    count_devices(driver);
-    CHECK_OK(driver, finalize, );
+    require_devices();
+    CALL_OK(finalize);
 }
 
-static yaksur_ptr_attr_s classify(const driver_t *driver, char *memory)
+/* Gives the memory's type, and with `device` its device. */
+static int classify(char *memory, int *device)
 {
-    yaksur_ptr_attr_s *first = check_buffer(sizeof *first, "the attributes");
-    yaksur_ptr_attr_s *last = check_buffer(sizeof *last, "the attributes");
-    CHECK_OK(driver, get_ptr_attr, memory, memory + SIZE - 1, NULL, first, last);
-    CHECK(first->type == last->type, "gave types %d and %d for the two ends of one buffer",
-          first->type, last->type);
-    return *first;
+    check_value_t first = STRUCT(get_ptr_attr, inattr), last = STRUCT(get_ptr_attr, outattr);
+    CALL_OK(get_ptr_attr, .inbuf = memory, .outbuf = memory + SIZE - 1,
+            .inattr = memset(first.data, CHECK_POISON, first.type->size),
+            .outattr = memset(last.data, CHECK_POISON, last.type->size));
+    int type = (int)check_get(first, "type"), last_type = (int)check_get(last, "type");
+    CHECK(type == last_type, "gave types %d and %d for the two ends of one buffer", type,
+          last_type);
+    if (device)
+        *device = (int)check_get(first, "device");
+    return type;
 }
 
-static void memory(const check_t *check)
+static void memory(void)
 {
-    const driver_t *driver = check_table_as(check, 2);
-    for (int device = 0, count = count_devices(driver); device < count; device++) {
-        check_enter("gpu_malloc(device %d)", device);
-        char *on_gpu = driver->gpu_malloc(SIZE, device);
-        check_leave(0);
+    for (int device = 0, count = require_devices(); device < count; device++) {
+        char *on_gpu = CALL(gpu_malloc, .size = SIZE, .device = device);
         CHECK(on_gpu, "gave NULL");
-        yaksur_ptr_attr_s found = classify(driver, on_gpu);
-        CHECK(found.type == YAKSUR_PTR_TYPE__GPU && found.device == device,
-              "took memory of device %d for type %d, device %d", device, found.type, found.device);
-        CHECK_VOID(driver, gpu_free, on_gpu);
+        int owner, type = classify(on_gpu, &owner);
+        CHECK(type == YAKSUR_PTR_TYPE__GPU && owner == device,
+              "took memory of device %d for type %d, device %d", device, type, owner);
+        CALL(gpu_free, .ptr = on_gpu);
     }
 
-    check_enter("host_malloc()");
-    char *pinned = driver->host_malloc(SIZE);
-    check_leave(0);
+    char *pinned = CALL(host_malloc, .size = SIZE);
     CHECK(pinned, "gave NULL");
     check_fill(pinned, SIZE, 0);
-    CHECK(classify(driver, pinned).type != YAKSUR_PTR_TYPE__GPU, "took host memory for a GPU's");
-    CHECK_VOID(driver, host_free, pinned);
+    CHECK(classify(pinned, NULL) != YAKSUR_PTR_TYPE__GPU, "took host memory for a GPU's");
+    CALL(host_free, .ptr = pinned);
 
-    CHECK(classify(driver, check_buffer(SIZE, "the buffer")).type ==
-              YAKSUR_PTR_TYPE__UNREGISTERED_HOST,
+    CHECK(classify(check_buffer(SIZE, "the buffer"), NULL) == YAKSUR_PTR_TYPE__UNREGISTERED_HOST,
           "did not take memory from malloc for unregistered host memory");
-    CHECK_OK(driver, finalize, );
+    CALL_OK(finalize);
 }
 
-static void events(const check_t *check)
+static void events(void)
 {
-    const driver_t *driver = check_table_as(check, 2);
-    void **event = check_buffer(sizeof *event, "the event");
-    int *completed = check_buffer(sizeof *completed, "`completed`");
-    for (int device = 0, count = count_devices(driver); device < count; device++) {
-        CHECK_OK(driver, event_record, device, event);
-        CHECK(!check_unwritten((void *)event, sizeof *event), "did not write the event");
+    for (int device = 0, count = require_devices(); device < count; device++) {
+        void *event = NULL;
+        CALL_OK(event_record, .device = device, .event = OUTPUT(event));
         check_await("an event on idle device %d to complete", device);
-        for (*completed = 0; !*completed; check_yield())
-            CHECK_OK(driver, event_query, *event, completed);
+        for (int completed = 0; !completed; check_yield())
+            CALL_OK(event_query, .event = event, .completed = LEND(completed));
     }
-    CHECK_OK(driver, finalize, );
+    CALL_OK(finalize);
 }
 
 static const check_rule_t rules[] = {
@@ -87,5 +87,4 @@ static const check_rule_t rules[] = {
     {"events", "An event on an idle device completes.", .run = events, .typical = true},
 };
 
-const check_suite_t yaksa_gpudriver_suite = {
-    .family = "yaksa_gpudriver", .rules = rules, .rule_count = sizeof rules / sizeof *rules};
+const check_suite_t tenon_suite = {CHECK_RULES(rules), .count_devices = count_devices};

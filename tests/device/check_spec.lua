@@ -16,7 +16,7 @@ describe("tenon check of a FlagCX adaptor", function()
     { "fills-whole-words", "fills", "byte 65537 of filled memory" },
     { "frees-as-plain-memory", "nic-memory", "gdrMemFree" },
     { "long-bus-id", "bus-ids", "wrote past the end of the bus id" },
-    { "refuses-null", "null-handles", "streamQuery(NULL)" },
+    { "refuses-null", "null-handles", "streamQuery(stream NULL)" },
     { "maps-but-cannot-unmap", "optional-pairs", "gdrPtrMunmap" },
     { "copies-whole-words", "copies", "byte 65536" },
     { "copies-at-once", "stream-order", "saw the bytes of step" },

@@ -3,7 +3,8 @@ local shell = require("support.shell")
 local spec = require("support.spec")
 
 local GEN = os.getenv("TENON_GEN")
-local OUTPUTS = { "demo.h", "demo.md", "demo_layers.c", "demo_shims.c", "demo_stub.c" }
+local OUTPUTS =
+  { "demo.h", "demo.md", "demo_callers.h", "demo_layers.c", "demo_shims.c", "demo_stub.c" }
 
 local CLEAN = {
   ["family.lua"] = spec.FAMILY,

@@ -25,12 +25,15 @@ describe("tenon check", function()
   -- Each flaw, with how the first failure begins. A flaw that hangs is given only its own rule.
   local flaws = {
     { "crashes-on-unload", "unloads: dlclose(): crashed (Segmentation fault)" },
-    { "crashes-in-init", "required-slots: init(): crashed" },
-    { "no-finalize", "required-slots: init(): empty, though hosts use them unchecked: finalize" },
-    { "count-unwritten", "init: devices(): succeeded, but did not write the count" },
+    { "crashes-in-init", "required-slots: init(commId 1): crashed" },
+    {
+      "no-finalize",
+      "required-slots: init(commId 1): empty, though hosts use them unchecked: finalize",
+    },
+    { "count-unwritten", "init: devices(): succeeded, but did not write `count`" },
     {
       "properties-overrun",
-      "properties-size: getProperties(dev 0): wrote past the end of the properties: 136 bytes",
+      "properties-size: getProperties(dev 0): wrote past the end of `props`: 136 bytes",
     },
     {
       "property-unwritten",
@@ -40,11 +43,11 @@ describe("tenon check", function()
     { "property-invalid", "properties-valid: getProperties(dev 0): maxP2pBytes is 0" },
     { "handle-overrun", "handle-size: listen(dev 0): wrote past the end of the handle: 136 bytes" },
     { "handle-of-128", "handle-size: listen(dev 0): wrote past the end of the handle", abi = 4 },
-    { "connect-blocks", "connect-returns: connect(): did not return", hangs = true },
+    { "connect-blocks", "connect-returns: connect(dev 0): did not return", hangs = true },
     { "accept-blocks", "accept-returns: accept(): did not return", hangs = true },
     { "accept-fails-when-retried", "accept-retried: accept(): returned ncclInternalError" },
-    { "connect-needs-device-handle", "null-device-handle: connect(with a NULL device-handle" },
-    { "accept-needs-device-handle", "null-device-handle: accept(with a NULL device-handle" },
+    { "connect-needs-device-handle", "null-device-handle: connect(dev 0, sendDevComm NULL)" },
+    { "accept-needs-device-handle", "null-device-handle: accept(recvDevComm NULL)" },
     { "reports-one-more", "transfer: test(): reported size 2 for a send of 1 bytes" },
     { "changes-a-byte", "transfer: test(): byte 4000 of 4097 in the received message" },
     { "reports-room", "larger-receive: test(): reported size 4000 for a message of 1000 bytes" },
@@ -54,25 +57,28 @@ describe("tenon check", function()
       hangs = true,
     },
     { "reorders", "order: test(): out of order: the buffer posted for message 0 holds message" },
-    { "test-needs-sizes", "null-sizes: test(with NULL sizes): crashed (Segmentation fault)" },
+    { "test-needs-sizes", "null-sizes: test(sizes NULL): crashed (Segmentation fault)" },
     {
       "holds-31-receives",
-      "requests-in-flight: irecv(n 1, size 256): took only 31 requests at once",
+      "requests-in-flight: irecv(n 1): took only 31 requests at once",
       hangs = true,
     },
     {
       "holds-31-sends",
-      "requests-in-flight: isend(size 256): took only 31 requests at once",
+      "requests-in-flight: isend(size 256, tag 3, mhandle NULL, phandle NULL): took only 31 requests at once",
       hangs = true,
     },
     { "test-blocks", "data-path-returns: test(): did not return", hangs = true },
-    { "leaves-marker", "optional-completion: irecv(n 1, size 64): left the marker in place" },
+    { "leaves-marker", "optional-completion: irecv(n 1): left the marker in place" },
     { "overruns-receive", "larger-send: test(): wrote past the end of the receive buffer" },
-    { "one-process-only", "two-processes: connect(): returned ncclInvalidArgument" },
-    { "starts-only-once", "second-init: init(): returned ncclSystemError after finalize" },
+    { "one-process-only", "two-processes: connect(dev 0): returned ncclInvalidArgument" },
+    { "starts-only-once", "second-init: init(commId 2): returned ncclSystemError after finalize" },
     { "finalize-stops-all", "two-contexts: listen(dev 0): returned ncclInternalError" },
     { "crashes-on-unload-after-use", "reload: dlclose(): crashed" },
-    { "not-yet-unwritten", "contract: connect(): the plugin succeeded without writing 'sendComm'" },
+    {
+      "not-yet-unwritten",
+      "contract: connect(dev 0): the plugin succeeded without writing 'sendComm'",
+    },
   }
   for _, case in ipairs(flaws) do
     it("catches the flaw " .. case[1], function()
@@ -114,7 +120,7 @@ describe("tenon check", function()
   it("prints the rule, the call and what the plugin logged", function()
     local result =
       command.tenon { "check", flawed, "--rule=second-init", env = { FLAW = "starts-only-once" } }
-    assert.matches("fail +second%-init: init%(%): returned ncclSystemError", result.out)
+    assert.matches("fail +second%-init: init%(commId 2%): returned ncclSystemError", result.out)
     assert.matches("flawed_net.c:1: no network today", result.out, 1, true)
   end)
 

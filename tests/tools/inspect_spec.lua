@@ -82,7 +82,7 @@ describe("tenon inspect", function()
     end
     local crashed, status = newest "crashes-in-init"
     assert.same(
-      { "init() crashed (Segmentation fault)", "not started", 1 },
+      { "init(commId 1) crashed (Segmentation fault)", "not started", 1 },
       { crashed.fault, crashed.name, status }
     )
     assert.equal("init returned ncclSystemError", newest("init-fails").note)

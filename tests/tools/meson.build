@@ -22,15 +22,21 @@ test('tools-wrapped',
   args: wrapped_pairs,
 )
 
+all_stubs = []
+foreach family : families
+  all_stubs += stub_plugins[family]
+endforeach
 tools_env = test_env + {
   'FLAWED_NET': flawed_nets[0].full_path(),
   'TCP_NET': net_plugins['tcp'].full_path(),
+  'TCP_RMA': rma_plugins['tcp'].full_path(),
   'FAMILIES': ' '.join(families),
 }
-foreach name : ['inspect', 'check', 'wrap']
+foreach name : ['inspect', 'check', 'wrap', 'modules']
   test('tools-' + name, test_lua,
     args: [busted_args, files(name + '_spec.lua')],
     env: tools_env,
+    depends: [tenon, flawed_nets, net_plugins['tcp'], rma_plugins['tcp'], all_stubs],
     timeout: 300,
   )
 endforeach

@@ -33,12 +33,29 @@ describe("tenon wrap", function()
     assert.equal("pass", report.result)
   end)
 
-  it("needs nothing but the command, wherever that is", function()
-    shell.check { "cp", os.getenv "TENON", flawed, scratch }
-    local name = flawed:match "[^/]*$"
-    shell.check { "./tenon", "wrap", name, "-o", "wrapped.so", cwd = scratch, env = { PATH = "" } }
-    assert.equal(shell.read(flawed), shell.read(scratch .. "/" .. name))
+  it("needs no compiler, and leaves the plugin as it was", function()
+    shell.check { "cp", flawed, scratch .. "/plugin.so" }
+    local line = { "wrap", "plugin.so", "-o", "wrapped.so", cwd = scratch, env = { PATH = "" } }
+    assert.equal(0, command.tenon(line).status)
+    assert.equal(shell.read(flawed), shell.read(scratch .. "/plugin.so"))
     assert.equal("pass", command.report({ "check", wrapped, "--rule=transfer" }).result)
+  end)
+
+  it("carries the families that the plugin has, and no others", function()
+    wrap(os.getenv "TCP_RMA")
+    local bytes, carried = shell.read(wrapped), {}
+    for family in os.getenv("FAMILIES"):gmatch "%S+" do
+      carried[#carried + 1] = bytes:find(('{"family":"%s"'):format(family), 1, true) and family
+    end
+    assert.same({ "nccl_gin", "nccl_rma" }, carried)
+  end)
+
+  it("takes a fault in a slot that only one of its families has", function()
+    wrap(os.getenv "TCP_RMA")
+    local env = { TENON_FAULT = "rmaProgress=ncclRemoteError" }
+    local report = command.report { "check", wrapped, "--rule=signal", env = env }
+    local failures = command.findings(report, "fail")
+    assert.same({ "v14 signal: rmaProgress(): returned ncclRemoteError" }, failures)
   end)
 
   it("makes a library that has the layer", function()
@@ -46,7 +63,7 @@ describe("tenon wrap", function()
     local env = { TENON_FAULT = "isend=ncclRemoteError@2" }
     local report = command.report { "check", wrapped, "--abi=4", "--rule=transfer", env = env }
     assert.same(
-      { "v4 transfer: isend(size 8): returned ncclRemoteError with 0 in flight" },
+      { "v4 transfer: isend(size 8, mhandle NULL): returned ncclRemoteError with 0 in flight" },
       command.findings(report, "fail")
     )
     env = { TENON_TRACE = scratch .. "/trace" }

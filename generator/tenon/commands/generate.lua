@@ -1,25 +1,9 @@
--- tenon-gen generate: writes a family's five files.
+-- tenon-gen generate: writes a family's files.
 local common = require("tenon.commands.common")
 local files = require("tenon.files")
 local lfs = require("lfs")
 local lists = require("tenon.lists")
 local tenon = require("tenon")
-
----Every file of the generator, since a change to any of them can change the output.
----@param folder string
----@param found string[]
----@return string[]
-local function sources_under(folder, found)
-  for _, name in ipairs(files.list(folder) or {}) do
-    local path = folder .. "/" .. name
-    if files.is_folder(path) then
-      sources_under(path, found)
-    elseif name:find("^%w.*%.h$") or name:find("^%w.*%.inc$") or name:find("^%w.*%.lua$") then
-      table.insert(found, path)
-    end
-  end
-  return found
-end
 
 ---@param path string
 ---@return string
@@ -33,8 +17,7 @@ end
 ---@param mirrored Output[]
 ---@return string
 local function depfile(target, family, mirrored)
-  local inputs = lists.copy(family.inputs)
-  sources_under(files.home .. "/tenon", sources_under(files.home .. "/../runtime/core", inputs))
+  local inputs = lists.extend(tenon.sources(), family.inputs)
   for _, output in ipairs(mirrored) do
     inputs[#inputs + 1] = lfs.attributes(output.path, "mode") and output.path
   end
@@ -44,7 +27,7 @@ end
 ---@type Command
 return {
   name = "generate",
-  summary = "Write a family's header, shims, layers, stub and reference page.",
+  summary = "Write a family's header, shims, layers, callers, stub and reference page.",
   example = "tenon-gen generate spec/store -o generated/store",
 
   declare = function(parser)

@@ -57,6 +57,14 @@ function description.passing(type)
   return class == "opaque" and size == 8 and "copy" or "address"
 end
 
+---The struct that a type is or, through any number of pointers, leads to.
+---@param type CType
+---@return CType?
+function description.struct_behind(type)
+  local pointee = types.pointee(type)
+  return pointee and description.struct_behind(pointee) or types.struct(type) and type or nil
+end
+
 ---@param callbacks CallbackTable
 ---@return string
 function description.table_name(callbacks)
@@ -239,6 +247,21 @@ local function tables_of(family)
   return tables
 end
 
+---A suite fills in and reads structs that no trace holds.
+---@param self Description
+local function add_structs(self)
+  for _, version in ipairs(self.family.versions) do
+    for _, member in ipairs(version.members) do
+      for _, param in ipairs(member.is_slot and member.params or {}) do
+        local struct = description.struct_behind(param.type)
+        if struct then
+          self.types:of(struct)
+        end
+      end
+    end
+  end
+end
+
 ---Versions in which a slot is the same share its site.
 ---@param family Family
 ---@return Description
@@ -265,6 +288,7 @@ function description.of(family)
       self.site_of[call] = by_content[content]
     end
   end
+  add_structs(self)
   return self
 end
 

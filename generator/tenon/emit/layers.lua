@@ -252,6 +252,9 @@ local function write_layer(out, family)
   end
   out:close("};")
   out:line("TENON_OFFER_LAYER(%s);", family.name)
+  out:blank()
+  out:line('#ifdef TENON_MODULE\n#include "runtime/module/module.h"')
+  out:line("TENON_DEFINE_MODULE(%s);\n#endif", family.name)
 end
 
 ---@param family Family

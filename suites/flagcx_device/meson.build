@@ -1,1 +1,0 @@
-suite_sources += files('memory.c', 'streams.c', 'suite.c')

@@ -1,1 +1,0 @@
-suite_sources += files('bench.c', 'host.c', 'suite.c')

@@ -1,1 +1,0 @@
-suite_sources += files('host.c', 'startup.c', 'suite.c', 'traffic.c')

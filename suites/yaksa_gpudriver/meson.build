@@ -1,1 +1,0 @@
-suite_sources += files('suite.c')

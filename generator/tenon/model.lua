@@ -19,6 +19,7 @@
 ---@field ok string
 ---@field unsupported? string
 ---@field out_of_range? string
+---@field success string what follows a result in the test for success, such as "== 0"
 
 ---How a host finds the table.
 ---@class Lookup

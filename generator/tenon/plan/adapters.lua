@@ -119,7 +119,9 @@ local function check_signatures(family)
     for _, bridge in ipairs(step.bridges) do
       local first = served[bridge.adapter] or bridge.slot
       served[bridge.adapter or bridge] = first
-      if types.identity(first.type) ~= types.identity(bridge.slot.type) then
+      if
+        first ~= bridge.slot and types.identity(first.type) ~= types.identity(bridge.slot.type)
+      then
         local stated = step.direction == "up" and bridge.slot or bridge.counterpart
         family.scope.diagnostics:error(
           (stated or bridge.slot.origin.removal).at,

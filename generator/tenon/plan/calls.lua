@@ -437,8 +437,8 @@ function calls.plan(step, host, plugin, new_values)
     call.allocates = call.allocates or (argument.length or argument.tail or argument.kept) and true
   end
   call.refusals = refusals
-  for _, name in ipairs(not calls.is_direct(call) and USED_BY_STEPS or {}) do
-    if variables[name] then
+  for _, name in ipairs(USED_BY_STEPS) do
+    if variables[name] and not calls.is_direct(call) then
       planner:error("a parameter of %s hides the C library's %s: rename it", newer.name, name)
     end
   end

@@ -234,7 +234,7 @@ return function(family)
     local site, value = { version = family.versions[1].number, at = family.at }, family.result[word]
     family.result[word] = value and planner.expressions:check(value, {}, site, word).text
   end
-  results.check_family(family)
+  results.settle_family(family)
   for _, version in ipairs(family.versions) do
     planner:check_descriptions(version)
     if version.previous then

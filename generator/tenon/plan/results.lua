@@ -59,19 +59,18 @@ local function success_test(family, slot, newer)
   then
     return nil
   end
-  local ok = family.result.ok
-  return may_count(family) and ">= 0"
-    or ok:find("^%-?[%w_]+$") and "== " .. ok
-    or ("== (%s)"):format(ok)
+  return family.result.success
 end
 
----The family's refusals have to differ from its success.
+---Settles which of the family's results are a success, and that its refusals are not.
 ---@param family Family
-function results.check_family(family)
+function results.settle_family(family)
   local result = family.result
   if not result then
     return
   end
+  local ok = result.ok:find("^%-?[%w_]+$") and result.ok or "(" .. result.ok .. ")"
+  result.success = may_count(family) and ">= 0" or "== " .. ok
   for _, word in ipairs { "unsupported", "out_of_range" } do
     local value = result[word] and value_in(family, result[word], result.type)
     if result[word] == result.ok or value and value == value_in(family, result.ok, result.type) then

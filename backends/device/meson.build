@@ -1,7 +1,8 @@
 # By runtime name. Only those that this build has are in it.
 device_deps = {
   'host': declare_dependency(
-    link_with: static_library('tenon-device-host', 'host/host.c', 'host/memory.c', 'host/streams.c',
+    link_with: static_library('tenon-device-host',
+      'host/addresses.c', 'host/host.c', 'host/memory.c', 'host/streams.c',
       dependencies: [log_dep, threads_dep],
       gnu_symbol_visibility: 'hidden',
     ),

@@ -1,4 +1,4 @@
-/* What the two halves of the FlagCX device adaptor share. */
+/* What the parts of the FlagCX device adaptor share. */
 #ifndef TENON_BACKENDS_FLAGCX_FACE_H
 #define TENON_BACKENDS_FLAGCX_FACE_H
 
@@ -29,6 +29,13 @@ static inline tenon_device_status_t describe_current(tenon_device_properties_t *
     tenon_device_status_t status = runtime->current(&device);
     return status ? status : runtime->properties(device, properties);
 }
+
+/* ipc.c */
+flagcxResult_t ipc_create(flagcxIpcMemHandle_t *handle, size_t *size);
+flagcxResult_t ipc_free(flagcxIpcMemHandle_t handle);
+flagcxResult_t ipc_get(flagcxIpcMemHandle_t handle, void *memory);
+flagcxResult_t ipc_open(flagcxIpcMemHandle_t handle, void **memory);
+flagcxResult_t ipc_close(void *memory);
 
 /* virtual.c */
 flagcxResult_t gdr_alloc(void **memory, size_t size, void *context);

@@ -14,10 +14,6 @@ struct flagcxEvent {
     tenon_event_t *native;
 };
 
-struct flagcxIpcMemHandle {
-    tenon_ipc_handle_t native;
-};
-
 static tenon_stream_t *native(flagcxStream_t stream)
 {
     return stream ? stream->native : NULL;
@@ -235,26 +231,6 @@ static flagcxResult_t device_context_free(int device, void *context)
     return context_free(context);
 }
 
-#ifdef TENON_HAVE_HOST
-/* Only here can the CPU reach device memory. A GPU leaves these two NULL, which FlagCX tests for.
- */
-static flagcxResult_t map_for_cpu(void **mapped, void *memory, size_t size)
-{
-    void *base = NULL;
-    size_t whole = 0;
-    if (!mapped || runtime->bounds(memory, &base, &whole) ||
-        size > whole - (size_t)((char *)memory - (char *)base))
-        return flagcxInvalidArgument;
-    *mapped = memory;
-    return flagcxSuccess;
-}
-
-static flagcxResult_t unmap_for_cpu(void *mapped, size_t size)
-{
-    return map_for_cpu(&mapped, mapped, size);
-}
-#endif
-
 static flagcxResult_t dmabuf_supported(bool *supported)
 {
     if (!supported)
@@ -421,41 +397,6 @@ static flagcxResult_t event_elapsed(float *milliseconds, flagcxEvent_t start, fl
     return result_of(runtime->event_elapsed(start->native, end->native, milliseconds));
 }
 
-/* Sharing between processes */
-
-static flagcxResult_t ipc_create(flagcxIpcMemHandle_t *handle, size_t *size)
-{
-    if (!handle)
-        return flagcxInvalidArgument;
-    *handle = calloc(1, sizeof **handle);
-    if (size)
-        *size = sizeof **handle;
-    return *handle ? flagcxSuccess : flagcxSystemError;
-}
-
-static flagcxResult_t ipc_free(flagcxIpcMemHandle_t handle)
-{
-    free(handle);
-    return flagcxSuccess;
-}
-
-static flagcxResult_t ipc_get(flagcxIpcMemHandle_t handle, void *memory)
-{
-    return handle && memory ? result_of(runtime->ipc_export(memory, &handle->native))
-                            : flagcxInvalidArgument;
-}
-
-static flagcxResult_t ipc_open(flagcxIpcMemHandle_t handle, void **memory)
-{
-    return handle && memory ? result_of(runtime->ipc_open(&handle->native, memory))
-                            : flagcxInvalidArgument;
-}
-
-static flagcxResult_t ipc_close(void *memory)
-{
-    return memory ? result_of(runtime->ipc_close(memory)) : flagcxInvalidArgument;
-}
-
 static const tenon_flagcx_device_v4_t adaptor = {
     .name = TENON_ADAPTOR_NAME,
     .deviceSynchronize = device_synchronize,
@@ -474,10 +415,7 @@ static const tenon_flagcx_device_v4_t adaptor = {
     .gdrMemFree = gdr_free,
     .hostShareMemAlloc = shared_alloc,
     .hostShareMemFree = shared_free,
-#ifdef TENON_HAVE_HOST
-    .gdrPtrMmap = map_for_cpu,
-    .gdrPtrMunmap = unmap_for_cpu,
-#endif
+    /* No gdrPtrMmap, even on the host: FlagCX passes what that gives to free(). */
     .streamCreate = stream_create,
     .streamDestroy = stream_destroy,
     .streamCopy = stream_borrow,

@@ -37,10 +37,14 @@ static status_t unmap_all(char *base, size_t size, int mapped, int slots)
     return status ? status : runtime->unreserve(base, size * (size_t)slots);
 }
 
+/*
+ * Only on request, though FlagCX's own adaptor does it by default. Virtual memory has no IPC
+ * handle, without which FlagCX crashes at a send within a machine.
+ */
 static bool wants_virtual_memory(void)
 {
     const char *setting = getenv("FLAGCX_VMM_ENABLE");
-    return !setting || strcmp(setting, "0") != 0;
+    return setting && strtol(setting, NULL, 0) != 0;
 }
 
 flagcxResult_t gdr_alloc(void **memory, size_t size, void *context)
@@ -61,10 +65,8 @@ flagcxResult_t gdr_alloc(void **memory, size_t size, void *context)
         status = runtime->pages_create(size, &pages);
     if (status)
         return result_of(status);
-    /* The handle is kept until gdr_free: CUDA exports a dma-buf only while there is one. */
     status = map_anywhere(pages, size, granularity, memory);
-    if (status)
-        runtime->pages_release(pages);
+    runtime->pages_release(pages); /* the mapping keeps them */
     return result_of(status);
 }
 
@@ -80,8 +82,6 @@ flagcxResult_t gdr_free(void *memory, void *context)
     status_t status = runtime->bounds(memory, &base, &size);
     if (!status)
         status = base == memory ? unmap_all(base, size, 1, 1) : TENON_DEVICE_INVALID;
-    if (!status)
-        status = runtime->pages_release(pages); /* for gdr_alloc */
     runtime->pages_release(pages);
     return result_of(status);
 }

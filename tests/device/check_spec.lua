@@ -2,7 +2,8 @@ local command = require "tools.command"
 
 describe("tenon check of a FlagCX adaptor", function()
   it("tests every rule on the host adaptor, at all four versions, and finds nothing", function()
-    local report, status = command.report { "check", os.getenv "SOUND_ADAPTOR" }
+    local report, status =
+      command.report { "check", os.getenv "SOUND_ADAPTOR", env = { FLAGCX_VMM_ENABLE = 1 } }
     assert.same({}, command.findings(report, "fail", "warning", "skip"))
     assert.same({ 1, 2, 3, 4 }, command.versions(report.tables))
     assert.same({ "pass", 0 }, { report.result, status })
@@ -39,7 +40,7 @@ describe("tenon check of a FlagCX adaptor", function()
         "--abi=1",
         "--rule=" .. rule,
         "--timeout=" .. (case.hangs and 2 or 30),
-        env = { FLAW = flaw },
+        env = { FLAW = flaw, FLAGCX_VMM_ENABLE = flaw == "frees-as-plain-memory" and 1 or 0 },
       }
       local found = table.concat(command.findings(report, "fail"), "\n")
       assert.matches("v1 " .. rule .. ": ", found, 1, true)

@@ -2,9 +2,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <spawn.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -193,7 +191,7 @@ static void memory_can_be_pinned_later(void)
     void *base = NULL;
     size_t pinned = 0;
     OK(d->bounds((char *)address + 1, &base, &pinned));
-    EXPECT(base == address && pinned == size);
+    EXPECT(base == address && pinned >= size);
     fill_now(address, 7, size);
     EXPECT(memory[0] == 7 && memory[size - 1] == 7);
     OK(d->unpin(memory));
@@ -421,16 +419,7 @@ static void threads_work_side_by_side(void)
 /* Runs this program again as `role`, with `fd` as its PEER_FD. */
 static void run_peer(char *role, int fd)
 {
-    posix_spawn_file_actions_t actions;
-    OK(posix_spawn_file_actions_init(&actions));
-    OK(posix_spawn_file_actions_adddup2(&actions, fd, PEER_FD));
-    pid_t peer = 0;
-    int status = -1;
-    OK(posix_spawn(&peer, "/proc/self/exe", &actions, NULL, (char *[]){"peer", role, NULL},
-                   environ));
-    EXPECT_EQUAL(waitpid(peer, &status, 0), peer);
-    OK(status);
-    posix_spawn_file_actions_destroy(&actions);
+    run_self((char *[]){"peer", role, NULL}, fd, PEER_FD);
 }
 
 static void open_handle_as_peer(void)
@@ -443,6 +432,7 @@ static void open_handle_as_peer(void)
     expect_filled(memory, 1, SHARED_SIZE);
     fill_now(memory, 2, SHARED_SIZE);
     OK(d->ipc_close(memory));
+    EXPECT_EQUAL(d->ipc_close(memory), TENON_DEVICE_INVALID);
 }
 
 static void another_process_opens_device_memory(void)

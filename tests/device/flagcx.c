@@ -1,12 +1,14 @@
 /* The FlagCX adaptor as a library: loading, unloading, and the slots that `tenon check` leaves. */
 #include <dirent.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "flagcx_device.h"
 #include "tests/device/harness.h"
 
 #define SIZE 5000
+#define MARK 70144
 
 static const char *path;
 static tenon_ladder_t *ladder;
@@ -88,19 +90,20 @@ static void nic_memory_follows_the_setting(void)
     void *memory = NULL, *pages = NULL, *mapped = NULL;
     int fd = -1;
     size_t fd_size = sizeof fd, size = 0;
-    OK(setenv("FLAGCX_VMM_ENABLE", "0", 1));
-    OK(a->gdrMemAlloc(&memory, SIZE, NULL));
+    flagcxIpcMemHandle_t handle = NULL;
     OK(unsetenv("FLAGCX_VMM_ENABLE"));
+    OK(a->gdrMemAlloc(&memory, SIZE, NULL));
+    OK(a->ipcMemHandleCreate(&handle, NULL));
+    OK(a->ipcMemHandleGet(handle, memory));
+    OK(a->ipcMemHandleFree(handle));
     EXPECT(a->symPhysAlloc(memory, SIZE, &pages, &fd, &fd_size, &size) != flagcxSuccess);
     OK(a->gdrMemFree(memory, NULL));
 
-    OK(a->gdrMemAlloc(&memory, SIZE, NULL));
-    if (a->gdrPtrMmap) {
-        OK(a->gdrPtrMmap(&mapped, memory, SIZE));
-        OK(a->deviceMemset(memory, 5, SIZE, flagcxMemDevice, NULL));
-        EXPECT_EQUAL(((char *)mapped)[SIZE - 1], 5);
-        OK(a->gdrPtrMunmap(mapped, SIZE));
-    }
+    OK(setenv("FLAGCX_VMM_ENABLE", "1", 1));
+    OK(a->gdrMemAlloc(&memory, (size_t)2 << 20, NULL));
+    OK(unsetenv("FLAGCX_VMM_ENABLE"));
+    /* FlagCX would pass the mapping to free(). */
+    EXPECT(!a->gdrPtrMmap && !a->gdrPtrMunmap);
     bool has_dmabuf = false;
     OK(a->dmaSupport(&has_dmabuf));
     EXPECT_EQUAL(a->getHandleForAddressRange(&fd, memory, 4096, 0) == flagcxSuccess, has_dmabuf);
@@ -114,6 +117,57 @@ static void nic_memory_follows_the_setting(void)
     }
     EXPECT(a->gdrMemFree((char *)memory + 256, NULL) != flagcxSuccess);
     OK(a->gdrMemFree(memory, NULL));
+}
+
+/* Named as the one caller in FlagCX that adds a buffer's offset in its page to what it opens. */
+__attribute__((noinline)) char *flagcxP2pProxyRegister(flagcxIpcMemHandle_t handle)
+{
+    void *page = NULL;
+    OK(a->ipcMemHandleOpen(handle, &page));
+    return page;
+}
+
+static void expect_marked(char *memory)
+{
+    char seen[2] = {0};
+    OK(a->deviceMemcpy(seen, memory - 1, 2, flagcxMemcpyDeviceToHost, NULL, NULL));
+    EXPECT(seen[0] == 0 && seen[1] == 1);
+}
+
+/* The parent has marked the byte at MARK, and sends a handle for it. */
+static void open_as_peer(void)
+{
+    char bytes[64];
+    void *memory = NULL;
+    load();
+    EXPECT_EQUAL(read(STDIN_FILENO, bytes, sizeof bytes), sizeof bytes);
+    OK(a->ipcMemHandleOpen((flagcxIpcMemHandle_t)bytes, &memory));
+    expect_marked(memory);
+    OK(a->ipcMemHandleClose(memory));
+
+    char *page = flagcxP2pProxyRegister((flagcxIpcMemHandle_t)bytes);
+    expect_marked(page + MARK % getpagesize());
+    OK(a->ipcMemHandleClose(page));
+}
+
+static void a_buffer_inside_an_allocation_is_shared(void)
+{
+    char *memory = NULL;
+    flagcxIpcMemHandle_t handle = NULL;
+    OK(a->deviceMalloc((void **)&memory, (size_t)2 << 20, flagcxMemDevice, NULL));
+    OK(a->deviceMemset(memory, 0, (size_t)2 << 20, flagcxMemDevice, NULL));
+    OK(a->deviceMemset(memory + MARK, 1, 1, flagcxMemDevice, NULL));
+    OK(a->ipcMemHandleCreate(&handle, NULL));
+    OK(a->ipcMemHandleGet(handle, memory + MARK));
+
+    int ends[2];
+    OK(pipe2(ends, O_CLOEXEC));
+    EXPECT_EQUAL(write(ends[1], handle, 64), 64);
+    run_self((char *[]){"peer", (char *)path, "peer", NULL}, ends[0], STDIN_FILENO);
+    close(ends[0]);
+    close(ends[1]);
+    OK(a->ipcMemHandleFree(handle));
+    OK(a->deviceFree(memory, flagcxMemDevice, NULL));
 }
 
 static void multicast_works_or_says_that_it_does_not(void)
@@ -159,6 +213,7 @@ static void use_and_unload(void)
     RUN(the_rarely_used_slots_work);
     RUN(bus_ids_match_the_properties);
     RUN(nic_memory_follows_the_setting);
+    RUN(a_buffer_inside_an_allocation_is_shared);
     RUN(multicast_works_or_says_that_it_does_not);
     RUN(bad_arguments_are_refused);
     unload();
@@ -192,6 +247,8 @@ int main(int argc, char **argv)
     path = argv[1];
     if (argc > 2 && strcmp(argv[2], "loads") == 0)
         RUN(it_loads_with_or_without_a_device);
+    else if (argc > 2)
+        open_as_peer();
     else
         RUN(nothing_outlives_the_library);
     return 0;

@@ -11,6 +11,13 @@ static void *library;
 
 static int device_of_all_threads;
 
+static flagcxResult_t map_in_place(void **mapped, void *memory, size_t size)
+{
+    (void)size;
+    *mapped = memory;
+    return flagcxSuccess;
+}
+
 static flagcxResult_t set_for_all(int device)
 {
     device_of_all_threads = device;
@@ -153,7 +160,7 @@ __attribute__((constructor)) static void take_the_sound_one(void)
     FLAW("frees-as-plain-memory", gdrMemFree, free_as_plain_memory);
     FLAW("long-bus-id", getDevicePciBusId, long_bus_id);
     FLAW("refuses-null", streamQuery, refuse_null);
-    FLAW("maps-but-cannot-unmap", gdrPtrMunmap, NULL);
+    FLAW("maps-but-cannot-unmap", gdrPtrMmap, map_in_place);
     FLAW("copies-whole-words", deviceMemcpy, copy_whole_words);
     FLAW("copies-at-once", deviceMemcpy, copy_at_once);
     FLAW("one-worker", streamCreate, share_one_worker);

@@ -11,7 +11,10 @@ foreach runtime, dep : one_device_deps
   endforeach
 endforeach
 
-flagcx_test = executable('flagcx', 'flagcx.c', dependencies: [shims_dep['flagcx_device'], log_dep])
+flagcx_test = executable('flagcx', 'flagcx.c',
+  dependencies: [shims_dep['flagcx_device'], log_dep],
+  export_dynamic: true,
+)
 foreach runtime, plugin : flagcx_plugins
   test('flagcx-' + runtime, flagcx_test, args: plugin,
     suite: runtime == 'host' ? 'threads' : ['gpu', 'nosan'], timeout: 120)
@@ -24,6 +27,45 @@ foreach runtime, plugin : flagcx_plugins
 endforeach
 
 if not get_option('gpu_test')
+  test('device-addresses', executable('addresses', 'addresses.c', dependencies: device_deps['host']))
+  foreach runtime, runs : rehearsals
+    if 'stand-in' not in runs
+      continue
+    endif
+    rules = {'dependencies': [one_device_deps[runtime], gpus[runtime]['dep']]}
+    test(f'device-@runtime@-rules',
+      executable(f'rules-@runtime@', 'rules.c', link_with: gpu_stand_ins[runtime], kwargs: rules),
+      kwargs: runs['stand-in'],
+    )
+
+    if cc.get_id() == 'gcc'
+      covered = static_library(f'covered-@runtime@', '../../backends/device/gpu/gpu.c',
+        c_args: ['--coverage', '-O0', '-U_FORTIFY_SOURCE'], kwargs: rules)
+      programs = {}
+      foreach name, libraries : {'conformance': [], 'rules': gpu_stand_ins[runtime]}
+        programs += {name: executable(f'covered-@name@-@runtime@', f'@name@.c',
+          objects: covered.extract_all_objects(recursive: false),
+          link_with: libraries, link_args: '--coverage', kwargs: rules)}
+      endforeach
+      test(f'device-@runtime@-coverage', test_lua, args: [busted_args, files('coverage_spec.lua')],
+        env: runs['stand-in']['env'] + {
+          'COVERED_OBJECTS': covered.full_path() + '.p',
+          'CONFORMANCE': programs['conformance'].full_path(),
+          'RULES': programs['rules'].full_path(),
+        },
+        depends: [programs['conformance'], programs['rules'], gpu_stand_ins[runtime]],
+        suite: ['stand-in', 'nosan'], timeout: 300,
+      )
+    endif
+
+    test(f'flagcx-@runtime@-check', tenon, args: ['check', flagcx_plugins[runtime]],
+      kwargs: runs['stand-in'] + {'env': runs['stand-in']['env'] + {'FLAGCX_VMM_ENABLE': '1'}})
+    if runtime == 'cuda'
+      test(f'yaksa-@runtime@-check', tenon, args: ['check', yaksa_plugins[runtime]],
+        kwargs: runs['stand-in'])
+    endif
+  endforeach
+
   flawed_adaptor = shared_module('flawed-adaptor', 'flawed_adaptor.c',
     dependencies: [header_dep['flagcx_device'], dl_dep],
     gnu_symbol_visibility: 'hidden',

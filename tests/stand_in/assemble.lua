@@ -167,7 +167,12 @@ for _, kernel in ipairs(kernels) do
 end
 print "const program_t *const programs = (const program_t[]){"
 for _, k in ipairs(kernels) do
-  local sizes = ("%d, %d, %d, %d"):format(k.parameter_size, k.most_threads, k.registers, #k.constants)
+  local sizes = ("%d, %d, %d, %d"):format(
+    k.parameter_size,
+    k.most_threads,
+    k.registers,
+    #k.constants
+  )
   print(('    {"%s", %s, %s_constants, %s_code},'):format(k.name, sizes, k.name, k.name))
 end
 print "    {0}};"

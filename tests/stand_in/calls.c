@@ -170,6 +170,8 @@ driver_result_t DRV(MemGetAddressRange)(native_address_t *base, size_t *size,
                                         native_address_t address)
 {
     stand_in_counts()->pointer_queries++;
+    if (PICK(place_of((void *)address).kind != TENON_MEMORY_DEVICE, false))
+        return DRIVER(NOT_FOUND);
     return DRIVER(host->bounds((void *)address, (void **)base, size) ? NOT_FOUND : SUCCESS);
 }
 
@@ -322,9 +324,10 @@ static int check_pages(const native_page_properties_t *properties)
     return check_device(properties->location.id);
 }
 
-driver_result_t DRV(MemGetAllocationGranularity)(
-    size_t *size, const native_page_properties_t *properties,
-    PICK(CUmemAllocationGranularity_flags, hipMemAllocationGranularity_flags) which)
+driver_result_t DRV(MemGetAllocationGranularity)(size_t *size,
+                                                 const native_page_properties_t *properties,
+                                                 PICK(CUmemAllocationGranularity_flags,
+                                                      hipMemAllocationGranularity_flags) which)
 {
     (void)which;
     *size = GRANULARITY;

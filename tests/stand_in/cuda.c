@@ -38,7 +38,8 @@ bool image_fits(const void *image)
          at += entry->header_size + entry->size) {
         entry = (const struct entry *)((const char *)image + file->header_size + at);
         int built_for = (int)entry->capability;
-        if (built_for <= capability() && (entry->kind == ptx || built_for / 10 == capability() / 10))
+        if (built_for <= capability() &&
+            (entry->kind == ptx || built_for / 10 == capability() / 10))
             return true;
     }
     return false;
@@ -154,7 +155,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
-    CUresult result = DRIVER_UNBOUND(device_exists(device) ? give_context(context, device) : INVALID_DEVICE);
+    CUresult result =
+        DRIVER_UNBOUND(device_exists(device) ? give_context(context, device) : INVALID_DEVICE);
     if (!result)
         make_context(device);
     return result;
@@ -184,6 +186,24 @@ CUresult cuCtxPopCurrent(CUcontext *context)
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
 {
     return DRIVER(flags ? INVALID_VALUE : enable_peer(device_of(peer)));
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **answers,
+                                CUdeviceptr address)
+{
+    void *base = NULL;
+    size_t size = 0;
+    stand_in_counts()->pointer_queries++;
+    host->bounds((void *)address, &base, &size);
+    for (unsigned i = 0; i < count; i++) {
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+            *(CUdeviceptr *)answers[i] = (CUdeviceptr)base;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+            *(size_t *)answers[i] = size;
+        else
+            return CUDA_ERROR_NOT_SUPPORTED;
+    }
+    return DRIVER_UNBOUND(SUCCESS);
 }
 
 CUresult cuStreamQuery(CUstream stream)

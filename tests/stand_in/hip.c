@@ -8,7 +8,8 @@
 
 const int queues_per_priority = 4;
 
-/* The image is Clang's offload bundle: a list of targets, such as hipv4-amdgcn-amd-amdhsa--gfx90a. */
+/* The image is Clang's offload bundle: a list of targets, such as hipv4-amdgcn-amd-amdhsa--gfx90a.
+ */
 bool image_fits(const void *image)
 {
     static const char magic[] = "__CLANG_OFFLOAD_BUNDLE__";
@@ -34,7 +35,8 @@ int describe_pointer(native_attributes_t *attributes, const void *address)
     tenon_place_t place = place_of(address);
     *attributes = (native_attributes_t){.device = place.device < 0 ? 0 : place.device,
                                         .isManaged = place.kind == TENON_MEMORY_MANAGED};
-    hipMemoryType type = place.kind == TENON_MEMORY_DEVICE ? hipMemoryTypeDevice : hipMemoryTypeHost;
+    hipMemoryType type =
+        place.kind == TENON_MEMORY_DEVICE ? hipMemoryTypeDevice : hipMemoryTypeHost;
 #if HIP_VERSION_MAJOR >= 6
     attributes->type = place.kind == TENON_MEMORY_PAGEABLE ? hipMemoryTypeUnregistered : type;
     return SUCCESS;

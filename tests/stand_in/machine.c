@@ -15,7 +15,8 @@
 #define LANES 32
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define EACH_LANE(lane, mask)                                                                      \
-    for (uint32_t left_ = (mask), lane; left_ && (lane = __builtin_ctz(left_), 1); left_ &= left_ - 1)
+    for (uint32_t left_ = (mask), lane; left_ && (lane = __builtin_ctz(left_), 1);                 \
+         left_ &= left_ - 1)
 
 typedef uint64_t lanes_t[LANES];
 
@@ -107,8 +108,8 @@ static void compute_integers(machine_t *m, const instruction_t *in, uint32_t mas
 #define B typed(&type, y[lane])
 #define CASE(opcode, value)                                                                        \
     case opcode:                                                                                   \
-        EACH_LANE (lane, mask)                                                                     \
-            output[lane] = (value);                                                                \
+        EACH_LANE(lane, mask)                                                                      \
+        output[lane] = (value);                                                                    \
         break
     switch (in->opcode) {
         CASE(MOV, x[lane]);
@@ -155,7 +156,8 @@ typedef union {
 /* A double is wide enough that a float's sum or product rounds the same through it. */
 static void compute_reals(machine_t *m, const instruction_t *in, uint32_t mask)
 {
-    EACH_LANE (lane, mask) {
+    EACH_LANE(lane, mask)
+    {
         number_t x = {m->registers[in->inputs[0]][lane]}, y = {m->registers[in->inputs[1]][lane]};
         double a = in->bits == 32 ? x.single : x.real, b = in->bits == 32 ? y.single : y.real;
         double real = in->opcode == ADD ? a + b : in->opcode == SUB ? a - b : a * b;
@@ -182,7 +184,8 @@ static void regroup(machine_t *m, const instruction_t *in, uint32_t mask)
 {
     const unsigned parts = count_registers(in->opcode == PACK ? in->inputs : in->outputs);
     const uint8_t bits = (uint8_t)(in->bits / parts);
-    EACH_LANE (lane, mask) {
+    EACH_LANE(lane, mask)
+    {
         uint64_t whole = m->registers[in->inputs[0]][lane];
         for (unsigned i = 0; i < parts; i++) {
             if (in->opcode == PACK)
@@ -222,7 +225,8 @@ static void access_memory(machine_t *m, const instruction_t *in, uint32_t mask)
     const size_t parts = count_registers(vector), width = in->bits / 8, size = parts * width;
     const range_t parameter = range_of(m->launch->parameter, m->launch->program->parameter_size);
     const range_t data = range_of(stand_in_counts()->data, stand_in_counts()->data_size);
-    EACH_LANE (lane, mask) {
+    EACH_LANE(lane, mask)
+    {
         uint64_t address = m->registers[in->inputs[0]][lane] + (uint64_t)in->number;
         if (address & (size - 1))
             fault(m, MISALIGNED_ADDRESS, "a misaligned access", address);
@@ -251,7 +255,8 @@ static void shuffle_down(machine_t *m, const instruction_t *in, uint32_t mask)
 {
     lanes_t given;
     memcpy(given, m->registers[in->inputs[0]], sizeof given);
-    EACH_LANE (lane, mask) {
+    EACH_LANE(lane, mask)
+    {
         uint32_t source = lane + (uint32_t)m->registers[in->inputs[1]][lane];
         bool exists = source <= (m->registers[in->inputs[2]][lane] & (LANES - 1));
         if ((uint32_t)m->registers[in->inputs[3]][lane] != mask)
@@ -262,7 +267,7 @@ static void shuffle_down(machine_t *m, const instruction_t *in, uint32_t mask)
     }
 }
 
-/* Arithmetic takes no time and may be put off, but nothing passes a branch before it is decided. */
+/* Arithmetic takes no time and may be put off, but nothing passes a store or a branch. */
 static void keep_time(machine_t *m, const instruction_t *in)
 {
     unsigned time = m->ready[in->guard] > m->now ? m->ready[in->guard] : m->now;
@@ -271,7 +276,7 @@ static void keep_time(machine_t *m, const instruction_t *in)
     time += in->opcode == LD;
     for (size_t i = 0; i < COUNT(in->outputs) && in->outputs[i]; i++)
         m->ready[in->outputs[i]] = time;
-    if (in->opcode == BRA)
+    if (in->opcode == BRA || in->opcode == ST)
         m->now = time;
     m->latest = time > m->latest ? time : m->latest;
 }
@@ -305,8 +310,8 @@ static void execute(machine_t *m, const instruction_t *in, uint32_t mask)
 static uint32_t guarded(const machine_t *m, const instruction_t *in, uint32_t mask)
 {
     if (in->guard)
-        EACH_LANE (lane, mask)
-            mask &= ~((uint32_t)((m->registers[in->guard][lane] & 1) == in->negated) << lane);
+        EACH_LANE(lane, mask)
+    mask &= ~((uint32_t)((m->registers[in->guard][lane] & 1) == in->negated) << lane);
     return mask;
 }
 
@@ -320,13 +325,13 @@ static uint32_t run_together(machine_t *m, uint32_t mask, int at, int meeting, i
         if (in->opcode != BRA && in->opcode != RET) {
             execute(m, in, active);
         } else if (active) {
-            EACH_LANE (lane, mask)
-                places[lane] = active >> lane & 1 ? in->number : at + 1;
+            EACH_LANE(lane, mask)
+            places[lane] = active >> lane & 1 ? in->number : at + 1;
             return in->opcode == RET ? active : 0;
         }
     }
-    EACH_LANE (lane, mask)
-        places[lane] = at;
+    EACH_LANE(lane, mask)
+    places[lane] = at;
     return 0;
 }
 
@@ -337,9 +342,10 @@ static void run_warp(machine_t *m, uint32_t alive)
     while (alive && !m->error) {
         int first = INT32_MAX, second = INT32_MAX;
         uint32_t mask = 0;
-        EACH_LANE (lane, alive & ~shuffling)
-            first = places[lane] < first ? places[lane] : first;
-        EACH_LANE (lane, alive) {
+        EACH_LANE(lane, alive & ~shuffling)
+        first = places[lane] < first ? places[lane] : first;
+        EACH_LANE(lane, alive)
+        {
             if (places[lane] == first)
                 mask |= 1U << lane;
             else if (places[lane] > first && places[lane] < second)

@@ -1,5 +1,5 @@
 /*
- * A stand-in for the CUDA and HIP runtimes, as its tests see it. docs/contributing.md describes it
+ * A stand-in for the CUDA and HIP runtimes, as its tests see it. docs/devices.md describes it
  * and its settings.
  */
 #ifndef TENON_TESTS_STAND_IN_STAND_IN_H
@@ -28,7 +28,8 @@ typedef struct {
 
 stand_in_counts_t *stand_in_counts(void);
 
-/* Plays a kernel: runs `run` on a copy of `data` in the stream's order. Gives the runtime's code. */
+/* Plays a kernel: runs `run` on a copy of `data` in the stream's order. Gives the runtime's code.
+ */
 int stand_in_enqueue(void *stream, void (*run)(void *data), const void *data, size_t size);
 
 #pragma GCC visibility pop

@@ -59,7 +59,7 @@ static queue_t *choose_queue(bool urgent)
     for (queue_t *queue = pool; queue < pool + count; queue++) {
         if (!queue->worker && host->stream_create(&queue->worker))
             crash("cannot start a queue");
-        if (queue->users == 0 && host->stream_query(queue->worker) == TENON_DEVICE_OK)
+        if (queue->users == 0)
             return queue;
         if (queue->users < best->users)
             best = queue;
@@ -96,6 +96,7 @@ static bool is_event(const event_t *event)
 int create_stream(stream_t **stream, bool urgent)
 {
     synchronize_if_serial();
+    resolve(NULL); /* the default stream has the first queue */
     pthread_mutex_lock(&lock);
     *stream = new_stream(urgent);
     pthread_mutex_unlock(&lock);
@@ -107,10 +108,11 @@ int destroy_stream(stream_t *stream)
     if ((uintptr_t)stream <= 2 || !resolve(stream))
         return INVALID_HANDLE;
     stream->handle.magic = 0;
-    host->event_destroy(stream->tail);
+    /* A queue that is left with work is not handed out as if it were free. */
     pthread_mutex_lock(&lock);
-    stream->queue->users--;
+    stream->queue->users -= host->event_query(stream->tail) == TENON_DEVICE_OK;
     pthread_mutex_unlock(&lock);
+    host->event_destroy(stream->tail);
     return SUCCESS;
 }
 

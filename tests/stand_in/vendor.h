@@ -11,7 +11,8 @@
 typedef RT(Error_t) runtime_result_t;
 typedef PICK(CUresult, hipError_t) driver_result_t;
 
-/* A function's body is one of these around what it does. HIP has no driver apart from its runtime. */
+/* A function's body is one of these around what it does. HIP has no driver apart from its runtime.
+ */
 #define RUNTIME(action) ((runtime_result_t)keep_error(begin_call(BINDS_CONTEXT) ?: (action)))
 #define UNBOUND(action) ((runtime_result_t)keep_error(begin_call(NEEDS_NOTHING) ?: (action)))
 #define DRIVER(action) PICK((CUresult)(begin_call(NEEDS_CONTEXT) ?: (action)), RUNTIME(action))

@@ -134,8 +134,8 @@ static status_t from_runtime(int result, const char *function)
 }
 
 #define CALL(function, ...)                                                                        \
-    (begin_call() ? from_runtime((int)api.function(__VA_ARGS__), STRING(function))                    \
-               : TENON_DEVICE_UNSUPPORTED)
+    (begin_call() ? from_runtime((int)api.function(__VA_ARGS__), STRING(function))                 \
+                  : TENON_DEVICE_UNSUPPORTED)
 
 #ifdef TENON_GPU_CUDA
 

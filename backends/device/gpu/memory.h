@@ -104,6 +104,16 @@ static status_t bounds(const void *address, void **base, size_t *size)
     native_address_t start = 0;
     size_t length = 0;
     status_t status = DRIVE(DRV(MemGetAddressRange), &start, &length, (native_address_t)address);
+#ifdef TENON_GPU_CUDA
+    /* That call is documented for device memory only. This one gives 0 for what it does not know.
+     */
+    CUpointer_attribute range[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                   CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void *answers[] = {&start, &length};
+    if (status == TENON_DEVICE_INVALID &&
+        !DRIVE(cuPointerGetAttributes, 2, range, answers, (native_address_t)address) && length)
+        status = TENON_DEVICE_OK;
+#endif
     if (!status) {
         *base = (void *)start; // NOLINT(performance-no-int-to-ptr): CUDA's addresses are integers
         *size = length;

@@ -19,15 +19,6 @@ static status_t export_as_is(void *memory, tenon_ipc_handle_t *handle)
     return status;
 }
 
-static status_t open_as_is(const tenon_ipc_handle_t *handle, void **memory)
-{
-    void *opened = NULL;
-    native_ipc_handle_t aligned;
-    memcpy(&aligned, handle->bytes, sizeof aligned);
-    return give(CALL(RT(IpcOpenMemHandle), &opened, aligned, RT(IpcMemLazyEnablePeerAccess)),
-                &opened, memory);
-}
-
 #ifdef TENON_GPU_CUDA
 
 /*
@@ -57,7 +48,7 @@ __attribute__((destructor)) static void close_handle_file(void)
         close(handle_file);
 }
 
-static status_t export_address(void *memory, tenon_ipc_handle_t *handle)
+static status_t export_with_offset(void *memory, tenon_ipc_handle_t *handle)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     void *base = NULL;
@@ -86,53 +77,24 @@ static status_t export_address(void *memory, tenon_ipc_handle_t *handle)
     return TENON_DEVICE_OK;
 }
 
-static status_t ipc_open(const tenon_ipc_handle_t *handle, void **memory)
+/* Replaces a reference with CUDA's own handle. */
+static status_t resolve(tenon_ipc_handle_t *handle, size_t *offset)
 {
     reference_t reference;
     memcpy(&reference, handle->bytes, sizeof reference);
     if (reference.magic != REFERENCE_MAGIC)
-        return open_as_is(handle, memory);
+        return TENON_DEVICE_OK;
 
-    tenon_ipc_handle_t whole;
-    int fd = open_peer_file(reference.file, reference.position + sizeof whole);
-    bool found = pread(fd, &whole, sizeof whole, (off_t)reference.position) == sizeof whole;
+    int fd = open_peer_file(reference.file, reference.position + sizeof *handle);
+    bool found = pread(fd, handle, sizeof *handle, (off_t)reference.position) == sizeof *handle;
     if (fd >= 0)
         close(fd);
-    if (!found) {
+    if (!found)
         TENON_WARN("cannot read an IPC handle of process %d: it has to be running, as this user "
                    "and in this PID namespace",
                    reference.file.pid);
-        return TENON_DEVICE_FAILED;
-    }
-    status_t status = open_as_is(&whole, memory);
-    if (!status)
-        *memory = (char *)*memory + reference.offset;
-    return status;
-}
-
-static status_t ipc_close(void *memory)
-{
-    size_t size = 0;
-    status_t status = bounds(memory, &memory, &size);
-    return status ? status : CALL(cudaIpcCloseMemHandle, memory);
-}
-
-#else
-
-/* HIP's own handle has the offset. */
-static status_t export_address(void *memory, tenon_ipc_handle_t *handle)
-{
-    return export_as_is(memory, handle);
-}
-
-static status_t ipc_open(const tenon_ipc_handle_t *handle, void **memory)
-{
-    return open_as_is(handle, memory);
-}
-
-static status_t ipc_close(void *memory)
-{
-    return CALL(hipIpcCloseMemHandle, memory);
+    *offset = reference.offset;
+    return found ? TENON_DEVICE_OK : TENON_DEVICE_FAILED;
 }
 
 #endif
@@ -144,8 +106,65 @@ static status_t ipc_export(void *memory, tenon_ipc_handle_t *handle)
     status_t status = locate(memory, &place);
     if (status)
         return status;
-    return place.kind == TENON_MEMORY_DEVICE && !is_mapped(memory) ? export_address(memory, handle)
-                                                                   : TENON_DEVICE_INVALID;
+    if (place.kind != TENON_MEMORY_DEVICE || is_mapped(memory))
+        return TENON_DEVICE_INVALID;
+    /* HIP's own handle has the offset. */
+    return PICK(export_with_offset, export_as_is)(memory, handle);
+}
+
+typedef struct opening {
+    LIST_ENTRY(opening) link;
+    void *native; /* what the runtime gave, and wants back */
+    char *memory;
+} opening_t;
+
+static pthread_mutex_t openings_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, opening) openings;
+
+static status_t ipc_open(const tenon_ipc_handle_t *handle, void **memory)
+{
+    union {
+        tenon_ipc_handle_t bytes;
+        native_ipc_handle_t native;
+    } whole = {*handle};
+    size_t offset = 0;
+    opening_t *opening = malloc(sizeof *opening);
+    status_t status =
+        opening ? PICK(resolve(&whole.bytes, &offset), TENON_DEVICE_OK) : TENON_DEVICE_NO_MEMORY;
+    if (!status)
+        status = CALL(RT(IpcOpenMemHandle), &opening->native, whole.native,
+                      RT(IpcMemLazyEnablePeerAccess));
+    if (status) {
+        free(opening);
+        return status;
+    }
+    *memory = opening->memory = (char *)opening->native + offset;
+    pthread_mutex_lock(&openings_lock);
+    LIST_INSERT_HEAD(&openings, opening, link);
+    pthread_mutex_unlock(&openings_lock);
+    return TENON_DEVICE_OK;
+}
+
+static opening_t *find_opening(const void *memory, uintptr_t alignment)
+{
+    opening_t *opening = LIST_FIRST(&openings);
+    while (opening && opening->memory - (uintptr_t)opening->memory % alignment != memory)
+        opening = LIST_NEXT(opening, link);
+    return opening;
+}
+
+static status_t ipc_close(void *memory)
+{
+    pthread_mutex_lock(&openings_lock);
+    opening_t *opening = find_opening(memory, 1);
+    if (!opening)
+        opening = find_opening(memory, (uintptr_t)getpagesize());
+    if (opening)
+        LIST_REMOVE(opening, link);
+    pthread_mutex_unlock(&openings_lock);
+    status_t status = opening ? CALL(RT(IpcCloseMemHandle), opening->native) : TENON_DEVICE_INVALID;
+    free(opening);
+    return status;
 }
 
 static status_t dmabuf_export(void *memory, size_t size, int *fd)

@@ -22,18 +22,19 @@ _Static_assert(CUDART_VERSION >= 12010, "multicast needs CUDA 12.1");
 
 #define VENDOR_RUNTIME_FUNCTIONS(X)
 #define VENDOR_DRIVER_FUNCTIONS(X)                                                                 \
-    X(cuCtxEnablePeerAccess) \
-    X(cuCtxGetCurrent) \
-    X(cuCtxPopCurrent) \
-    X(cuCtxPushCurrent)                                                                             \
+    X(cuCtxEnablePeerAccess)                                                                       \
+    X(cuCtxGetCurrent)                                                                             \
+    X(cuCtxPopCurrent)                                                                             \
+    X(cuCtxPushCurrent)                                                                            \
     X(cuDeviceGetAttribute)                                                                        \
-    X(cuDevicePrimaryCtxRetain) \
-    X(cuGetErrorString) \
-    X(cuInit)                                                                            \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuGetErrorString)                                                                            \
+    X(cuInit)                                                                                      \
     X(cuMulticastAddDevice)                                                                        \
     X(cuMulticastBindMem)                                                                          \
     X(cuMulticastCreate)                                                                           \
     X(cuMulticastGetGranularity)                                                                   \
+    X(cuPointerGetAttributes)                                                                      \
     X(cuStreamWaitValue64)                                                                         \
     X(cuStreamWriteValue64)
 
@@ -47,7 +48,8 @@ _Static_assert(CUDART_VERSION >= 12010, "multicast needs CUDA 12.1");
 #define PICK(cuda, hip) hip
 #define RUNTIME_LIBRARY "libamdhip64.so.%d", HIP_VERSION_MAJOR
 
-#define VENDOR_RUNTIME_FUNCTIONS(X) X(hipDeviceEnablePeerAccess) X(hipRuntimeGetVersion) X(hipStreamAddCallback)
+#define VENDOR_RUNTIME_FUNCTIONS(X)                                                                \
+    X(hipDeviceEnablePeerAccess) X(hipRuntimeGetVersion) X(hipStreamAddCallback)
 #define VENDOR_DRIVER_FUNCTIONS(X)
 
 #if HIP_VERSION_MAJOR < 7
@@ -115,10 +117,10 @@ typedef PICK(struct cudaPointerAttributes, hipPointerAttribute_t) native_attribu
     X(RT(MallocManaged))                                                                           \
     X(RT(MemcpyAsync))                                                                             \
     X(RT(MemsetAsync))                                                                             \
-    X(RT(PeekAtLastError)) \
+    X(RT(PeekAtLastError))                                                                         \
     X(RT(PointerGetAttributes))                                                                    \
     X(RT(SetDevice))                                                                               \
-    X(RT(StreamCreateWithPriority))                                                                   \
+    X(RT(StreamCreateWithPriority))                                                                \
     X(RT(StreamDestroy))                                                                           \
     X(RT(StreamSynchronize))                                                                       \
     X(RT(StreamWaitEvent))
@@ -129,7 +131,7 @@ typedef PICK(struct cudaPointerAttributes, hipPointerAttribute_t) native_attribu
     X(MODULE_LAUNCH)                                                                               \
     X(DRV(DeviceGet))                                                                              \
     X(DRV(DeviceGetName))                                                                          \
-    X(DRV(EventQuery)) \
+    X(DRV(EventQuery))                                                                             \
     X(DRV(LaunchHostFunc))                                                                         \
     X(DRV(MemAddressFree))                                                                         \
     X(DRV(MemAddressReserve))                                                                      \
@@ -145,7 +147,7 @@ typedef PICK(struct cudaPointerAttributes, hipPointerAttribute_t) native_attribu
     X(DRV(MemUnmap))                                                                               \
     X(DRV(ModuleGetFunction))                                                                      \
     X(DRV(ModuleLoadData))                                                                         \
-    X(DRV(ModuleUnload)) \
+    X(DRV(ModuleUnload))                                                                           \
     X(DRV(StreamQuery))
 
 #endif

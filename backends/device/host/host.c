@@ -61,10 +61,9 @@ static status_t describe(int device, tenon_device_properties_t *properties)
 {
     if (!exists(device))
         return TENON_DEVICE_INVALID;
-    /* Hosts tell devices apart by PCI address, so each gets one, in a domain that is rarely real.
-     */
-    *properties = (tenon_device_properties_t){
-        .pci_domain = 0xfff0, .pci_bus = device + 1, .has_virtual_memory = true, .has_independent_streams = true};
+    *properties =
+        (tenon_device_properties_t){.has_virtual_memory = true, .has_independent_streams = true};
+    host_find_address("/sys/bus/pci/devices", device, properties);
     snprintf(properties->name, sizeof properties->name, "Tenon host device %d", device);
     return TENON_DEVICE_OK;
 }

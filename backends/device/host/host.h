@@ -10,6 +10,11 @@ typedef tenon_device_status_t status_t;
 
 extern _Thread_local int host_current_device;
 
+/* addresses.c */
+
+/* Fills in the PCI address, given the folder of sysfs that lists the machine's devices. */
+void host_find_address(const char *pci_devices, int device, tenon_device_properties_t *properties);
+
 /* streams.c */
 
 /* Queues `run` on a copy of the `size` bytes at `data`. */

@@ -3,9 +3,8 @@
 #include <string.h>
 
 #define WIDEST_ACCESS 16
-#define MAX_BLOCKS                                                                                 \
-    (1U << 23) /* HIP wants under 2^32 threads; each block then does several tiles                 \
-                */
+/* HIP wants under 2^32 threads; each block then does several tiles. */
+#define MAX_BLOCKS (1U << 23)
 
 _Static_assert(sizeof(tenon_job_t) <= 4096, "a job has to fit in a kernel's parameters");
 
@@ -56,6 +55,14 @@ static void prepare_division(tenon_level_t *level, unsigned bits)
     level->magic = (uint64_t)(((unsigned __int128)1 << (bits + level->scale)) / level->count) + 1;
 }
 
+static void count_units(tenon_job_t *job, uint64_t units)
+{
+    job->units = units;
+    job->narrow = units < 1U << 31;
+    for (uint32_t i = 0; units && i + 1 < job->nest.depth; i++)
+        prepare_division(&job->nest.levels[i], job->narrow ? 31 : 63);
+}
+
 bool tenon_job_prepare(tenon_job_t *job, const tenon_plan_t *plan, const tenon_request_t *request)
 {
     tenon_nest_t *nest = &job->nest;
@@ -76,19 +83,39 @@ bool tenon_job_prepare(tenon_job_t *job, const tenon_plan_t *plan, const tenon_r
     uint32_t alignment = alignment_of(job, plan->table_bits);
     job->unit = job->op == TENON_OP_COPY ? alignment : tenon_leaf_size(job->leaf);
     job->aligned = alignment >= job->unit;
-    job->units = nest->size / job->unit;
-    job->narrow = job->units < 1U << 31;
+    job->level_bytes = 0;
 
     tenon_level_t *runs = &nest->levels[0];
     runs->count /= job->unit;
     runs->stride = job->unit;
-    for (uint32_t i = 0; job->units && i + 1 < nest->depth; i++)
-        prepare_division(&nest->levels[i], job->narrow ? 31 : 63);
+    count_units(job, nest->size / job->unit);
     return true;
+}
+
+void tenon_job_realign(tenon_job_t *job, const tenon_plan_t *plan)
+{
+    const tenon_nest_t *nest = &job->nest;
+    tenon_level_t *runs = &job->nest.levels[0];
+    if (job->op != TENON_OP_COPY || job->unit == WIDEST_ACCESS ||
+        runs->count / (runs->blocks ? runs->blocks : 1) < TENON_LONG_RUN)
+        return;
+
+    job->source_start = job->unpack ? job->packed : job->laid_out + nest->bounds.lowest;
+    job->source_end = job->unpack ? job->packed + nest->size : job->laid_out + nest->bounds.end;
+    job->level_bytes = runs->count * job->unit;
+    job->slot_guide = plan->slot_guide;
+    job->unit = WIDEST_ACCESS;
+    runs->grain = plan->slot_grain;
+    /* A run touches the most words if it starts at the last byte of one. */
+    runs->count = runs->blocks ? TENON_FIRST_SLOT(job->level_bytes, runs->blocks)
+                               : (job->level_bytes + 2 * (WIDEST_ACCESS - 1)) / WIDEST_ACCESS;
+    count_units(job, nest->size / job->level_bytes * runs->count);
 }
 
 unsigned tenon_job_kernel(const tenon_job_t *job)
 {
+    if (job->level_bytes)
+        return TENON_JOB_KERNEL_COUNT - 1;
     unsigned by_unit = (unsigned)__builtin_ctz(job->unit | WIDEST_ACCESS);
     return job->op == TENON_OP_COPY ? by_unit : TENON_JOB_KERNEL_COUNT / 2 + by_unit;
 }

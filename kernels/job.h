@@ -12,8 +12,8 @@
 
 /* X(verb, unit) for each kernel. Its name is tenon_<verb>_<unit>. */
 #define TENON_JOB_UNITS(X, verb) X(verb, 1) X(verb, 2) X(verb, 4) X(verb, 8) X(verb, 16)
-#define TENON_JOB_KERNELS(X) TENON_JOB_UNITS(X, copy) TENON_JOB_UNITS(X, reduce)
-#define TENON_JOB_KERNEL_COUNT 10
+#define TENON_JOB_KERNELS(X) TENON_JOB_UNITS(X, copy) TENON_JOB_UNITS(X, reduce) X(realign, 16)
+#define TENON_JOB_KERNEL_COUNT 11
 
 typedef struct {
     const void *from;
@@ -34,8 +34,14 @@ typedef struct {
     tenon_op_t op;
     tenon_leaf_t leaf;
     bool unpack;
-    bool aligned;      /* to the unit; only a reduction may not be */
-    bool narrow;       /* 31 bits can count the units */
+    bool aligned; /* to the unit; only a reduction may not be */
+    bool narrow;  /* 31 bits can count the units */
+
+    /* Only after tenon_job_realign, when a unit is a slot. */
+    uint64_t level_bytes; /* of level 0 */
+    uint64_t slot_guide;
+    const char *source_start, *source_end;
+
     tenon_nest_t nest; /* level 0 counts units here, though its tables still count bytes */
 } tenon_job_t;
 
@@ -47,6 +53,12 @@ bool tenon_leaf_supports(tenon_leaf_t leaf, tenon_op_t op, bool on_gpu);
 
 /* False if the size overflows. `tables` is the plan's own, and may be pointed at a copy. */
 bool tenon_job_prepare(tenon_job_t *job, const tenon_plan_t *plan, const tenon_request_t *request);
+
+/*
+ * For a GPU, once the addresses are final: turns a copy of long runs that are not aligned to 16
+ * bytes into slots. The functions below that run on the processor cannot take the job after that.
+ */
+void tenon_job_realign(tenon_job_t *job, const tenon_plan_t *plan);
 
 /* How to launch a job that has any units: an index into the names, and a number of blocks. */
 unsigned tenon_job_kernel(const tenon_job_t *job);

@@ -16,8 +16,10 @@ typedef struct {
 
 void tenon_plan_run(tenon_plan_t *plan, uint64_t bytes)
 {
-    *plan = (tenon_plan_t){
-        .nest = {.size = bytes, .depth = 1, .levels = {{.count = bytes, .stride = 1}}}};
+    *plan = (tenon_plan_t){.nest = {.size = bytes,
+                                    .bounds.end = (int64_t)bytes,
+                                    .depth = 1,
+                                    .levels = {{.count = bytes, .stride = 1}}}};
 }
 
 void tenon_plan_free(tenon_plan_t *plan)
@@ -46,12 +48,24 @@ static bool is_continued(const tenon_level_t *level, int64_t stride)
     return !level->blocks && (int64_t)level->count * level->stride == stride;
 }
 
+/* Widens the bounds to hold `count` copies of `inner`, from `displacement` on. */
+static void cover(tenon_bounds_t *bounds, tenon_bounds_t inner, int64_t displacement, int64_t count,
+                  int64_t stride)
+{
+    const uint64_t span = (uint64_t)(count - 1) * (uint64_t)stride, at = (uint64_t)displacement;
+    const int64_t lowest = (int64_t)((uint64_t)inner.lowest + at + (stride < 0 ? span : 0));
+    const int64_t end = (int64_t)((uint64_t)inner.end + at + (stride < 0 ? 0 : span));
+    bounds->lowest = lowest < bounds->lowest ? lowest : bounds->lowest;
+    bounds->end = end > bounds->end ? end : bounds->end;
+}
+
 bool tenon_nest_repeat(tenon_nest_t *nest, int64_t count, int64_t stride)
 {
     if (!multiply_size(nest, count, stride))
         return false;
     if (count == 1 || nest->size == 0)
         return true;
+    cover(&nest->bounds, nest->bounds, 0, count, stride);
     if (is_continued(outermost(nest), stride))
         outermost(nest)->count *= (uint64_t)count;
     else
@@ -85,6 +99,32 @@ static bool add_listed(tenon_plan_t *plan, const list_t *list)
     return shifts;
 }
 
+/* The least that gives a guide no more entries than there are blocks. */
+static uint8_t choose_grain(uint64_t keys, uint64_t blocks)
+{
+    uint8_t grain = 0;
+    while (keys >> grain > blocks)
+        grain++;
+    return grain;
+}
+
+static size_t guide_size(uint64_t keys, uint8_t grain)
+{
+    return (keys >> grain) + 2;
+}
+
+static void fill_guide(int64_t *guide, uint64_t keys, const int64_t *starts, size_t blocks,
+                       bool for_slots)
+{
+    const uint8_t grain = choose_grain(keys, blocks);
+    for (size_t g = 0, b = 1; g < guide_size(keys, grain); g++) {
+        while (b < blocks &&
+               (for_slots ? TENON_FIRST_SLOT(starts[b], b) : (uint64_t)starts[b]) <= g << grain)
+            b++;
+        guide[g] = (int64_t)b - 1;
+    }
+}
+
 static bool add_ragged(tenon_plan_t *plan, const list_t *list)
 {
     tenon_nest_t *nest = &plan->nest;
@@ -100,10 +140,16 @@ static bool add_ragged(tenon_plan_t *plan, const list_t *list)
     tenon_level_t level = {.count = (uint64_t)list->steps * inner.count,
                            .stride = inner.stride,
                            .blocks = list->count};
-    while (level.count >> level.grain > list->count)
-        level.grain++;
-    size_t guides = (level.count >> level.grain) + 2;
-    int64_t *shifts = add_level(plan, level, 2 * list->count + 1 + guides);
+    level.grain = choose_grain(level.count, list->count);
+    size_t words = 2 * list->count + 1 + guide_size(level.count, level.grain);
+    const uint64_t slots = TENON_FIRST_SLOT(level.count, list->count);
+    const bool may_be_long = steps_are_bytes && level.count / list->count >= TENON_LONG_RUN;
+    if (may_be_long) {
+        plan->slot_guide = plan->table_words + words;
+        plan->slot_grain = choose_grain(slots, list->count);
+        words += guide_size(slots, plan->slot_grain);
+    }
+    int64_t *shifts = add_level(plan, level, words);
     if (!shifts)
         return false;
 
@@ -116,11 +162,9 @@ static bool add_ragged(tenon_plan_t *plan, const list_t *list)
             return false;
         plan->table_bits |= (uint64_t)(shifts[b] | (steps_are_bytes ? starts[b] : 0));
     }
-    for (size_t g = 0, b = 0; g < guides; g++) {
-        while (b + 1 < list->count && (uint64_t)starts[b + 1] <= g << level.grain)
-            b++;
-        guide[g] = (int64_t)b;
-    }
+    fill_guide(guide, level.count, starts, list->count, false);
+    if (may_be_long)
+        fill_guide(plan->tables + plan->slot_guide, slots, starts, list->count, true);
     return true;
 }
 
@@ -206,10 +250,17 @@ bool tenon_plan_index(tenon_plan_t *plan, const tenon_blocks_t *blocks)
 {
     if (blocks->count == 0)
         return tenon_nest_repeat(&plan->nest, 0, 0);
+    if (blocks->count > UINT32_MAX)
+        return false;
     list_t list = {.blocks = calloc(blocks->count, sizeof(block_t)), .stride = blocks->stride};
     int64_t origin = 0;
-    bool added = list.blocks && gather(&list, blocks, &origin) && add_list(plan, &list) &&
-                 !__builtin_add_overflow(plan->nest.offset, origin, &plan->nest.offset);
+    bool added = list.blocks && gather(&list, blocks, &origin);
+    tenon_bounds_t bounds = plan->nest.bounds;
+    for (const block_t *block = list.blocks; added && block < list.blocks + list.count; block++)
+        cover(&bounds, plan->nest.bounds, block->displacement, block->length, list.stride);
+    added = added && add_list(plan, &list) &&
+            !__builtin_add_overflow(plan->nest.offset, origin, &plan->nest.offset);
+    plan->nest.bounds = bounds;
     free(list.blocks);
     return added;
 }

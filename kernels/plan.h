@@ -13,6 +13,13 @@
 #define TENON_MAX_LEVELS 64
 
 /*
+ * A GPU moves long runs that are not aligned in slots, one for each aligned 16-byte word that a
+ * run can touch. A run counts as long from this many of the accesses that its alignment allows.
+ */
+#define TENON_LONG_RUN 32
+#define TENON_FIRST_SLOT(start, block) ((uint64_t)(start) / 16 + 2 * (uint64_t)(block))
+
+/*
  * Step i of a level lies at i * stride, plus the shift of the block that holds i. Level 0 steps
  * through bytes, so it is a run, or with blocks several runs.
  *
@@ -32,8 +39,13 @@ typedef struct {
 } tenon_level_t;
 
 typedef struct {
-    uint64_t size;  /* packed bytes */
-    int64_t offset; /* of the first packed byte */
+    int64_t lowest, end;
+} tenon_bounds_t;
+
+typedef struct {
+    uint64_t size;         /* packed bytes */
+    int64_t offset;        /* of the first packed byte */
+    tenon_bounds_t bounds; /* of all that is laid out, from that byte */
     uint32_t depth;
     tenon_level_t levels[TENON_MAX_LEVELS];
 } tenon_nest_t;
@@ -43,6 +55,8 @@ typedef struct {
     int64_t *tables;
     size_t table_words;
     uint64_t table_bits; /* all byte counts in the tables or-ed together, for their alignment */
+    uint64_t slot_guide; /* if level 0 is ragged and may be long, where its guide for slots is */
+    uint8_t slot_grain;
 } tenon_plan_t;
 
 typedef struct {
@@ -55,7 +69,8 @@ typedef struct {
 
 /*
  * Start with a run, then wrap the plan in further levels. False means that a count is negative, a
- * size overflows or memory ran out, and the plan is then good only for tenon_plan_free.
+ * size overflows, there are 2^32 blocks or memory ran out, and the plan is then good only for
+ * tenon_plan_free.
  */
 void tenon_plan_run(tenon_plan_t *plan, uint64_t bytes);
 bool tenon_plan_index(tenon_plan_t *plan, const tenon_blocks_t *blocks);

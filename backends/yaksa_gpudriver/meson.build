@@ -1,4 +1,11 @@
-yaksa_sources = files('flatten.c', 'packer.c', 'plugin.c')
+yaksa_sources = files('flatten.c', 'hints.c', 'notes.c', 'packer.c', 'plugin.c', 'reach.c')
+foreach position : ['cuda', 'hip']
+  configure_file(input: 'post.h.in', output: f'yaksuri_@position@_post.h',
+    configuration: {'position': position, 'POSITION': position.to_upper()},
+    install_dir: share_dir / 'yaksa',
+  )
+endforeach
+
 yaksa_plugins = {}
 yaksa_faces = {} # the same code, for tests that also call the runtime
 foreach runtime, dep : one_device_deps

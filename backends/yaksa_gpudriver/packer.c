@@ -1,105 +1,134 @@
 #include "backends/yaksa_gpudriver/packer.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "backends/log.h"
 #include "kernels/image.h"
 
 typedef tenon_device_status_t status_t;
 
-/* Guards `loaded` and the tables of all layouts. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct {
+typedef struct {
+    tenon_stream_t *queue;
     tenon_module_t *module;
     tenon_kernel_t *kernels[TENON_JOB_KERNEL_COUNT];
-} loaded[TENON_MAX_DEVICES];
+    atomic_bool has_kernels;
+    bool is_unfit; /* the image has no code for it */
+} station_t;
 
-status_t enter_device(int device, int *previous)
-{
-    status_t status = runtime->current(previous);
-    return status || *previous == device ? status : runtime->select(device);
-}
+/* Guards the stations, and the tables of all layouts. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static station_t stations[TENON_MAX_DEVICES];
 
-void leave_device(int device, int previous)
+static bool on_gpu(void)
 {
-    if (previous != device)
-        runtime->select(previous);
+    return (const void *)TENON_PACK_IMAGE != tenon_pack_image_host;
 }
 
 bool packer_supports(const layout_t *layout, tenon_op_t op)
 {
-    bool on_gpu = (const void *)TENON_PACK_IMAGE != tenon_pack_image_host;
-    return tenon_leaf_supports(layout->leaf, op, on_gpu);
+    return tenon_leaf_supports(layout->leaf, op, on_gpu());
+}
+
+static status_t make_queue(station_t *station)
+{
+    return station->queue ? TENON_DEVICE_OK : runtime->stream_create(&station->queue);
+}
+
+status_t packer_queue(int device, tenon_stream_t **queue)
+{
+    pthread_mutex_lock(&lock);
+    status_t status = make_queue(&stations[device]);
+    *queue = stations[device].queue;
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
 /* All at once: loading one later could wait for a kernel that waits for us. */
 static status_t load_kernels(int device)
 {
-    if (loaded[device].module)
-        return TENON_DEVICE_OK;
-    tenon_module_t *module = NULL;
-    status_t status = runtime->module_load(TENON_PACK_IMAGE, &module);
-    if (status) {
-        TENON_WARN("device %d cannot load the pack kernels: were they built for its architecture?",
+    station_t *station = &stations[device];
+    if (station->has_kernels || station->is_unfit)
+        return station->is_unfit ? TENON_DEVICE_UNSUPPORTED : TENON_DEVICE_OK;
+    status_t status = runtime->module_load(TENON_PACK_IMAGE, &station->module);
+    station->is_unfit = status == TENON_DEVICE_UNSUPPORTED;
+    if (station->is_unfit)
+        TENON_WARN("the pack kernels were not built for device %d, so yaksa will copy each run by "
+                   "itself: add its architecture to Tenon's build options",
                    device);
+    if (status)
         return status;
-    }
     for (int i = 0; i < TENON_JOB_KERNEL_COUNT && !status; i++)
         status =
-            runtime->module_find(module, tenon_job_kernel_names[i], &loaded[device].kernels[i]);
+            runtime->module_find(station->module, tenon_job_kernel_names[i], &station->kernels[i]);
     if (status)
-        runtime->module_unload(module);
-    else
-        loaded[device].module = module;
+        runtime->module_unload(station->module);
+    station->has_kernels = !status;
     return status;
 }
 
-/* On a stream of its own, so that it waits for no other work, and every stream can use it after. */
-static status_t upload_tables(layout_t *layout, int device)
+bool packer_has_kernels(int device)
 {
-    size_t size = layout->plan.table_words * sizeof *layout->plan.tables;
-    if (size == 0 || layout->tables[device])
-        return TENON_DEVICE_OK;
-    tenon_stream_t *stream = NULL;
-    status_t status = runtime->stream_create(&stream);
-    if (status)
-        return status;
-    void *tables = NULL;
-    status = runtime->allocate(TENON_MEMORY_DEVICE, size, &tables);
+    int way_back = 0;
+    if (!stations[device].has_kernels && runtime->enter(device, &way_back) == TENON_DEVICE_OK) {
+        pthread_mutex_lock(&lock);
+        load_kernels(device);
+        pthread_mutex_unlock(&lock);
+        runtime->leave(way_back);
+    }
+    return stations[device].has_kernels;
+}
+
+/* On the driver's stream, since a copy from pageable memory may wait for the stream that it is on.
+ */
+static status_t upload(const tenon_plan_t *plan, station_t *station, device_tables_t *tables)
+{
+    const size_t size = plan->table_words * sizeof *plan->tables;
+    device_tables_t made = {0};
+    status_t status = make_queue(station);
     if (!status)
-        status = tenon_device_copy_now(runtime, tables, layout->plan.tables, size, stream);
-    if (status)
-        runtime->release(TENON_MEMORY_DEVICE, tables);
-    else
-        layout->tables[device] = tables;
-    runtime->stream_destroy(stream);
+        status = runtime->event_create(false, &made.uploaded);
+    if (!status)
+        status = runtime->allocate(TENON_MEMORY_DEVICE, size, &made.memory);
+    if (!status)
+        status = runtime->copy(made.memory, plan->tables, size, station->queue);
+    if (!status)
+        status = runtime->event_record(made.uploaded, station->queue);
+    if (!status) {
+        *tables = made;
+    } else if (made.uploaded) {
+        runtime->release(TENON_MEMORY_DEVICE, made.memory);
+        runtime->event_destroy(made.uploaded);
+    }
+    return status;
+}
+
+/* The stream waits for the upload, and the caller does not: the device may be waiting for it. */
+static status_t provide_tables(layout_t *layout, int device, tenon_stream_t *stream)
+{
+    device_tables_t *tables = &layout->tables[device];
+    status_t status = TENON_DEVICE_OK;
+    if (layout->plan.table_words && !tables->memory)
+        status = upload(&layout->plan, &stations[device], tables);
+    if (status || !tables->uploaded)
+        return status;
+    if (runtime->event_query(tables->uploaded) != TENON_DEVICE_OK)
+        return runtime->stream_wait_event(stream, tables->uploaded);
+    status = runtime->event_destroy(tables->uploaded);
+    tables->uploaded = NULL;
     return status;
 }
 
 static status_t launch(layout_t *layout, tenon_job_t *job, int device, tenon_stream_t *stream)
 {
     pthread_mutex_lock(&lock);
-    status_t status = load_kernels(device);
-    if (!status)
-        status = upload_tables(layout, device);
-    tenon_kernel_t *kernel = loaded[device].kernels[tenon_job_kernel(job)];
-    job->tables = layout->tables[device];
+    status_t status = provide_tables(layout, device, stream);
+    job->tables = layout->tables[device].memory;
     pthread_mutex_unlock(&lock);
     return status ? status
-                  : runtime->launch(kernel, tenon_job_blocks(job), TENON_JOB_THREADS, job,
-                                    sizeof *job, stream);
-}
-
-/* Gives the address that a kernel needs, or NULL if it cannot reach this memory. */
-static status_t kernel_address(char *address, char **result)
-{
-    tenon_place_t place;
-    status_t status = runtime->locate(address, &place);
-    if (status)
-        return status;
-    *result = place.kind == TENON_MEMORY_PAGEABLE ? NULL : address;
-    return place.kind == TENON_MEMORY_PINNED ? runtime->device_address(address, (void **)result)
-                                             : TENON_DEVICE_OK;
+                  : runtime->launch(stations[device].kernels[tenon_job_kernel(job)],
+                                    tenon_job_blocks(job), TENON_JOB_THREADS, job, sizeof *job,
+                                    stream);
 }
 
 typedef struct {
@@ -107,63 +136,85 @@ typedef struct {
     status_t status;
 } copier_t;
 
+/* A runtime refuses a copy that runs out of its pinned range, so then it is made in pieces. */
 static void copy_run(void *context, void *to, const void *from, size_t size)
 {
     copier_t *copier = context;
-    if (!copier->status)
-        copier->status = runtime->copy(to, from, size, copier->stream);
+    while (size && !copier->status) {
+        size_t piece = size;
+        copier->status = runtime->copy(to, from, piece, copier->stream);
+        if (copier->status == TENON_DEVICE_INVALID &&
+            (piece = size_in_one_range(to, size_in_one_range(from, size))) < size)
+            copier->status = runtime->copy(to, from, piece, copier->stream);
+        to = (char *)to + piece;
+        from = (const char *)from + piece;
+        size -= piece;
+    }
 }
 
-static status_t copy_each_run(const tenon_job_t *job, tenon_stream_t *stream)
-{
-    copier_t copier = {.stream = stream};
-    tenon_job_visit(job, copy_run, &copier);
-    return copier.status;
-}
-
-status_t packer_move(layout_t *layout, const tenon_request_t *request, int device,
-                     tenon_stream_t *stream)
+status_t packer_move(layout_t *layout, const tenon_request_t *request, knowledge_t knowledge,
+                     int device, tenon_stream_t *stream)
 {
     tenon_job_t job;
     if (!tenon_job_prepare(&job, &layout->plan, request))
         return TENON_DEVICE_INVALID;
-    bool copies = job.op == TENON_OP_COPY;
-    if (job.units == 0 || (copies && tenon_nest_is_run(&job.nest)))
-        return copy_each_run(&job, stream);
-
-    char *laid_out = NULL, *packed = NULL;
-    status_t status = kernel_address(job.laid_out, &laid_out);
-    if (!status)
-        status = kernel_address(job.packed, &packed);
-    if (status)
-        return status;
-    /* yaksa passes pageable memory only with long runs, and only to be copied. */
-    if (!laid_out || !packed)
-        return copies ? copy_each_run(&job, stream) : TENON_DEVICE_INVALID;
-    job.laid_out = laid_out;
-    job.packed = packed;
-    return launch(layout, &job, device, stream);
+    const bool copies = job.op == TENON_OP_COPY;
+    if (job.units == 0)
+        return TENON_DEVICE_OK;
+    const bool uses_kernel =
+        !(copies && tenon_nest_is_run(&job.nest)) && packer_has_kernels(device);
+    const reach_t reach = uses_kernel ? reach_buffers(&job, knowledge) : REACHES_TOO_LITTLE;
+    if (reach == REACHES_ALL && on_gpu())
+        tenon_job_realign(&job, &layout->plan);
+    if (reach != REACHES_TOO_LITTLE)
+        return launch(layout, &job, device, stream);
+    if (!copies) {
+        TENON_WARN("device %d cannot reduce: it has no kernels, or cannot reach all of a buffer",
+                   device);
+        return TENON_DEVICE_INVALID;
+    }
+    copier_t copier = {.stream = stream};
+    tenon_job_visit(&job, copy_run, &copier);
+    return copier.status;
 }
 
 void packer_release(layout_t *layout)
 {
-    for (int device = 0, previous = 0; device < TENON_MAX_DEVICES; device++) {
-        if (layout->tables[device] && enter_device(device, &previous) == TENON_DEVICE_OK) {
-            runtime->release(TENON_MEMORY_DEVICE, layout->tables[device]);
-            leave_device(device, previous);
-        }
+    for (int device = 0, way_back = 0; device < TENON_MAX_DEVICES; device++) {
+        const device_tables_t *tables = &layout->tables[device];
+        if (!tables->memory || runtime->enter(device, &way_back))
+            continue;
+        runtime->release(TENON_MEMORY_DEVICE, tables->memory);
+        if (tables->uploaded)
+            runtime->event_destroy(tables->uploaded);
+        runtime->leave(way_back);
     }
     tenon_plan_free(&layout->plan);
 }
 
-void packer_unload(void)
+static status_t close_station(int device)
 {
-    for (int device = 0, previous = 0; device < TENON_MAX_DEVICES; device++) {
-        if (loaded[device].module && enter_device(device, &previous) == TENON_DEVICE_OK) {
-            runtime->synchronize();
-            runtime->module_unload(loaded[device].module);
-            leave_device(device, previous);
-        }
-        loaded[device].module = NULL;
+    const station_t *station = &stations[device];
+    int way_back = 0;
+    status_t status = runtime->enter(device, &way_back);
+    if (status)
+        return status;
+    status = runtime->synchronize();
+    if (station->queue)
+        runtime->stream_destroy(station->queue);
+    if (station->has_kernels)
+        runtime->module_unload(station->module);
+    runtime->leave(way_back);
+    return status;
+}
+
+status_t packer_stop(void)
+{
+    status_t status = TENON_DEVICE_OK;
+    for (int device = 0; device < TENON_MAX_DEVICES; device++) {
+        if ((stations[device].queue || stations[device].has_kernels) && close_station(device))
+            status = TENON_DEVICE_FAILED;
+        stations[device] = (station_t){0};
     }
+    return status;
 }

@@ -2,32 +2,38 @@
 #ifndef TENON_BACKENDS_YAKSA_PACKER_H
 #define TENON_BACKENDS_YAKSA_PACKER_H
 
-#include "backends/device/device.h"
-#include "kernels/job.h"
+#include "backends/yaksa_gpudriver/reach.h"
 
 static const tenon_device_t *const runtime = &TENON_DEVICE;
+
+typedef struct {
+    void *memory;
+    tenon_event_t *uploaded; /* NULL once that is known to have happened */
+} device_tables_t;
 
 /* A plan, and the copies of its tables that devices have been given so far. */
 typedef struct {
     tenon_plan_t plan;
     tenon_leaf_t leaf;
-    void *tables[TENON_MAX_DEVICES];
+    device_tables_t tables[TENON_MAX_DEVICES];
 } layout_t;
 
-/* Makes `device` current. If that works, `*previous` has to go to leave_device. */
-tenon_device_status_t enter_device(int device, int *previous);
-void leave_device(int device, int previous);
+/* The driver's own stream on the current device, which is `device`. The first call makes it. */
+tenon_device_status_t packer_queue(int device, tenon_stream_t **queue);
+
+/* Loads them, the first time. False if they were not built for this device's architecture. */
+bool packer_has_kernels(int device);
 
 bool packer_supports(const layout_t *layout, tenon_op_t op);
 
 /* Queues one launch or copy. The current device is `device`. */
-tenon_device_status_t packer_move(layout_t *layout, const tenon_request_t *request, int device,
-                                  tenon_stream_t *stream);
+tenon_device_status_t packer_move(layout_t *layout, const tenon_request_t *request,
+                                  knowledge_t knowledge, int device, tenon_stream_t *stream);
 
 /* Waits for the devices that have its tables. */
 void packer_release(layout_t *layout);
 
-/* Waits for the devices that have the kernels, and unloads those. */
-void packer_unload(void);
+/* Waits for the devices that were used, and gives up their streams and kernels. */
+tenon_device_status_t packer_stop(void);
 
 #endif

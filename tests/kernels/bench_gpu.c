@@ -1,18 +1,18 @@
 /*
  * The pack kernels against a plain copy of the packed size, a kernel with one element a thread, and
- * the vendor's 2-D copy, in turns on one stream. `--small` is a rehearsal: it checks the results.
+ * the vendor's 2-D copy, in turns on one stream. It prints Markdown. `--small` is a rehearsal.
  */
 #include <dlfcn.h>
 
+#include "backends/device/gpu/vendor.h"
 #include "backends/yaksa_gpudriver/flatten.h"
-#include "kernels/image.h"
 #include "tests/kernels/cases.h"
 #include "tests/kernels/driver.h"
 #include "tests/kernels/naive.h"
 #include "tests/support/median.h"
 
-#define CALLS_PER_ROUND 4
 #define MOST_ROUNDS 21
+#define SLOW_MILLISECONDS 20 /* a peer that takes longer is timed just once */
 
 typedef struct {
     type_t *type;
@@ -28,24 +28,7 @@ typedef bool mover_t(const subject_t *subject);
 static tenon_stream_t *stream;
 static tenon_event_t *start, *end;
 static tenon_kernel_t *naive_kernel;
-static int rounds = MOST_ROUNDS;
-
-#ifdef TENON_HAVE_HOST
-static void run_naive(const void *job, unsigned blocks, unsigned threads)
-{
-    for (uint64_t element = 0; element < (uint64_t)blocks * threads; element++)
-        naive_thread(job, element);
-}
-
-static const tenon_host_kernel_t naive_image[] = {{"naive", run_naive}, {NULL, NULL}};
-
-static bool with_2d_copy(const subject_t *subject)
-{
-    (void)subject;
-    return false;
-}
-#else
-#include "backends/device/gpu/vendor.h"
+static int rounds = MOST_ROUNDS, calls_per_round = 4;
 
 extern const unsigned char naive_image[];
 
@@ -66,7 +49,6 @@ static bool with_2d_copy(const subject_t *subject)
                 job->unpack ? job->packed : job->laid_out, job->unpack ? width : pitch, width,
                 rows->count, RT(MemcpyDeviceToDevice), (native_stream_t)stream) == 0;
 }
-#endif
 
 static bool with_tenon(const subject_t *s)
 {
@@ -93,35 +75,43 @@ static bool with_naive(const subject_t *subject)
 
 static mover_t *const peers[] = {with_copy, with_naive, with_2d_copy};
 
-/* The call before the first event keeps the device busy while the timed ones are queued. */
-static double gigabytes_per_second(mover_t *move, const subject_t *subject)
+/* 0 if the mover does not apply. */
+static double milliseconds_each(mover_t *move, const subject_t *subject, int calls)
 {
     float milliseconds = 0;
-    if (!move(subject))
-        return 0;
     OK(runtime->event_record(start, stream));
-    for (int i = 0; i < CALLS_PER_ROUND; i++)
-        move(subject);
+    for (int i = 0; i < calls; i++)
+        if (!move(subject))
+            return 0;
     OK(runtime->event_record(end, stream));
     OK(runtime->event_synchronize(end));
     OK(runtime->event_elapsed(start, end, &milliseconds));
-    return CALLS_PER_ROUND * (double)subject->type->size / milliseconds / 1e6;
+    return milliseconds / (double)calls;
+}
+
+/* The untimed call keeps the device busy while the timed ones are queued. */
+static double time_round(mover_t *move, const subject_t *subject)
+{
+    return move(subject) ? milliseconds_each(move, subject, calls_per_round) : 0;
 }
 
 static void compare(const subject_t *subject)
 {
-    double rates[MOST_ROUNDS], ratios[COUNT(peers)][MOST_ROUNDS];
+    double rates[MOST_ROUNDS], trials[COUNT(peers)], ratios[COUNT(peers)][MOST_ROUNDS];
+    for (size_t i = 0; i < COUNT(peers); i++)
+        trials[i] = milliseconds_each(peers[i], subject, 1);
     for (int round = 0; round < rounds; round++) {
-        rates[round] = gigabytes_per_second(with_tenon, subject);
+        double ours = time_round(with_tenon, subject);
+        rates[round] = (double)subject->type->size / ours / 1e6;
         for (size_t i = 0; i < COUNT(peers); i++) {
-            double rate = gigabytes_per_second(peers[i], subject);
-            ratios[i][round] = rate > 0 ? rates[round] / rate : 0;
+            bool once = trials[i] > SLOW_MILLISECONDS || rounds == 1;
+            ratios[i][round] = (once ? trials[i] : time_round(peers[i], subject)) / ours;
         }
     }
-    printf(" %8.1f", median(rates, (size_t)rounds));
+    printf(" %7.1f |", median(rates, (size_t)rounds));
     for (size_t i = 0; i < COUNT(peers); i++) {
         double ratio = median(ratios[i], (size_t)rounds);
-        printf(ratio > 0 ? " %6.2fx" : "       -", ratio);
+        printf(ratio > 0 ? " %6.2fx |" : "       - |", ratio);
     }
 }
 
@@ -176,11 +166,12 @@ static void run_case(const case_t *test)
 
     snprintf(test_context, sizeof test_context, "%s.", test->name);
     check_results(&subject, &plan);
-    printf("%-22s %c %9zu", test->name, test->long_runs ? '*' : ' ', size);
+    printf("| %-24s %c | %4zu |", test->name, test->long_runs ? '*' : ' ', size >> 20);
     compare(&subject);
     subject.naive.job.unpack = true;
     compare(&subject);
     printf("\n");
+    fflush(stdout);
 
     tenon_plan_free(&plan);
     driver->gpu_free(tables);
@@ -192,7 +183,8 @@ static void run_case(const case_t *test)
 int main(int argc, char **argv)
 {
     bool is_small = strcmp(argv[argc - 1], "--small") == 0;
-    rounds = is_small ? 1 : MOST_ROUNDS;
+    if (is_small)
+        rounds = calls_per_round = 1;
     start_driver();
     tenon_module_t *module = NULL;
     tenon_device_properties_t device;
@@ -205,12 +197,10 @@ int main(int argc, char **argv)
 
     case_t cases[CASE_COUNT];
     make_cases(cases, is_small ? 64 << 10 : 128 << 20, is_small ? 16 : 512, is_small ? 8 : 32);
-    printf("GB/s of packed bytes on %s, and the ratio to each peer; * has runs of 64 B or more\n",
+    printf("GB/s of packed bytes on %s, and the ratio to each peer. * has runs of 64 B or more.\n\n"
+           "| Layout | MiB | Pack | copy | naive | 2-D | Unpack | copy | naive | 2-D |\n"
+           "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n",
            device.name);
-    printf("%-24s %9s", "layout", "bytes");
-    for (int unpack = 0; unpack < 2; unpack++)
-        printf(" %8s %7s %7s %7s", unpack ? "unpack" : "pack", "copy", "naive", "2-D");
-    printf("\n");
     for (int i = 0; i < CASE_COUNT; i++)
         run_case(&cases[i]);
 

@@ -12,7 +12,7 @@ typedef struct {
     bool long_runs; /* of 64 bytes or more */
 } case_t;
 
-#define CASE_COUNT 15
+#define CASE_COUNT 20
 
 static inline type_t *scattered(intptr_t count, intptr_t shortest, intptr_t longest, type_t *child)
 {
@@ -58,6 +58,11 @@ static inline void make_cases(case_t *cases, intptr_t bytes, int side, int thick
         {"indexed, 64 to 512 B", scattered(bytes / 288, 8, 64, real), true},
         {"vector of vectors", hvector(bytes / 96, 2, 200, hvector(4, 3, 20, word)), false},
         {"vector of indexed", hvector(bytes / 2304, 1, 8192, scattered(8, 8, 64, real)), true},
+        {"1 KiB runs, aligned to 4", hvector(bytes / 1024, 256, 2052, word), true},
+        {"1 KiB runs, aligned to 2", hvector(bytes / 1024, 512, 2050, leaf(LEAF_INT16)), true},
+        {"1 KiB runs, aligned to 1", hvector(bytes / 1024, 1024, 2049, byte), true},
+        {"257 B runs, aligned to 1", hvector(bytes / 257, 257, 515, byte), true},
+        {"indexed, 256 to 767 B", scattered(bytes / 512, 256, 767, byte), true},
     };
     for (int i = 0; i < CASE_COUNT; i++)
         cases[i] = made[i];

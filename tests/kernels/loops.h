@@ -96,7 +96,12 @@ TENON_INLINE void raggeds(bool unpack, const type_t *type, char *laid_out, char 
     X(words, "indexed, 4 to 32 B", ragged, 4)                                                      \
     X(reals, "indexed, 64 to 512 B", ragged, 8)                                                    \
     X(vectors, "vector of vectors", vectors)                                                       \
-    X(raggeds, "vector of indexed", raggeds)
+    X(raggeds, "vector of indexed", raggeds)                                                       \
+    X(by_4, "1 KiB runs, aligned to 4", vector, 1024, 2052)                                        \
+    X(by_2, "1 KiB runs, aligned to 2", vector, 1024, 2050)                                        \
+    X(by_1, "1 KiB runs, aligned to 1", vector, 1024, 2049)                                        \
+    X(257, "257 B runs, aligned to 1", vector, 257, 515)                                           \
+    X(bytes, "indexed, 256 to 767 B", ragged, 1)
 
 #define DEFINE_LOOPS(id, name, loop, ...)                                                          \
     static void pack_##id(const type_t *type, char *laid_out, char *packed)                        \

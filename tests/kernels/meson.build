@@ -6,19 +6,6 @@ tree_dep = declare_dependency(
 )
 references = {'walk': declare_dependency(sources: files('reference_walk.c'))}
 
-# The host device with the GPU's kernels, run one thread after another.
-emulated_face = declare_dependency(
-  compile_args: ['-DTENON_DEVICE=tenon_device_host', '-DTENON_YAKSA_POSITION="cuda"'],
-  dependencies: [device_deps['host'], pack_dep, shims_dep['yaksa_gpudriver']],
-)
-emulated_lib = static_library('yaksa-face-emulated', yaksa_sources, 'emulated.c',
-  c_args: ['-DTENON_PACK_IMAGE=emulated_image', '-include', 'tests/kernels/emulated.h'],
-  dependencies: emulated_face,
-)
-faces = yaksa_faces + {
-  'emulated': declare_dependency(link_with: emulated_lib, dependencies: emulated_face),
-}
-
 if not get_option('gpu_test')
   mpi_dep = dependency('ompi-c', required: false, include_type: 'system')
   if mpi_dep.found()
@@ -28,48 +15,64 @@ if not get_option('gpu_test')
       dependencies: mpi_dep,
     )}
     benchmark('pack-host', executable('bench-host', 'bench_host.c',
-      dependencies: [faces['host'], references['mpi'], tree_dep, cc.find_library('m')]),
+      dependencies: [yaksa_faces['host'], references['mpi'], tree_dep, cc.find_library('m')]),
       timeout: 120)
   else
     test('pack-mpi', find_program('sh'), args: ['-c', 'echo Open MPI is not installed; exit 77'])
   endif
 endif
 
-foreach name, face : faces
-  on_gpu = name in gpus
-  foreach reference, dep : on_gpu ? {'walk': references['walk']} : references
-    program = executable(f'pack-@name@-@reference@', 'pack.c',
-      c_args: '-DHAS_LONG_DOUBLE=@0@'.format((name == 'host').to_int()),
+foreach runtime, face : yaksa_faces
+  on_gpu = runtime in gpus
+  runs = rehearsals.get(runtime, {})
+  foreach reference, dep : references
+    program = executable(f'pack-@runtime@-@reference@', 'pack.c',
+      c_args: '-DHAS_LONG_DOUBLE=@0@'.format((not on_gpu).to_int()),
       dependencies: [face, dep, tree_dep],
     )
-    suites = on_gpu ? ['gpu', 'nosan'] : {'mpi': ['nosan'], 'walk': []}[reference]
-    test(f'pack-@name@-@reference@', program, suite: suites, timeout: 300)
+    name = f'pack-@runtime@-@reference@'
+    if not on_gpu or reference == 'walk'
+      suites = on_gpu ? ['gpu', 'nosan'] : {'mpi': ['nosan'], 'walk': []}[reference]
+      test(name, program, suite: suites, timeout: 300)
+    endif
+    # All the cases against MPI, and the fixed ones in the other modes.
+    foreach mode, settings : runs
+      if (mode == 'stand-in') == (reference == 'mpi')
+        test(f'@name@-@mode@', program, args: reference == 'mpi' ? [] : '--fixed',
+          kwargs: settings + (reference == 'mpi' ? {'suite': ['stand-in', 'nosan']} : {}))
+      endif
+    endforeach
   endforeach
-endforeach
 
-foreach name, face : faces
-  slots = executable(f'slots-@name@', 'slots.c', dependencies: [face, tree_dep])
-  test(f'yaksa-@name@', slots, suite: name in gpus ? ['gpu', 'nosan'] : 'threads', timeout: 120)
+  slots = executable(f'slots-@runtime@', 'slots.c', dependencies: [face, tree_dep])
+  test(f'yaksa-@runtime@', slots, suite: on_gpu ? ['gpu', 'nosan'] : 'threads', timeout: 120)
+  foreach mode, settings : runs
+    test(f'yaksa-@runtime@-@mode@', slots, kwargs: settings)
+  endforeach
 endforeach
 
 test('pack-positions', executable('positions', 'positions.c', dependencies: [pack_dep, tree_dep]))
 
-# The GPU benchmark runs on the host too, so that it is known to work before it meets a GPU.
-test('pack-gpu-rehearsal',
-  executable('bench-emulated', 'bench_gpu.c', dependencies: [faces['emulated'], tree_dep]),
-  args: '--small',
-)
 foreach runtime, gpu : gpus
   image = custom_target(input: 'naive.cu', output: f'naive-@runtime@.bin',
     depfile: f'naive-@runtime@.d', command: gpu['compile'])
   source = custom_target(input: image, output: f'naive-@runtime@.c',
     command: [embed, 'naive_image', '@INPUT@'], capture: true)
-  benchmark('pack-' + runtime,
-    executable('bench-' + runtime, 'bench_gpu.c', source,
-      dependencies: [faces[runtime], gpu['dep'], tree_dep]),
-    suite: 'gpu',
-    timeout: 480,
-  )
+  deps = [yaksa_faces[runtime], gpu['dep'], tree_dep]
+  bench = executable('bench-' + runtime, 'bench_gpu.c', source, dependencies: deps)
+  benchmark('pack-' + runtime, bench, suite: 'gpu', timeout: 480)
+
+  runs = rehearsals.get(runtime, {})
+  if 'stand-in' in runs
+    test(f'bench-@runtime@-stand-in', bench, args: '--small', kwargs: runs['stand-in'])
+    foreach name : ['accesses', 'manners']
+      test(f'yaksa-@runtime@-@name@',
+        executable(f'@name@-@runtime@', f'@name@.c', dependencies: deps,
+          link_with: gpu_stand_ins[runtime]),
+        kwargs: runs['stand-in'],
+      )
+    endforeach
+  endif
 endforeach
 
 if not get_option('gpu_test')

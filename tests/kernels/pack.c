@@ -225,6 +225,36 @@ static void fixed_cases(void)
     free_types();
 }
 
+/* These reach the kernel that realigns, at each pair of alignments. */
+static void long_runs(void)
+{
+    type_t *byte = leaf(LEAF_CHAR), *word = leaf(LEAF_INT32);
+    for (int run = 31; run <= 49; run++)
+        for (int skew = 0; skew < 16; skew++)
+            copy_both_ways(hvector(17, run, run + 1 + run % 2, byte), 1, skew, skew * run % 16);
+    check("long runs, backwards", hvector(40, 300, -333, byte));
+    check("long runs that overlap", hvector(40, 300, 7, byte));
+    check("runs longer than a tile", hvector(3, 20001, 20011, byte));
+    check("long runs of words", subarray((box_t){3, {5, 6, 99}, {3, 4, 65}, {1, 1, 3}}, word));
+    check("long runs in a list", blkhindx(4, 77, LIST(900, 3, 301, 150), byte));
+    check("long runs in a ragged list",
+          hindexed(3, LIST(2, 1, 3), LIST(1, 700, 350), resized(99, contig(64, byte))));
+
+    intptr_t lengths[200], displacements[COUNT(lengths)];
+    for (unsigned seed = 0; seed < 20; seed++) {
+        seed_random(seed);
+        for (size_t b = 0, next = 0; b < COUNT(lengths); b++) {
+            lengths[b] = random_between(0, 9) ? random_between(0, 90) : random_between(0, 3000);
+            displacements[b] = (intptr_t)next * (seed % 2 ? -1 : 1);
+            next += seed % 2 ? 3001 : (size_t)(lengths[b] + random_between(0, 20));
+        }
+        snprintf(test_context, sizeof test_context, "Ragged, seed %u.", seed);
+        type_t *ragged = hindexed(random_between(2, COUNT(lengths)), lengths, displacements, byte);
+        copy_both_ways(ragged, 1 + seed % 3, (int)seed % 16, (int)seed * 7 % 16);
+    }
+    free_types();
+}
+
 static void a_hundred_thousand_blocks(void)
 {
     static intptr_t lengths[100000], displacements[COUNT(lengths)];
@@ -335,7 +365,8 @@ static void every_reduction_of_every_leaf(void)
     }
 }
 
-int main(void)
+/* `--fixed` leaves out the thousands of random cases, which are too many for a sanitizer. */
+int main(int argc, char **argv)
 {
     start_driver();
     reference_start();
@@ -343,9 +374,12 @@ int main(void)
         EXPECT(arenas[i] = driver->gpu_malloc(ARENA_SIZE, 0));
 
     RUN(fixed_cases);
+    RUN(long_runs);
     RUN(a_hundred_thousand_blocks);
-    RUN(random_trees);
-    RUN(every_reduction_of_every_leaf);
+    if (strcmp(argv[argc - 1], "--fixed") != 0) {
+        RUN(random_trees);
+        RUN(every_reduction_of_every_leaf);
+    }
 
     for (size_t i = 0; i < COUNT(arenas); i++)
         driver->gpu_free(arenas[i]);

@@ -1,5 +1,5 @@
 /* The GPU's index arithmetic against plain division, at sizes too large to pack in a test. */
-#include "kernels/thread.h"
+#include "kernels/locate.h"
 #include "tests/device/harness.h"
 #include "tests/kernels/tree.h"
 
@@ -32,7 +32,9 @@ static void compare_positions(const intptr_t counts[LEVELS])
     uint64_t positions[TENON_JOB_MAX_BATCH];
     int64_t offsets[TENON_JOB_MAX_BATCH] = {0};
     memcpy(positions, chosen, sizeof positions);
-    tenon_locate((tenon_variant_t){&job, 1, false, job.narrow}, positions, offsets);
+    const tenon_variant_t variant = {&job, 1, false, job.narrow};
+    for (int i = 0; i < TENON_JOB_MAX_BATCH; i += TENON_BATCH(variant))
+        tenon_locate(variant, 0, positions + i, offsets + i);
     for (int i = 0; i < TENON_JOB_MAX_BATCH; i++) {
         intptr_t expected = 0, rest = chosen[i];
         for (int level = 0; level < LEVELS; rest /= counts[level++])

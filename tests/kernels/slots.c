@@ -108,7 +108,6 @@ static void a_users_stream_keeps_its_order(void)
     OK(driver->pack_with_stream(source, packed, 1, type, NULL, COPY, 0, &stream));
     OK(driver->unpack_with_stream(packed, target, 1, type, NULL, YAKSA_OP__SUM, 0, &stream));
     OK(driver->flush_all());
-    OK(driver->synchronize(0));
     numbered(source, 1000);
     atomic_store(&is_open, true);
     OK(runtime->stream_synchronize(stream));
@@ -123,8 +122,8 @@ static void a_users_stream_keeps_its_order(void)
 
 static void a_dependency_orders_two_devices(void)
 {
-    /* Enough to keep the first device busy for long after the last call. */
-    const int sums = 200, last = devices - 1;
+    /* Enough to keep the first device busy for long after the last call. A stand-in is slow. */
+    const int sums = getenv("STAND_IN_ARCHITECTURE") ? 4 : 200, last = devices - 1;
     const intptr_t words = 1 << 16;
     int32_t *ones = driver->host_malloc(words * sizeof *ones), *seen = pinned(0);
     int32_t *total = driver->host_malloc(words * sizeof *total);
@@ -152,6 +151,61 @@ static void pageable_memory_is_copied_but_not_reduced(void)
     EXPECT(driver->ipack(plain, packed, 1, type, NULL, YAKSA_OP__SUM, 0) != YAKSA_SUCCESS);
     EXPECT_EQUAL(driver->ipack(packed, packed, 1, leaf(LEAF_FLOAT), NULL, YAKSA_OP__BXOR, 0),
                  YAKSA_ERR__NOT_SUPPORTED);
+    driver->host_free(packed);
+}
+
+static void expect_copies(type_t *type, char *laid_out, char *packed, size_t run, size_t stride)
+{
+    const size_t runs = type->size / run;
+    for (size_t i = 0; i < runs; i++)
+        memset(laid_out + i * stride, (int)i + 1, run);
+    OK(driver->ipack(laid_out, packed, 1, type, NULL, COPY, 0));
+    await(0);
+    for (size_t i = 0; i < runs; i++) {
+        EXPECT(packed[i * run] == (char)(i + 1) && packed[i * run + run - 1] == (char)(i + 1));
+        memset(laid_out + i * stride, 0, run);
+    }
+    OK(driver->iunpack(packed, laid_out, 1, type, NULL, COPY, 0));
+    await(0);
+    for (size_t i = 0; i < runs; i++)
+        EXPECT_EQUAL(laid_out[i * stride + run - 1], i + 1);
+}
+
+/* Each bit of `pinned` says whether one of six pieces is. */
+static void a_buffer_may_be_pinned_in_part(void)
+{
+    const size_t piece = (size_t)1 << 16, run = piece - 3;
+    const unsigned choices[] = {0x01, 0x10, 0x11, 0x15, 0x3f, 0x03};
+    char *partly = aligned_alloc(piece, 6 * piece), *wholly = driver->host_malloc(6 * piece);
+    type_t *type = hvector(3, (intptr_t)run, 2 * (intptr_t)piece, leaf(LEAF_INT8));
+    for (const unsigned *pinned = choices; pinned < choices + COUNT(choices); pinned++) {
+        snprintf(test_context, sizeof test_context, "Pinned: %#x.", *pinned);
+        for (size_t i = 0; i < 6; i++)
+            OK(*pinned >> i & 1 ? runtime->pin(partly + i * piece, piece) : 0);
+        expect_copies(type, partly, wholly, run, 2 * piece);
+        if (*pinned & 1)
+            expect_copies(type, wholly, partly, run, 2 * piece);
+        bool all_runs = (*pinned & 0x15) == 0x15;
+        EXPECT_EQUAL(!driver->iunpack(wholly, partly, 1, type, NULL, YAKSA_OP__SUM, 0), all_runs);
+        await(0);
+        for (size_t i = 0; i < 6; i++)
+            OK(*pinned >> i & 1 ? runtime->unpin(partly + i * piece) : 0);
+    }
+    driver->host_free(wholly);
+    free(partly);
+}
+
+static void a_buffer_may_start_on_the_device_and_leave_it(void)
+{
+    int32_t plain[WORDS], *device = driver->gpu_malloc(sizeof plain, 0), *packed = pinned(0);
+    OK(tenon_device_copy_now(runtime, device, numbered(plain, 100), sizeof plain, NULL));
+    numbered(plain, 200);
+    type_t *type =
+        blkhindx(2, WORDS / 2, (intptr_t[]){(intptr_t)device, (intptr_t)plain}, leaf(LEAF_INT32));
+    OK(driver->ipack(NULL, packed, 1, type, NULL, COPY, 0));
+    await(0);
+    EXPECT(packed[1] == 101 && packed[WORDS / 2 + 1] == 201);
+    driver->gpu_free(device);
     driver->host_free(packed);
 }
 
@@ -185,6 +239,8 @@ int main(void)
     RUN(a_users_stream_keeps_its_order);
     RUN(a_dependency_orders_two_devices);
     RUN(pageable_memory_is_copied_but_not_reduced);
+    RUN(a_buffer_may_be_pinned_in_part);
+    RUN(a_buffer_may_start_on_the_device_and_leave_it);
     RUN(offsets_pass_four_gibibytes);
     stop_driver();
     return 0;

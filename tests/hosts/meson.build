@@ -1,5 +1,5 @@
 # Programs from Debian, as hosts of the interfaces in examples/.
-foreach name, needed : {'sqlite': ['sqlite3']}
+foreach name, needed : {'sqlite': ['sqlite3'], 'pkcs11': ['pkcs11-tool', 'softhsm2-util']}
   found = has_generator
   foreach program : needed
     found = found and find_program(program, required: false).found()

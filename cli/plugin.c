@@ -118,10 +118,10 @@ void *plugin_open(const plugin_t *plugin, tenon_error_t *error)
 const void *plugin_own_table(void *library, const plugin_table_t *table, tenon_error_t *error)
 {
     if (table->family->lookup == TENON_SYMBOL_IS_TABLE) {
-        snprintf(error->text, sizeof error->text, "%s has gone", version_symbol(table->version));
-        return dlsym(library, version_symbol(table->version));
+        snprintf(error->text, sizeof error->text, "%s has gone", table->symbol);
+        return dlsym(library, table->symbol);
     }
-    child_enter(version_symbol(table->version));
+    child_enter(table->symbol);
     tenon_ladder_t *ladder = tenon_find(table->family, library, table->version->number, error);
     child_leave();
     return ladder ? tenon_table(ladder, table->version->number, error) : NULL;
@@ -157,7 +157,7 @@ static const tenon_version_t *identify(const plugin_table_t *table, void *librar
     const tenon_version_t *known = family_version(family, abi);
     size_t room = table->symbol_size;
     if (!known && family->lookup == TENON_ENTRY_ALLOCATES)
-        room = allocated_size(dlsym(library, version_symbol(table->version)));
+        room = allocated_size(dlsym(library, table->symbol));
     for (int number = family->newest; !known && number >= family->oldest; number--)
         if (family_version(family, number)->size <= room)
             known = family_version(family, number);
@@ -171,11 +171,11 @@ static void find_tables(plugin_t *plugin, void *library, const module_t *module,
     for (int number = shared ? family->newest : family->oldest; number <= family->newest;
          number++) {
         plugin_table_t table = {module, family, .version = family_version(family, number)};
-        const void *address = dlsym(library, version_symbol(table.version));
-        if (!address || plugin->table_count == PLUGIN_MAX_TABLES)
+        table.symbol = tenon_symbol_in(module->exports, library, number);
+        if (!table.symbol || plugin->table_count == PLUGIN_MAX_TABLES)
             continue;
         if (family->lookup == TENON_SYMBOL_IS_TABLE)
-            table.symbol_size = object_size(address);
+            table.symbol_size = object_size(dlsym(library, table.symbol));
         const tenon_version_t *known = shared ? identify(&table, library, abi) : table.version;
         table.assumed = !known;
         table.version = known ? known : table.version;

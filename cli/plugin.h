@@ -27,6 +27,7 @@ typedef struct {
     const module_t *module;
     const tenon_family_t *family;
     const tenon_version_t *version;
+    const char *symbol;
     bool assumed;       /* neither the library nor the user said that it is this version */
     size_t symbol_size; /* of a table that is a symbol; 0 if unknown */
 } plugin_table_t;

@@ -11,7 +11,7 @@ static void table_size(void)
     const plugin_table_t *table = check_subject()->table;
     size_t size = table->symbol_size;
     size_t expected = table->version->size;
-    check_enter("%s", version_symbol(table->version));
+    check_enter("%s", table->symbol);
     check_leave(0);
     if (size == 0)
         return;

@@ -153,7 +153,7 @@ static const void *validated_table(tenon_error_t *error)
     const char *setting = getenv("TENON_VALIDATE");
     setenv("TENON_VALIDATE", "1", 1);
     table->module->exports->report_to(on_violation);
-    check_enter("%s", version_symbol(table->version));
+    check_enter("%s", table->symbol);
     tenon_ladder_t *ladder = tenon_find(table->family, self.library, table->version->number, error);
     check_leave(0);
     if (!setting)

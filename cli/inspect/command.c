@@ -76,7 +76,7 @@ static void add_outcome(json_t *entry, const outcome_t *outcome)
 static json_t *inspect_table(const plugin_t *plugin, const plugin_table_t *table, double timeout)
 {
     json_t *entry = json_pack("{si sb ss}", "version", table->version->number, "version_assumed",
-                              table->assumed, "symbol", version_symbol(table->version));
+                              table->assumed, "symbol", table->symbol);
     if (table->symbol_size > 0 && table->symbol_size < table->version->size) {
         json_object_set_new(entry, "fault",
                             json_sprintf("the table has %zu bytes, and hosts read %zu",

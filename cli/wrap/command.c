@@ -34,10 +34,12 @@ static bool holds(const holding_t *holding, const tenon_version_t *version)
     return false;
 }
 
-static void add_offer(wrap_manifest_t *manifest, wrap_offer_t offer)
+static void add_offer(wrapper_t *wrapper, wrap_offer_t offer, const char *symbol)
 {
+    wrap_manifest_t *manifest = &wrapper->manifest;
     if (manifest->offer_count == WRAP_MAX_OFFERS)
         errx(EXIT_FAULT, "a wrapper has room for %d tables", WRAP_MAX_OFFERS);
+    wrapper->symbols[manifest->offer_count] = symbol;
     manifest->offers[manifest->offer_count++] = offer;
 }
 
@@ -75,7 +77,10 @@ static json_t *add_family(wrapper_t *wrapper, const holding_t *holding, int abi)
         if (!offer.withheld)
             json_array_append_new(offered, json_integer(offer.version));
         if (!offer.withheld || (!versions_share_symbol(family) && holds(holding, version)))
-            add_offer(&wrapper->manifest, offer);
+            add_offer(wrapper, offer,
+                      versions_share_symbol(family) || version == newest->version
+                          ? newest->symbol
+                          : version_symbol(version));
     }
     return json_pack("{ss so sb so}", "family", family->name, "plugin_versions", own,
                      "version_assumed", newest->assumed, "offered_versions", offered);

@@ -133,7 +133,7 @@ static GElf_Sym symbol_for(image_t *image, const wrapper_t *wrapper, int number)
     const tenon_family_t *family = wrapper->modules[offer->module]->family;
     const tenon_version_t *version = family_version(family, offer->version);
     GElf_Sym symbol = entry_point(image, number);
-    symbol.st_name = add_name(image, version_symbol(version));
+    symbol.st_name = add_name(image, wrapper->symbols[number]);
     if (family->lookup == TENON_SYMBOL_IS_TABLE) {
         symbol.st_info = GELF_ST_INFO(STB_GLOBAL, STT_OBJECT);
         symbol.st_value = 0;

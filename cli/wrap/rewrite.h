@@ -7,6 +7,7 @@
 typedef struct {
     wrap_manifest_t manifest;
     const module_t *modules[WRAP_MAX_OFFERS];
+    const char *symbols[WRAP_MAX_OFFERS]; /* of each offer */
 } wrapper_t;
 
 /* Writes the wrapped library to `fd`, an empty file open for reading too. */

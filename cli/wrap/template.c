@@ -84,9 +84,8 @@ static intptr_t enter_locked(const wrap_offer_t *offer, void *destination)
         release(held);
 
     if (family->lookup == TENON_ENTRY_ALLOCATES) {
-        const tenon_version_t *version = &family->versions[offer->plugin_version - family->oldest];
         int (*entry)(void **) =
-            dlsym(plugin, version->symbol ? version->symbol : version->fallback);
+            dlsym(plugin, tenon_symbol_in(held->module, plugin, offer->plugin_version));
         void *table = NULL;
         int status = entry(&table);
         /* Success with no table is how such a plugin says that it has no devices. */
@@ -94,7 +93,7 @@ static intptr_t enter_locked(const wrap_offer_t *offer, void *destination)
         if (status != 0 || !table)
             return status;
         held->allocated = table;
-        held->ladder = tenon_open(family, version->number, table, &error);
+        held->ladder = tenon_open(family, offer->plugin_version, table, &error);
     } else if (!held->ladder) {
         held->ladder = tenon_find(family, plugin, offer->plugin_version, &error);
     }

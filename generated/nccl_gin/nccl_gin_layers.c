@@ -1846,5 +1846,5 @@ TENON_OFFER_LAYER(nccl_gin);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(nccl_gin);
+TENON_DEFINE_MODULE(nccl_gin, NULL);
 #endif

@@ -2956,5 +2956,5 @@ TENON_OFFER_LAYER(nccl_net);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(nccl_net);
+TENON_DEFINE_MODULE(nccl_net, NULL);
 #endif

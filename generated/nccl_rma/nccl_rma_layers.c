@@ -1541,5 +1541,5 @@ TENON_OFFER_LAYER(nccl_rma);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(nccl_rma);
+TENON_DEFINE_MODULE(nccl_rma, NULL);
 #endif

@@ -8,6 +8,8 @@
 #ifndef TENON_MODULE_H
 #define TENON_MODULE_H
 
+#include <dlfcn.h>
+
 #include "runtime/core/tenon.h"
 #include "tenon_layer.h"
 
@@ -17,15 +19,27 @@ typedef struct {
     const char *release; /* the rest may have another layout in any other */
     const tenon_family_t *family;
     const tenon_description_t *description;
+    const char *const *also; /* other names that a library may give its one symbol, up to a NULL */
     /* Those of the module's own copy of the layer's runtime. */
     void (*declare_family)(const tenon_description_t *description);
     void (*report_to)(tenon_report_sink_t *sink);
 } tenon_module_t;
 
-#define TENON_DEFINE_MODULE(family)                                                                \
-    TENON_VISIBLE const tenon_module_t tenon_module = {TENON_MODULE, TENON_FAMILY(family),         \
-                                                       &tenon_description, tenon_declare_family,   \
-                                                       tenon_report_to}
+#define TENON_DEFINE_MODULE(family, ...)                                                           \
+    TENON_VISIBLE const tenon_module_t tenon_module = {                                            \
+        TENON_MODULE,         TENON_FAMILY(family),                                                \
+        &tenon_description,   (const char *const[]){__VA_ARGS__},                                  \
+        tenon_declare_family, tenon_report_to}
+
+/* What a library calls the table or entry point of a version; NULL if it has none. */
+static inline const char *tenon_symbol_in(const tenon_module_t *module, void *library, int version)
+{
+    const tenon_version_t *about = &module->family->versions[version - module->family->oldest];
+    const char *name = about->symbol ? about->symbol : about->fallback;
+    for (const char *const *other = module->also; name && !dlsym(library, name);)
+        name = *other++;
+    return name;
+}
 
 /* So that neither takes a TENON_FAULT for a mistake if it names a slot of the other. */
 static inline void tenon_introduce(const tenon_module_t *one, const tenon_module_t *other)

@@ -61,6 +61,22 @@ describe("an installation", function()
     assert.matches("isend", run { "tenon", "trace", "summary", "trace" })
   end)
 
+  it("finds its modules, and builds one from a spec, after it has been moved", function()
+    local moved = scratch .. "/moved"
+    shell.check { "cp", "-a", prefix, moved }
+    shell.check { "cp", "-r", moved .. "/share/tenon/spec/yaksa_gpudriver", scratch .. "/copy" }
+    assert(os.rename(prefix, prefix .. " is away"))
+    local function check(...)
+      local plugin, cache = moved .. "/lib/libyaksa-tenon-host.so", { XDG_CACHE_HOME = scratch }
+      return shell.run { env = cache, moved .. "/bin/tenon", "check", plugin, "--rule=events", ... }
+    end
+    local results = { check(), check("--spec", scratch .. "/copy") }
+    assert(os.rename(prefix .. " is away", prefix))
+    for _, result in ipairs(results) do
+      assert.matches("yaksa_gpudriver v2: pass", result.out .. result.err)
+    end
+  end)
+
   it("gives one version everywhere", function()
     for _, program in ipairs { "tenon", "tenon-gen", "tenon-demo" } do
       assert.equal(("%s %s\n"):format(program, version), run { program, "--version" })

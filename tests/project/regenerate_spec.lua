@@ -11,9 +11,35 @@ local NEXT = versions[#versions] + 1
 local NEXT_SPEC = [[
 slot "ncclResult_t regMr(void *comm, void *data, size_t size, int type, int priority, void **mhandle)" {
   doc = "Registers memory, urgently.",
-  default = { priority = "0" },
+  default = { priority = "5" },
+  strict = { "priority" },
+}
+struct "ncclNetProperties_v{N}_t" {
+  field "int64_t lanes" { after = "guid", default = "1" },
 }
 ]]
+
+local NEW_FAMILY = {
+  ["spec/gadget/family.lua"] = [[
+family "gadget" {
+  table = "gadget_v{N}_t",
+  symbol = "gadgetPlugin_v{N}",
+  result = { type = "int", ok = "0", unsupported = "-1" },
+}]],
+  ["spec/gadget/v1.lua"] = 'slot "int start(int gear)" { stub = "succeed" }',
+  ["suites/gadget/suite.c"] = [[
+#include "gadget_callers.h"
+#include "suites/check.h"
+
+static void starts(void)
+{
+    CALL_OK(start, .gear = 1);
+}
+
+static const check_rule_t rules[] = {{"starts", "It starts.", .run = starts}};
+const check_suite_t tenon_suite = {CHECK_RULES(rules)};
+]],
+}
 
 describe("meson compile", function()
   local scratch, source, build, spec, header
@@ -42,7 +68,7 @@ describe("meson compile", function()
     spec = ("%s/spec/nccl_net/v%d.lua"):format(source, NEXT)
     header = source .. "/generated/nccl_net/nccl_net.h"
     shell.check { "git", "clone", "-q", project.repository(scratch .. "/origin"), source }
-    project.configure(source, build, BARE)
+    project.configure(source, build, BARE, "-Dcommand=enabled")
   end)
 
   lazy_teardown(function()
@@ -69,11 +95,20 @@ describe("meson compile", function()
     end
   end)
 
+  it("gives a `tenon check` that passes the unedited plugin at that version", function()
+    local modules = { "cli/modules/nccl_net.so", "cli/modules/nccl_net.suite.so" }
+    shell.check { "ninja", "cli/tenon", cwd = build, table.unpack(modules) }
+    local report =
+      shell.check { "cli/tenon", "check", PLUGIN, "--abi", NEXT, "--timeout=60", "-v", cwd = build }
+    assert.matches("nccl_net v" .. NEXT .. ": pass", report)
+    assert.matches("pass +properties%-written\n.*pass +transfer\n", report)
+  end)
+
   it("lets a host that is written against that version move data", function()
     local host = shell.read(source .. "/examples/demo.c")
     host = host:gsub("_v12_t", "_v" .. NEXT .. "_t"):gsub("nccl_net, 12", "nccl_net, " .. NEXT)
     local calls
-    host, calls = host:gsub("NCCL_PTR_HOST, &region", "NCCL_PTR_HOST, 7, &region")
+    host, calls = host:gsub("NCCL_PTR_HOST, &region", "NCCL_PTR_HOST, 5, &region")
     assert.equal(2, calls)
     shell.write(source .. "/examples/demo.c", host)
     compiled()
@@ -90,7 +125,7 @@ describe("meson compile", function()
 
   it("stops at a bad spec with its file, line and cause, and keeps the last output", function()
     local before = shell.read(header)
-    shell.write(spec, (NEXT_SPEC:gsub("  default[^\n]*", "")))
+    shell.write(spec, (NEXT_SPEC:gsub("  default[^\n]*\n  strict[^\n]*", "")))
     for _ = 1, 2 do
       local result = compile()
       assert.not_equal(0, result.status)
@@ -103,6 +138,22 @@ describe("meson compile", function()
     assert(os.remove(spec))
     compiled()
     assert.same(versions, demo())
+    assert.equal("", changes())
+  end)
+
+  it("notices a new family and its suite, with no other edit, and notices when they go", function()
+    for path, text in pairs(NEW_FAMILY) do
+      shell.write(source .. "/" .. path, text)
+    end
+    compiled()
+    shell.check { "meson", "compile", "-C", build, "tenon-stub-gadget", "gadget", "gadget.suite" }
+    local report =
+      shell.check { "cli/tenon", "check", "generated/libtenon-stub-gadget.so", "-v", cwd = build }
+    assert.matches("gadget v1: pass.*pass +starts\n", report)
+    assert.equal("?? generated/gadget/\n?? spec/gadget/\n?? suites/gadget/\n", changes())
+
+    shell.check { "git", "clean", "-d", "--force", "--quiet", cwd = source }
+    compiled()
     assert.equal("", changes())
   end)
 

@@ -139,16 +139,24 @@ describe("tenon check", function()
     assert.is_nil(on_terminal("1"):find("\27[32m", 1, true))
   end)
 
-  it("has every rule in its manual", function()
-    local manual = shell.read(os.getenv "TENON_SOURCE" .. "/docs/rules.md")
-    local rules = command.report { "check", "--list" }
-    assert.is_true(#rules > 30)
-    for _, rule in ipairs(rules) do
-      local section = manual:match("\n## " .. rule.family .. "\n(.-\n)\n## ")
-      local pattern = "| `" .. rule.rule .. "` |"
-      assert(rule.family == "all" and manual or section, "no section " .. rule.family)
-      assert((section or manual):find(pattern, 1, true), rule.family .. " " .. rule.rule)
+  it("has the rules that its manual lists, word for word", function()
+    local listed, manual, family = {}, {}, nil
+    for _, rule in ipairs((command.report { "check", "--list" })) do
+      local versions = rule["until"] and ("v%d to v%d"):format(rule.since, rule["until"])
+        or rule.since and "from v" .. rule.since
+        or "all"
+      local text = rule.summary .. (rule.advisory and " Only a warning." or "")
+      listed[rule.family .. " " .. rule.rule] = versions .. " | " .. text
     end
+    for line in io.lines(os.getenv "TENON_SOURCE" .. "/docs/rules.md") do
+      family = line == "## Every family" and "all" or line:match "^## (.*)" or family
+      local rule, rest = line:match "^| `(%l[%l%d-]*)` | (.* | .*) |$"
+      if rule and family then
+        manual[family .. " " .. rule] = rest
+      end
+    end
+    assert.truthy(listed["nccl_net transfer"])
+    assert.same(listed, manual)
   end)
 end)
 

@@ -189,6 +189,23 @@ describe("the spec is the only source:", function()
     assert.equal("", shell.run(words).out)
   end)
 
+  it("the manual gives each family the versions that its spec has", function()
+    local manual, rows = shell.read(SOURCE .. "/docs/families.md"), 0
+    for family, oldest, newest in manual:gmatch "\n| %[`([%w_]+)`%]%S* | (%d+)[^|]-(%d*) |" do
+      local numbers = {}
+      for number in shell.check({ "ls", "-v", SOURCE .. "/spec/" .. family }):gmatch "v(%d+)%.lua" do
+        table.insert(numbers, number)
+      end
+      assert.same(
+        { numbers[1], numbers[#numbers] },
+        { oldest, newest ~= "" and newest or oldest },
+        family
+      )
+      rows = rows + 1
+    end
+    assert.is_true(rows >= 6)
+  end)
+
   it("each family has a module, and each suite a family", function()
     local listed = {}
     for _, rule in ipairs((command.report { "check", "--list" })) do

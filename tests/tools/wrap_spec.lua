@@ -123,6 +123,25 @@ describe("tenon wrap", function()
     assert.matches("it needs " .. scratch .. "/plugin.so", report.error.message, 1, true)
   end)
 
+  it("keeps the name of an entry point that has several", function()
+    local generated, stub =
+      os.getenv "TENON_SOURCE" .. "/generated/yaksa_gpudriver/", scratch .. "/stub.so"
+    shell.check {
+      "cc",
+      "-shared",
+      "-fPIC",
+      "-DTENON_yaksa_gpudriver_ENTRY=yaksuri_hip_init_hook",
+      "-o",
+      stub,
+      generated .. "yaksa_gpudriver_stub.c",
+      generated .. "yaksa_gpudriver_shims.c",
+    }
+    wrap(stub, "--abi=1")
+    assert.equal("yaksuri_hip_init_hook", exports(wrapped))
+    local found = command.report({ "inspect", wrapped }).families[1].tables[1]
+    assert.same({ "yaksuri_hip_init_hook", 1, {} }, { found.symbol, found.version, found.devices })
+  end)
+
   for family in os.getenv("FAMILIES"):gmatch "%S+" do
     it("wraps the stub of " .. family .. " at each version", function()
       local stub = ("%s/generated/libtenon-stub-%s.so"):format(os.getenv "TENON_BUILD", family)

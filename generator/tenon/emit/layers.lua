@@ -254,7 +254,9 @@ local function write_layer(out, family)
   out:line("TENON_OFFER_LAYER(%s);", family.name)
   out:blank()
   out:line('#ifdef TENON_MODULE\n#include "runtime/module/module.h"')
-  out:line("TENON_DEFINE_MODULE(%s);\n#endif", family.name)
+  local also = lists.extend(lists.map(family.lookup.also, text.c_string), { "NULL" })
+  out:list(("TENON_DEFINE_MODULE(%s, "):format(family.name), also, ");")
+  out:line("#endif")
 end
 
 ---@param family Family

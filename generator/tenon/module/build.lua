@@ -91,24 +91,26 @@ local function libraries(family, work)
 
   local stem, suite = work .. "/" .. family.name, suite_of(family)
   local module = lists.extend({ stem .. "_layers.c", stem .. "_shims.c" }, c_files_in(RUNTIME))
-  local parts = { { family.name .. build.SUFFIX, module, "-O2" } }
-  parts[2] = suite and { family.name .. build.SUITE_SUFFIX, c_files_in(suite), "-O1" }
+  local parts = { { family.name .. build.SUFFIX, module } }
+  parts[2] = suite and { family.name .. build.SUITE_SUFFIX, c_files_in(suite) }
+  -- The user is waiting, and -O2 takes half as long again.
   -- stylua: ignore
   local flags = {
+    "-O1", "-foptimize-sibling-calls",
     "-c", "-fPIC", "-fno-plt", "-fvisibility=hidden", "-D_GNU_SOURCE=", "-DTENON_LAYERS",
     "-DTENON_LADDERS=2", ('-DTENON_MODULE="%s"'):format(tenon.VERSION), "-MMD", "-MT", "object",
     "-I", work, "-I", family.folder, "-I", RUNTIME, "-I", ROOT,
   }
   local compilations, links = {}, {}
   for i, part in ipairs(parts) do
-    local name, sources, optimisation = table.unpack(part)
+    local name, sources = table.unpack(part)
     links[i] = {
       words = { "-shared", "-pthread", "-o", work .. "/" .. name },
       last = "-ldl $CFLAGS $LDFLAGS",
     }
     for _, source in ipairs(sources) do
       local object = ("%s/%d.o"):format(work, #compilations + 1)
-      local words = lists.extend({ optimisation, source, "-o", object }, flags)
+      local words = lists.extend({ source, "-o", object }, flags)
       table.insert(compilations, { words = words, last = "$CFLAGS" })
       table.insert(links[i].words, object)
     end

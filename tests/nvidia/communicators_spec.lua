@@ -62,9 +62,11 @@ it("NCCL 2.29.3 finalizes a plugin whose init failed, and goes on to its own soc
     "all-reduce 1000",
     NCCL_NET_PLUGIN = os.getenv "TRACED_TCP_NET",
     NCCL_IB_DISABLE = 1,
+    NCCL_DEBUG = "INFO",
     TENON_FAULT = "init=ncclSystemError",
     TENON_VALIDATE = "abort",
   }
   assert.equal(0, result.status, result.err)
+  assert.matches("Failed to initialize NET plugin tenon-tcp", result.out, 1, true)
   assert.equal(2, rig.passes(result.out, "all-reduce 1000"))
 end)

@@ -80,10 +80,11 @@ static void barrier(const job_t *job, uint64_t ranks, int position)
 
 static void move_data(const step_t *step, int rank)
 {
+    char choices[64];
+    kernel_describe(choices, sizeof choices); /* forgets those of steps that did not wait */
     for (int i = 0; i < step->times; i++)
         operation_run(step, open_comm(step));
     if (step->waits) {
-        char choices[64];
         kernel_describe(choices, sizeof choices);
         printf("rank %d: %s: ok (%s)\n", rank, step->text, choices);
     }

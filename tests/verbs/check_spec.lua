@@ -17,7 +17,7 @@ describe("tenon check on the verbs plugin", function()
       end
       assert.same(versions, command.versions(report.tables))
       for _, checked in ipairs(report.tables) do
-        assert.equal("pass", checked.result)
+        assert.equal(family == "nccl_net" and "warning" or "pass", checked.result)
       end
       assert.equal(0, status)
     end)

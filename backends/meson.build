@@ -11,5 +11,6 @@ subdir('device')
 
 subdir('nccl')
 subdir('flagcx_device')
+subdir('flagcx_net')
 subdir('realm_gex')
 subdir('yaksa_gpudriver')

@@ -5,6 +5,9 @@ demo = executable('tenon-demo', 'demo.c', generated['nccl_net'][1],
   install: true,
 )
 
+# docs/flagcx.md builds these against FlagCX.
+install_subdir('flagcx', install_dir: share_dir / 'examples')
+
 # Specs of other programs' interfaces, which docs/other-interfaces.md walks through.
 foreach name : ['pkcs11', 'sqlite_vfs']
   install_subdir(name, install_dir: share_dir / 'examples')

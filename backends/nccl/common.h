@@ -5,6 +5,9 @@
 #include "backends/transport/transport.h"
 #include "nccl_net.h"
 
+/* net.c. FlagCX's net adaptor is built on it too. */
+extern const ncclNet_v12_t nccl_face_net;
+
 /* Counted, like transport_start. With a NULL logger, warnings go to stderr. */
 ncclResult_t nccl_face_start(ncclDebugLogger_t logger);
 void nccl_face_stop(void);

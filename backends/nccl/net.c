@@ -380,7 +380,7 @@ static ncclResult_t net_test(void *opaque, int *done, int *sizes)
     return ncclSuccess;
 }
 
-static const ncclNet_v12_t net = {
+const ncclNet_v12_t nccl_face_net = {
     .name = transport_name,
     .init = net_init,
     .devices = nccl_face_devices,
@@ -400,5 +400,3 @@ static const ncclNet_v12_t net = {
     .closeListen = net_close_listen,
     .finalize = net_finalize,
 };
-
-TENON_EXPORT(nccl_net, 12, net);

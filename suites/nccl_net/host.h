@@ -2,7 +2,11 @@
 #ifndef TENON_SUITES_NET_HOST_H
 #define TENON_SUITES_NET_HOST_H
 
+#ifdef SUITE_IS_FLAGCX
+#include "flagcx_net_callers.h"
+#else
 #include "nccl_net_callers.h"
+#endif
 #include "suites/nccl_net/nccl.h"
 
 enum {
@@ -26,8 +30,11 @@ net_t net_start(void);
 /* Fields that the plugin leaves unwritten are 0. Without getProperties there is no struct. */
 check_value_t net_properties(int device);
 int net_pointer_support(int device);
+/* How many buffers the host would put in one receive. */
+int net_largest_group(void);
 
 /* One call each, which gives a comm or NULL. */
+void *net_listen(const net_t *net, void *handle);
 void *net_connect(const net_t *net, void *handle);
 void *net_accept(const net_t *net, void *listener);
 

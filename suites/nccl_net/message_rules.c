@@ -61,17 +61,11 @@ void rule_null_sizes(void)
     carry(&(traffic_t){.count = 1, TRAFFIC_SIZES(100), .null_sizes = true});
 }
 
-static int largest_group(void)
-{
-    int most = (int)check_get(net_properties(check->device), "maxRecvs");
-    return most < 1 ? 1 : most > NET_MAX_GROUP ? NET_MAX_GROUP : most;
-}
-
 void rule_requests_in_flight(void)
 {
     net_t net = net_start();
     int promised = (int)FACT(requests_per_comm);
-    int group = largest_group();
+    int group = net_largest_group();
     link_t link = link_open(&net);
     link_try(&link); /* some plugins take no request until both ends have been active */
     link_carry(&link, &(traffic_t){.count = promised * group,
@@ -83,7 +77,7 @@ void rule_requests_in_flight(void)
 void rule_grouped_receive(void)
 {
     net_t net = net_start();
-    int most = largest_group();
+    int most = net_largest_group();
     if (most == 1)
         check_skip("maxRecvs is 1");
     link_t link = link_open(&net);
@@ -182,6 +176,8 @@ void rule_larger_send(void)
                message.done[RECEIVE] ? "was cut short" : "never completed");
 }
 
+#ifndef SUITE_IS_FLAGCX
+
 void rule_flush(void)
 {
     message_t message;
@@ -209,3 +205,5 @@ void rule_attributes(void)
     CALL_OK(setNetAttr, .ctx = net.context, .netAttr = memset(unset.data, 0xff, unset.type->size));
     link_try(&link);
 }
+
+#endif

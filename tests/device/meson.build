@@ -60,10 +60,8 @@ if not get_option('gpu_test')
 
     test(f'flagcx-@runtime@-check', tenon, args: ['check', flagcx_plugins[runtime]],
       kwargs: runs['stand-in'] + {'env': runs['stand-in']['env'] + {'FLAGCX_VMM_ENABLE': '1'}})
-    if runtime == 'cuda'
-      test(f'yaksa-@runtime@-check', tenon, args: ['check', yaksa_plugins[runtime]],
-        kwargs: runs['stand-in'])
-    endif
+    test(f'yaksa-@runtime@-check', tenon, args: ['check', yaksa_plugins[runtime]],
+      kwargs: runs['stand-in'])
   endforeach
 
   flawed_adaptor = shared_module('flawed-adaptor', 'flawed_adaptor.c',

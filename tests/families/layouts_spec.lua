@@ -12,7 +12,11 @@ local function c_type(row)
   if row.type == "flagcxDeviceAdaptor_latest" and LATEST[row.source] then
     return "struct flagcxDeviceAdaptor_v" .. LATEST[row.source]
   end
-  return (row.type:find("^flagcx") or row.type:find("^gex")) and "struct " .. row.type or row.type
+  if row.type == "flagcxNetAdaptor_latest" and row.source == "v0.12.0" then
+    return "struct flagcxNetAdaptor_v2"
+  end
+  local is_tag = row.type:find("^flagcx") and not row.type:find("_t$") or row.type:find("^gex")
+  return is_tag and "struct " .. row.type or row.type
 end
 
 local function assertions(row)
@@ -50,6 +54,7 @@ for _, family in ipairs {
   "nccl_gin",
   "nccl_rma",
   "flagcx_device",
+  "flagcx_net",
   "realm_gex",
   "yaksa_gpudriver",
 } do

@@ -46,7 +46,10 @@ endforeach
 
 stubs = []
 all_shims = []
-foreach family : families
+# In the order of stubs_test.c.
+foreach family : [
+  'nccl_net', 'nccl_gin', 'nccl_rma', 'flagcx_device', 'realm_gex', 'yaksa_gpudriver', 'flagcx_net',
+]
   stubs += stub_plugins[family]
   all_shims += host_shims_dep[family]
 endforeach

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include "flagcx_device.h"
+#include "flagcx_net.h"
 #include "nccl_rma.h"
 #include "realm_gex.h"
 #include "tests/support/cmocka.h"
@@ -14,12 +15,14 @@ enum {
     FLAGCX,
     REALM,
     YAKSA,
+    FLAGCX_NET,
     FAMILIES,
 };
 
 static const tenon_family_t *const families[FAMILIES] = {
     TENON_FAMILY(nccl_net),      TENON_FAMILY(nccl_gin),  TENON_FAMILY(nccl_rma),
     TENON_FAMILY(flagcx_device), TENON_FAMILY(realm_gex), TENON_FAMILY(yaksa_gpudriver),
+    TENON_FAMILY(flagcx_net),
 };
 
 /* Starts the plugin as its newest host would, and counts its devices. */
@@ -39,6 +42,9 @@ static int devices(int family, const void *table)
         assert_false(rma->init(&ctx, 1, NULL) || rma->devices(&count) || rma->finalize(ctx));
     } else if (family == FLAGCX) {
         assert_false(((const struct flagcxDeviceAdaptor_v1 *)table)->getDeviceCount(&count));
+    } else if (family == FLAGCX_NET) {
+        const struct flagcxNetAdaptor_v1 *net = table;
+        assert_false(net->init() || net->devices(&count));
     } else if (family == YAKSA) {
         assert_false(((const yaksur_gpudriver_hooks_v2_s *)table)->get_num_devices(&count));
     } else {

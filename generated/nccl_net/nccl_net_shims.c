@@ -186,6 +186,33 @@ static tenon_state_t *tenon_states;
 /* An integer as a `type`, or zero if that cannot hold it. */
 #define TENON_OR_ZERO(type, value) ((type)(TENON_SAME((type)(value), value) ? (value) : 0))
 
+/* A mask of `type` without some bits. */
+#define TENON_WITHOUT(type, mask, bits) ((type)((mask) & ~(uint64_t)(bits)))
+
+/* Clears bits of a mask that other threads read and write. */
+#define TENON_CLEAR_SHARED(mask, bits)                                                             \
+    ((mask) ? (void)__atomic_fetch_and(mask, (__typeof__(*(mask)))~(uint64_t)(bits),               \
+                                       __ATOMIC_RELAXED)                                           \
+            : (void)0)
+
+/* What a mapping gives for a value that has no counterpart. */
+#define TENON_NO_NUMBER INT64_MIN
+
+/* Whether a string is this literal. Unrolled, a run of these costs less than one call of strcmp. */
+#define TENON_IS_TEXT(text, literal) tenon_is_text(text, literal, sizeof(literal))
+
+__attribute__((always_inline)) static inline bool tenon_is_text(const char *text,
+                                                                const char *literal, size_t size)
+{
+    if (!text)
+        return false;
+#pragma GCC unroll 32
+    for (size_t i = 0; i < size; i++)
+        if (text[i] != literal[i])
+            return false;
+    return true;
+}
+
 /* Why a struct could not be converted; the reason is NULL if it could. */
 typedef struct {
     const char *reason;
@@ -198,6 +225,18 @@ __attribute__((unused)) static bool tenon_is_zero(const void *memory, size_t siz
         if (((const char *)memory)[i])
             return false;
     return true;
+}
+
+/* Zeroes a temporary. For one of a hundred bytes, GCC's memset is a `rep stos` that takes 10 ns. */
+__attribute__((always_inline)) static inline void tenon_clear(void *memory, size_t size)
+{
+    if (size > 512) {
+        memset(memory, 0, size);
+        return;
+    }
+#pragma GCC unroll 8
+    for (size_t done = 0; done < size; done += 64)
+        memset((char *)memory + done, 0, size - done < 64 ? size - done : 64);
 }
 
 /* For a temporary, whose padding was zeroed with the rest. */
@@ -366,6 +405,107 @@ static void tenon_free_kept(struct tenon_kept *kept)
             free(copy->bytes);
         }
     free(kept);
+}
+
+/*
+ * For adapters: entries of one size, each filed under a key, such as the comm that it is about. They
+ * lie in one block, so an address shows, with no lock, whether it is an entry or another's pointer.
+ * A pool that is all zeros is empty. Memory is touched only as entries are used.
+ */
+typedef struct {
+    pthread_mutex_t lock;
+    char *block;
+    size_t bytes; /* of the block */
+    size_t stride, touched, taken;
+    struct tenon_pool_header *free;
+} tenon_pool_t;
+
+struct tenon_pool_header {
+    _Alignas(max_align_t) union {
+        const void *key;
+        struct tenon_pool_header *next_free;
+    };
+    bool is_taken;
+};
+
+enum {
+    TENON_POOL_ENTRIES = 1 << 17
+};
+
+/* A zeroed entry; NULL if the pool is full or has no memory. `size` is the same at every call. */
+__attribute__((unused)) static void *tenon_pool_take(tenon_pool_t *pool, size_t size,
+                                                     const void *key)
+{
+    struct tenon_pool_header *header;
+    pthread_mutex_lock(&pool->lock);
+    if (!pool->block) {
+        pool->stride = (1 + (size + sizeof *header - 1) / sizeof *header) * sizeof *header;
+        pool->block = malloc(TENON_POOL_ENTRIES * pool->stride);
+        __atomic_store_n(&pool->bytes, pool->block ? TENON_POOL_ENTRIES * pool->stride : 0,
+                         __ATOMIC_RELEASE);
+    }
+    header = pool->free;
+    if (header)
+        pool->free = header->next_free;
+    else if (pool->block && pool->touched < TENON_POOL_ENTRIES)
+        header = (void *)(pool->block + pool->stride * pool->touched++);
+    if (header) {
+        *header = (struct tenon_pool_header){.key = key, .is_taken = true};
+        memset(header + 1, 0, size);
+        pool->taken++;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return header ? header + 1 : NULL;
+}
+
+/* Gives an entry back. NULL is ignored. */
+__attribute__((unused)) static void tenon_pool_give(tenon_pool_t *pool, void *entry)
+{
+    if (!entry)
+        return;
+    struct tenon_pool_header *header = (struct tenon_pool_header *)entry - 1;
+    pthread_mutex_lock(&pool->lock);
+    *header = (struct tenon_pool_header){.next_free = pool->free};
+    pool->free = header;
+    pool->taken--;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* `pointer` if it lies in the pool, and else NULL. Takes no lock. */
+static inline void *tenon_pool_entry(const tenon_pool_t *pool, void *pointer)
+{
+    size_t bytes = __atomic_load_n(&pool->bytes, __ATOMIC_ACQUIRE);
+    return bytes && (uintptr_t)pointer - (uintptr_t)pool->block < bytes ? pointer : NULL;
+}
+
+/* The entry after `entry`, or the first for NULL. The caller holds the lock, or is alone. */
+__attribute__((unused)) static void *tenon_pool_next(const tenon_pool_t *pool, void *entry)
+{
+    for (size_t i = entry ? (size_t)((char *)entry - pool->block) / pool->stride + 1 : 0;
+         i < pool->touched; i++) {
+        struct tenon_pool_header *header = (void *)(pool->block + i * pool->stride);
+        if (header->is_taken)
+            return header + 1;
+    }
+    return NULL;
+}
+
+/* An entry that has this key, or NULL. */
+__attribute__((unused)) static void *tenon_pool_find(tenon_pool_t *pool, const void *key)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct tenon_pool_header *entry = tenon_pool_next(pool, NULL);
+    while (entry && entry[-1].key != key)
+        entry = tenon_pool_next(pool, entry);
+    pthread_mutex_unlock(&pool->lock);
+    return entry;
+}
+
+/* Frees the pool with all its entries, for a `release` adapter. */
+__attribute__((unused)) static void tenon_pool_free(tenon_pool_t *pool)
+{
+    free(pool->block);
+    *pool = (tenon_pool_t){0};
 }
 
 typedef struct {
@@ -982,7 +1122,7 @@ static void finalize_contexts(ladder_t *ladder)
     }
     state->live = 0;
 }
-#line 986 "nccl_net_shims.c"
+#line 1126 "nccl_net_shims.c"
 
 static void ncclNetProperties_v5_from_v4(ncclNetProperties_v5_t *to,
                                          const ncclNetProperties_v4_t *from)
@@ -1374,7 +1514,7 @@ static const char *v3_on_v4(tenon_ladder_t *base, void *table)
 static ncclResult_t v5_on_v4_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v5_t *props)
 {
     ncclNetProperties_v4_t props_v4;
-    memset(&props_v4, 0, sizeof props_v4);
+    tenon_clear(&props_v4, sizeof props_v4);
     ncclResult_t result = ladder->v4.getProperties(dev, props ? &props_v4 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v4, sizeof props_v4)) {
@@ -1474,7 +1614,7 @@ static const char *v5_on_v4(tenon_ladder_t *base, void *table)
 static ncclResult_t v4_on_v5_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v4_t *props)
 {
     ncclNetProperties_v5_t props_v5;
-    memset(&props_v5, 0, sizeof props_v5);
+    tenon_clear(&props_v5, sizeof props_v5);
     ncclResult_t result = ladder->v5.getProperties(dev, props ? &props_v5 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v5, sizeof props_v5)) {
@@ -1625,7 +1765,7 @@ static const char *v5_on_v6(tenon_ladder_t *base, void *table)
 static ncclResult_t v7_on_v6_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v7_t *props)
 {
     ncclNetProperties_v6_t props_v6;
-    memset(&props_v6, 0, sizeof props_v6);
+    tenon_clear(&props_v6, sizeof props_v6);
     ncclResult_t result = ladder->v6.getProperties(dev, props ? &props_v6 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v6, sizeof props_v6)) {
@@ -1688,9 +1828,9 @@ static const char *v7_on_v6(tenon_ladder_t *base, void *table)
 static ncclResult_t v6_on_v7_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v6_t *props)
 {
     ncclNetProperties_v7_t props_v7;
-    memset(&props_v7, 0, sizeof props_v7);
+    tenon_clear(&props_v7, sizeof props_v7);
     ncclNetProperties_v7_t props_v7_blank;
-    memset(&props_v7_blank, 0, sizeof props_v7_blank);
+    tenon_clear(&props_v7_blank, sizeof props_v7_blank);
     props_v7_blank.netDeviceType = NCCL_NET_DEVICE_HOST;
     if (props) {
         memcpy(&props_v7, &props_v7_blank, sizeof props_v7_blank);
@@ -1775,7 +1915,7 @@ static const char *v6_on_v7(tenon_ladder_t *base, void *table)
 static ncclResult_t v8_on_v7_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v8_t *props)
 {
     ncclNetProperties_v7_t props_v7;
-    memset(&props_v7, 0, sizeof props_v7);
+    tenon_clear(&props_v7, sizeof props_v7);
     ncclResult_t result = ladder->v7.getProperties(dev, props ? &props_v7 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v7, sizeof props_v7)) {
@@ -1835,7 +1975,7 @@ static const char *v8_on_v7(tenon_ladder_t *base, void *table)
 static ncclResult_t v7_on_v8_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v7_t *props)
 {
     ncclNetProperties_v8_t props_v8;
-    memset(&props_v8, 0, sizeof props_v8);
+    tenon_clear(&props_v8, sizeof props_v8);
     ncclResult_t result = ladder->v8.getProperties(dev, props ? &props_v8 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v8, sizeof props_v8)) {
@@ -1895,7 +2035,7 @@ static const char *v7_on_v8(tenon_ladder_t *base, void *table)
 static ncclResult_t v9_on_v8_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v9_t *props)
 {
     ncclNetProperties_v8_t props_v8;
-    memset(&props_v8, 0, sizeof props_v8);
+    tenon_clear(&props_v8, sizeof props_v8);
     ncclResult_t result = ladder->v8.getProperties(dev, props ? &props_v8 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v8, sizeof props_v8)) {
@@ -1994,7 +2134,7 @@ static const char *v9_on_v8(tenon_ladder_t *base, void *table)
 static ncclResult_t v8_on_v9_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v8_t *props)
 {
     ncclNetProperties_v9_t props_v9;
-    memset(&props_v9, 0, sizeof props_v9);
+    tenon_clear(&props_v9, sizeof props_v9);
     ncclResult_t result = ladder->v9.getProperties(dev, props ? &props_v9 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v9, sizeof props_v9)) {
@@ -2233,7 +2373,7 @@ static ncclResult_t v11_on_v10_getProperties(ladder_t *ladder, int dev,
                                              ncclNetProperties_v11_t *props)
 {
     ncclNetProperties_v10_t props_v10;
-    memset(&props_v10, 0, sizeof props_v10);
+    tenon_clear(&props_v10, sizeof props_v10);
     ncclResult_t result = ladder->v10.getProperties(dev, props ? &props_v10 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v10, sizeof props_v10)) {
@@ -2309,7 +2449,7 @@ static ncclResult_t v10_on_v11_getProperties(ladder_t *ladder, int dev,
                                              ncclNetProperties_v10_t *props)
 {
     ncclNetProperties_v11_t props_v11;
-    memset(&props_v11, 0, sizeof props_v11);
+    tenon_clear(&props_v11, sizeof props_v11);
     ncclResult_t result = ladder->v11.getProperties(dev, props ? &props_v11 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v11, sizeof props_v11)) {
@@ -2370,7 +2510,7 @@ static ncclResult_t v12_on_v11_getProperties(ladder_t *ladder, int dev,
                                              ncclNetProperties_v12_t *props)
 {
     ncclNetProperties_v11_t props_v11;
-    memset(&props_v11, 0, sizeof props_v11);
+    tenon_clear(&props_v11, sizeof props_v11);
     ncclResult_t result = ladder->v11.getProperties(dev, props ? &props_v11 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v11, sizeof props_v11)) {
@@ -2391,7 +2531,7 @@ static ncclResult_t v12_on_v11_makeVDevice(ladder_t *ladder, int *d,
                                            ncclNetVDeviceProps_v12_t *props)
 {
     ncclNetVDeviceProps_v11_t props_v11;
-    memset(&props_v11, 0, sizeof props_v11);
+    tenon_clear(&props_v11, sizeof props_v11);
     if (props) {
         tenon_misfit_t misfit = ncclNetVDeviceProps_v11_from_v12(&props_v11, props);
         if (misfit.reason) {
@@ -2441,7 +2581,7 @@ static ncclResult_t v11_on_v12_getProperties(ladder_t *ladder, int dev,
                                              ncclNetProperties_v11_t *props)
 {
     ncclNetProperties_v12_t props_v12;
-    memset(&props_v12, 0, sizeof props_v12);
+    tenon_clear(&props_v12, sizeof props_v12);
     ncclResult_t result = ladder->v12.getProperties(dev, props ? &props_v12 : NULL);
     if (props) {
         if (result == ncclSuccess || !tenon_is_zero(&props_v12, sizeof props_v12)) {
@@ -2462,7 +2602,7 @@ static ncclResult_t v11_on_v12_makeVDevice(ladder_t *ladder, int *d,
                                            ncclNetVDeviceProps_v11_t *props)
 {
     ncclNetVDeviceProps_v12_t props_v12;
-    memset(&props_v12, 0, sizeof props_v12);
+    tenon_clear(&props_v12, sizeof props_v12);
     if (props) {
         tenon_misfit_t misfit = ncclNetVDeviceProps_v12_from_v11(&props_v12, props);
         if (misfit.reason) {

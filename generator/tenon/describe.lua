@@ -12,6 +12,16 @@ function describe.declaration(member)
   return member.is_slot and types.spell(member.type.to, member.name) or types.spell_field(member)
 end
 
+---When an arm is in use.
+---@param arm Member
+---@return string
+function describe.choice(arm)
+  local names = lists.map(arm.when, function(constant)
+    return constant.name
+  end)
+  return names[1] and ("For %s."):format(table.concat(names, ", ")) or "Not in use."
+end
+
 ---The type as written, so that one which only follows the version number compares equal.
 ---@param item { type: CType, bits?: integer }
 ---@param earlier { type: CType, bits?: integer }
@@ -69,10 +79,19 @@ function describe.changes(family, version)
   local function say(phrase)
     phrases[#phrases + 1] = phrase
   end
+  for _, enum in ipairs(family.scope.enums) do
+    local name = types.at_version(enum.name, version.number)
+    for _, constant in ipairs(enum.since < version.number and enum.enumerators or {}) do
+      say(constant.since == version.number and ("%s gains %s"):format(name, constant.name) or nil)
+      say(
+        constant.removed_in == version.number and ("%s loses %s"):format(name, constant.name) or nil
+      )
+    end
+  end
   for _, lineage in ipairs(family.scope.lineages) do
     local struct = lineage.at_version[version.number]
     local owner = lineage == family.table and "the table" or struct and types.struct_name(struct)
-    say(struct and not struct.previous and owner .. " is new" or nil)
+    say(struct and not (struct.previous or lineage.holder) and owner .. " is new" or nil)
     for _, member in ipairs(struct and struct.previous and struct.members or {}) do
       local earlier = member.previous
       if not earlier then
@@ -118,6 +137,14 @@ local function conversion_losses(conversion, what, say, bits)
     local room = bits and bits .. (bits == 1 and " bit" or " bits") or types.spell(conversion.to)
     say(("%s must fit in %s"):format(what, room))
   end
+  if conversion.hidden_bits then
+    say(("%s never has %s"):format(what, conversion.hidden_bits))
+  end
+  if conversion.kind == "mapped" then
+    say(("%s with no counterpart is %s"):format(what, conversion.helper.otherwise or "refused"))
+  elseif conversion.helper then
+    say(("%s is refused unless both versions have its value"):format(what))
+  end
   converter_losses(conversion.converter, say)
 end
 
@@ -125,7 +152,11 @@ end
 ---@param say fun(phrase: string)
 function converter_losses(converter, say)
   local kept = {}
-  for _, copy in ipairs(converter and converter.fields or {}) do
+  local copies = lists.copy(converter and converter.fields or {})
+  for _, case in ipairs(converter and converter.choice and converter.choice.cases or {}) do
+    copies[#copies + 1] = case.copy
+  end
+  for _, copy in ipairs(copies) do
     kept[copy.from or copy] = true
     if not copy.to then
       say(("%s other than %s is refused"):format(copy.from.name, copy.value))
@@ -149,6 +180,9 @@ local function call_losses(call, say, unknown)
   local name, handled = call.host.name, { [call.single or ""] = true }
   if call.single then
     say(("%s: %s above 1 is refused"):format(name, call.single))
+  end
+  for _, skip in ipairs(call.skips) do
+    say(("%s does not reach the plugin unless both versions have its %s"):format(name, skip.place))
   end
   for _, guard in ipairs(call.guards) do
     say(
@@ -175,6 +209,9 @@ local function call_losses(call, say, unknown)
         )
       )
     end
+    if argument.hidden_bits then
+      say(("%s: %s comes back without %s"):format(name, argument.name, argument.hidden_bits))
+    end
     local tail = argument.tail or {}
     for _, conversion in ipairs { tail.inward, tail.outward } do
       conversion_losses(conversion, "each element of " .. tail.source.name, say)
@@ -183,7 +220,7 @@ local function call_losses(call, say, unknown)
       say(("%s: the plugin gets %s for %s"):format(name, argument.value, argument.name))
     elseif argument.kind == "scratch" then
       say(("%s: the plugin's output %s is left out"):format(name, argument.name))
-    elseif argument.kind == "expression" then
+    elseif argument.kind == "expression" and not argument.never_null then
       unknown("the conversion of " .. argument.name)
     end
     conversion_losses(argument.inward, name .. ": " .. argument.name, say)
@@ -234,7 +271,7 @@ function describe.losses(step)
     if bridge.adapter then
       unknown(("the adapter for %s"):format(bridge.slot.name))
     end
-    local generated = bridge.otherwise or bridge
+    local generated = bridge.otherwise or bridge.generated or bridge
     if MISSING[generated.kind] then
       local condition = bridge.when and (" if the plugin has no %s"):format(bridge.when) or ""
       say(MISSING[generated.kind]:format(bridge.slot.name) .. condition)

@@ -19,11 +19,13 @@ local adapter = shapes.either(
     example = '{ "function", needs = { "slot" } }',
   }
 )
+local sets = shapes.table { any_key = text, example = '{ parameter = "its_enum_t" }' }
 local record = {
-  items = { field = true, remove = true },
+  items = { arm = true, field = true, remove = true },
   attributes = {
     doc = text,
     tag = text,
+    chosen_by = name,
     size_member = member_or_none,
     version_member = member_or_none,
   },
@@ -66,7 +68,10 @@ return {
       loses = shapes.table { keys = { up = text, down = text }, example = '{ down = "..." }' },
     },
   },
-  enum = { items = "strings", attributes = { doc = text } },
+  enum = {
+    items = "strings",
+    attributes = { doc = text, missing = shapes.one_of("unsupported", "succeed"), removed = names },
+  },
   constant = { attributes = { doc = text } },
   typedef = { attributes = { doc = text } },
   external = { attributes = { include = text, like = text } },
@@ -74,6 +79,10 @@ return {
   verbatim = { attributes = {} },
   struct = record,
   union = record,
+  arm = {
+    items = { field = true, remove = true },
+    attributes = { doc = text, when = names, was = name, default = expression },
+  },
   field = {
     attributes = {
       doc = text,
@@ -81,8 +90,13 @@ return {
       length = shapes.either(name, shapes.one_of("1")),
       after = member_or_none,
       was = name,
+      values = text,
+      mask = text,
+      when = names,
       default = expression,
       strict = flag,
+      to_older = expression,
+      to_newer = expression,
     },
   },
   slot = {
@@ -94,6 +108,8 @@ return {
       borrowed = names,
       kept = names,
       length = expressions,
+      values = sets,
+      mask = sets,
       refresh = flag,
       failure = expression,
       stub = shapes.one_of("succeed"),
@@ -107,6 +123,7 @@ return {
       strict = names,
       max = expressions,
       clear = names,
+      never_null = names,
       returns = expression,
       missing = missing,
       up = adapter,
@@ -123,4 +140,9 @@ return {
     },
   },
   convert = { attributes = { doc = text, up = expression, down = expression } },
+  strings = {
+    items = "strings",
+    attributes = { doc = text, other_number = expression, other_string = text },
+  },
+  renumber = { items = "strings", attributes = { doc = text } },
 }

@@ -51,6 +51,7 @@
 ---@field verbatim string[] C for the end of the header
 ---@field steps Step[] up and down for each pair of neighbours, oldest first
 ---@field converters Converter[] each after those that it calls
+---@field helpers Helper[]
 ---@field contract any whatever contract.lua made of the file of that name
 
 ---@class Version
@@ -73,7 +74,8 @@
 ---@class Lineage
 ---@field kind "lineage"
 ---@field name string as the spec wrote it
----@field keyword "struct"|"union"
+---@field keyword "struct"|"union" as first declared
+---@field holder? Lineage the one that it is an `arm` of
 ---@field typedef? string perhaps with {N}
 ---@field tag? string perhaps with {N}
 ---@field versioned boolean whether C needs a name per version
@@ -90,6 +92,9 @@
 ---@field kind "struct"
 ---@field lineage Lineage
 ---@field version integer
+---@field keyword "struct"|"union"
+---@field chosen_by? string the tag of its arms: its own field, else one of its holder's, else a parameter
+---@field is_reinterpreted? boolean the same bytes can mean something else than in the version before
 ---@field members Member[]
 ---@field by_name table<string, Member>
 ---@field listed? Member[] those that this version declares in C, in the order of its file
@@ -119,9 +124,13 @@
 ---@field change table<string, any> the attributes that this version gave it
 ---@field removal? Removal set on the origin once a later version removes it
 ---@field pinned? integer for a member taken from another family, the version that {N} means
+---@field marked_in? Scope the family that first had it, where its `values` and `mask` are declared
 ---@field required boolean
 ---@field length? string for an array field, the field that counts its elements
 ---@field single? boolean on the origin of an array field, that its one element is really all
+---@field when? Constant[] for an arm, the values of the tag that choose it in this version
+---@field values? string the enum that it holds a value of
+---@field mask? string the enum or the constants whose bits it holds
 ---@field is_slot boolean
 ---@field params Parameter[] the rest is for slots alone
 ---@field returns CType
@@ -137,6 +146,9 @@
 ---@field hold? "borrowed"|"kept" how long the plugin uses what it points to
 ---@field length? string for an array, a C expression over the parameters
 ---@field single? boolean its length is declared to be 1
+---@field values? string as for a field
+---@field mask? string
+---@field field? Member to a converter, the field of the struct around its own that this stands for
 ---@field previous? Parameter
 
 ---@class Removal

@@ -19,6 +19,33 @@
 /* An integer as a `type`, or zero if that cannot hold it. */
 #define TENON_OR_ZERO(type, value) ((type)(TENON_SAME((type)(value), value) ? (value) : 0))
 
+/* A mask of `type` without some bits. */
+#define TENON_WITHOUT(type, mask, bits) ((type)((mask) & ~(uint64_t)(bits)))
+
+/* Clears bits of a mask that other threads read and write. */
+#define TENON_CLEAR_SHARED(mask, bits)                                                             \
+    ((mask) ? (void)__atomic_fetch_and(mask, (__typeof__(*(mask)))~(uint64_t)(bits),               \
+                                       __ATOMIC_RELAXED)                                           \
+            : (void)0)
+
+/* What a mapping gives for a value that has no counterpart. */
+#define TENON_NO_NUMBER INT64_MIN
+
+/* Whether a string is this literal. Unrolled, a run of these costs less than one call of strcmp. */
+#define TENON_IS_TEXT(text, literal) tenon_is_text(text, literal, sizeof(literal))
+
+__attribute__((always_inline)) static inline bool tenon_is_text(const char *text,
+                                                                const char *literal, size_t size)
+{
+    if (!text)
+        return false;
+#pragma GCC unroll 32
+    for (size_t i = 0; i < size; i++)
+        if (text[i] != literal[i])
+            return false;
+    return true;
+}
+
 /* Why a struct could not be converted; the reason is NULL if it could. */
 typedef struct {
     const char *reason;
@@ -31,6 +58,18 @@ __attribute__((unused)) static bool tenon_is_zero(const void *memory, size_t siz
         if (((const char *)memory)[i])
             return false;
     return true;
+}
+
+/* Zeroes a temporary. For one of a hundred bytes, GCC's memset is a `rep stos` that takes 10 ns. */
+__attribute__((always_inline)) static inline void tenon_clear(void *memory, size_t size)
+{
+    if (size > 512) {
+        memset(memory, 0, size);
+        return;
+    }
+#pragma GCC unroll 8
+    for (size_t done = 0; done < size; done += 64)
+        memset((char *)memory + done, 0, size - done < 64 ? size - done : 64);
 }
 
 /* For a temporary, whose padding was zeroed with the rest. */

@@ -51,6 +51,25 @@ local function place(keyword, fields, depth)
   return round_up(last_bit, alignment * 8) // 8, alignment
 end
 
+---The arms of a struct lie in one anonymous union.
+---@param struct Struct
+---@param depth integer
+---@return integer? size
+---@return integer|string align or why there is no size
+local function place_members(struct, depth)
+  local fields, arms = {}, {}
+  local union = { type = { kind = "record", keyword = "union", fields = arms } }
+  for _, member in ipairs(struct.members) do
+    arms[#arms + 1] = member.when and member or nil
+    fields[#fields + 1] = not member.when and member or arms[1] == member and union or nil
+  end
+  local size, align = place(struct.keyword, fields, depth)
+  for _, arm in ipairs(arms) do
+    arm.offset = union.offset
+  end
+  return size, align
+end
+
 local placing = {}
 
 ---@param struct Struct
@@ -62,7 +81,7 @@ function layout.struct(struct, depth)
     return nil, ("'%s' contains itself"):format(struct.lineage.name)
   elseif not struct.size then
     placing[struct] = true
-    local size, align = place(struct.lineage.keyword, struct.members, depth or 0)
+    local size, align = place_members(struct, depth or 0)
     placing[struct] = nil
     if not size then
       return nil, align

@@ -25,6 +25,12 @@ local types = {}
 ---@field keyword? string record: struct or union
 ---@field fields? table[] record: each has a type, and perhaps a name, bits and an offset
 ---@field enumerators? Enumerator[] enum, before binding turns it into a named type
+---@field scope? Scope once bound, the family that it was bound in
+---@field version? integer once bound, the version
+---@field values? Enum an integer that holds one of these
+---@field mask? Constant[] an integer that is made of these
+---@field mapping? Mapping how it comes from the version before
+---@field next_mapping? Mapping how it goes on to the next
 
 ---@alias TypeClass "void"|"bool"|"integer"|"enum"|"float"|"pointer"|"array"|"function"|"struct"|"opaque"
 
@@ -87,6 +93,7 @@ end
 function types.strip(type)
   while type.entity and type.entity.type do
     local qualified = { const = type.const, volatile = type.volatile, atomic = type.atomic }
+    qualified.version = type.version
     type = lists.copy(type.entity.type, qualified)
   end
   return type
@@ -215,12 +222,12 @@ function types.identity(type, loose)
   return prefix .. (entity.base or entity.name)
 end
 
----@param fields { name?: string, type: CType, bits?: integer }[]
+---@param fields { name?: string, type: CType, bits?: integer, when?: Constant[] }[]
 ---@return string
 function types.fields_identity(fields)
   local parts = lists.map(fields, function(field)
     local type = types.identity(field.type) .. placement(field.type)
-    return ("%s:%s:%s"):format(field.name or "", field.bits or "", type)
+    return ("%s:%s:%s"):format(field.name or "", field.when and "arm" or field.bits or "", type)
   end)
   return table.concat(parts, ";")
 end

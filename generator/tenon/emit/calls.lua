@@ -1,6 +1,7 @@
 -- Writes the function that serves one slot on the neighbouring version.
 local calls = require("tenon.plan.calls")
 local Temporary = require("tenon.emit.temporary")
+local Tokens = require("tenon.c.tokens")
 local lists = require("tenon.lists")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
@@ -89,6 +90,30 @@ function SlotWriter:guard_single(call)
     self.step.plugin.number
   )
   values.refuse_if(self, call.single .. " != 1", "unsupported", text.c_string(reason))
+end
+
+---A value that only one version has makes the call succeed without the plugin.
+---@param call Call
+---@param skip Skip
+function SlotWriter:skip(call, skip)
+  self.out:open(
+    "if (%s!%s(%s)) {",
+    skip.pointer and skip.pointer .. " && " or "",
+    skip.helper.name,
+    skip.place
+  )
+  for _, param in ipairs(call.host.params) do
+    if param.flow == "out" then
+      local names = {}
+      for _, other in ipairs(call.host.params) do
+        names[other.name] = call.names[other]
+      end
+      local length = param.length and Tokens.rename(param.length, names)
+      self:fill { name = call.names[param], param = param, length = length }
+    end
+  end
+  self.out:line(return_statement(self.bridge.results.ok))
+  self.out:close()
 end
 
 ---@param guard Guard
@@ -203,6 +228,9 @@ end
 ---@param call Call
 function SlotWriter:call(call)
   local out = self.out
+  for _, skip in ipairs(call.skips) do
+    self:skip(call, skip)
+  end
   if call.single then
     self:guard_single(call)
   end
@@ -230,7 +258,10 @@ function SlotWriter:call(call)
 
   local callee = ("%s->v%d.%s("):format(self.ladder, self.step.plugin.number, call.plugin.name)
   local result = self.fresh("result")
-  local has_outputs = self.outputs[1] or call.fills[1]
+  local masks = lists.map(call.arguments, function(argument)
+    return argument.hidden_bits and argument or nil
+  end)
+  local has_outputs = self.outputs[1] or call.fills[1] or masks[1]
   if call.result and call.result.kind == "same" and not (has_outputs or call.failures) then
     return out:list("return " .. callee, passed, ");")
   end
@@ -240,6 +271,9 @@ function SlotWriter:call(call)
   end
   local assignment = is_used and types.spell(call.plugin.returns, result) .. " = " or ""
   out:list(assignment .. callee, passed, ");")
+  for _, mask in ipairs(masks) do
+    out:list("TENON_CLEAR_SHARED(", { mask.name, mask.hidden_bits }, ");")
+  end
   self:finish(call, result)
 end
 

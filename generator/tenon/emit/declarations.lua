@@ -1,4 +1,6 @@
 -- Writes a family's constants and types, each after what it needs.
+local arms = require("tenon.resolve.arms")
+local describe = require("tenon.describe")
 local lists = require("tenon.lists")
 local types = require("tenon.c.types")
 
@@ -49,7 +51,7 @@ function Declarer:announce(struct)
     return
   end
   self.announced[struct] = true
-  local typedef, keyword = types.struct_word(struct, "typedef"), struct.lineage.keyword
+  local typedef, keyword = types.struct_word(struct, "typedef"), struct.keyword
   if struct.layout ~= struct then
     self:announce(struct.layout)
     self:alias(struct)
@@ -98,7 +100,8 @@ end
 
 ---@param member Member
 function Declarer:member(member)
-  self.out:comment(member.doc)
+  local choice = member.when and describe.choice(member)
+  self.out:comment(choice or member.doc)
   if member.is_slot then
     local name = ("(*%s)"):format(types.portable(member.name))
     self.out:signature("", member.returns, name, types.spell_params(member.type.to, HEADER), ";")
@@ -122,7 +125,7 @@ function Declarer:struct(struct)
     self:require(member.type, true)
   end
   self.defined[struct] = true
-  local out, keyword = self.out, struct.lineage.keyword
+  local out, keyword = self.out, struct.keyword
   local typedef = not self.announced[struct] and types.struct_word(struct, "typedef")
   out:blank()
   out:comment(struct.lineage.doc)
@@ -131,8 +134,15 @@ function Declarer:struct(struct)
   else
     out:open("%s%s %s {", typedef and "typedef " or "", keyword, tag_of(struct))
   end
+  local list = struct.keyword == "struct" and arms.of(struct) or {}
   for _, member in ipairs(struct.members) do
+    if member == list[1] then
+      out:open("union {")
+    end
     self:member(member)
+    if member == list[#list] then
+      out:close("};")
+    end
   end
   out:close(typedef and ("} %s;"):format(typedef) or "};")
   out:blank()

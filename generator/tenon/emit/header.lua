@@ -31,6 +31,22 @@ local function layout_macro(struct)
   return "TENON_LAYOUT_" .. name
 end
 
+---A struct's type, by a name that a plugin's own headers have too. They have none for an arm.
+---@param struct Struct
+---@return string
+local function own_name(struct)
+  local holder = struct.lineage.holder and struct.lineage.holder.at_version[struct.version]
+  for _, arm in ipairs(holder and holder.members or {}) do
+    if arm.when and types.struct(arm.type) == struct then
+      return ("__typeof__(((%s *)0)->%s)"):format(
+        types.struct_name(holder),
+        types.portable(arm.name)
+      )
+    end
+  end
+  return types.struct_name(struct)
+end
+
 ---Each layout is a macro, so that it can be held against a plugin's own copy of the types.
 ---@param out Writer
 ---@param family Family
@@ -52,8 +68,7 @@ local function write_layouts(out, family)
           lists.extend({ ("TENON_SIZE(T, %d)"):format(struct.size) }, lines)
         )
       end
-      checks[#checks + 1] = struct
-        and ("%s(%s)"):format(layout_macro(struct), types.struct_name(struct))
+      checks[#checks + 1] = struct and ("%s(%s)"):format(layout_macro(struct), own_name(struct))
     end
     out:macro(("TENON_%s_LAYOUT_%d"):format(family.name, version.number), checks)
     out:blank()

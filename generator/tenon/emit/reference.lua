@@ -51,6 +51,7 @@ end
 ---@return string
 local function notes(member)
   local parts = { member.doc and prose(member.doc) }
+  parts[#parts + 1] = member.when and prose(describe.choice(member))
   local written = lists.map(member.params or {}, function(param)
     return param.flow ~= "in" and code(param.name) or nil
   end)

@@ -1,10 +1,12 @@
 -- Writes <family>_shims.c: the steps, the adapters, and the family as the ladder code reads it.
+local adapters = require("tenon.plan.adapters")
+local converters = require("tenon.emit.converters")
 local lists = require("tenon.lists")
 local steps = require("tenon.emit.steps")
 local tables = require("tenon.plan.tables")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
-local values = require("tenon.emit.values")
+local write_helpers = require("tenon.emit.helpers")
 
 local LOOKUPS = {
   data = "TENON_SYMBOL_IS_TABLE",
@@ -63,11 +65,12 @@ local function write_adapters(out, family)
       local params = lists.map(bridge.adapter and bridge.slot.params or {}, function(param)
         return types.spell(param.type)
       end)
-      if bridge.adapter then
+      local generated = bridge.generated and adapters.step_function(step, bridge.slot)
+      for _, name in ipairs { bridge.adapter, generated } do
         out:signature(
           "static ",
           bridge.slot.returns,
-          bridge.adapter,
+          name,
           lists.extend({ "ladder_t *" }, params),
           ";"
         )
@@ -292,10 +295,12 @@ return function(family)
   out:core("ladder.h")
   out:core("steps.h")
   out:core("kept.h")
+  out:core("pool.h")
   write_ladder(out, family)
+  write_helpers(out, family)
   write_adapters(out, family)
   for _, converter in ipairs(family.converters) do
-    values.converter(out, converter)
+    converters.write(out, converter)
   end
   for _, step in ipairs(family.steps) do
     steps.write(out, family, step)

@@ -1,8 +1,9 @@
 -- Writes one step: its slots' functions, and the function that fills in the host's table.
+local adapters = require("tenon.plan.adapters")
+local converters = require("tenon.emit.converters")
 local lists = require("tenon.lists")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
-local values = require("tenon.emit.values")
 local write_function = require("tenon.emit.calls")
 
 local steps = {}
@@ -27,9 +28,12 @@ local function write_bridge(out, family, step, bridge)
   elseif bridge.kind == "direct" then
     return "from->" .. bridge.counterpart.name
   end
-  local name = ("%s_%s"):format(steps.name(step), bridge.slot.name)
+  local name = adapters.step_function(step, bridge.slot)
   local otherwise = bridge.otherwise and write_bridge(out, family, step, bridge.otherwise)
   out:blank()
+  if bridge.generated and not (otherwise and bridge.otherwise.kind == "call") then
+    write_function(out, step, bridge.generated, name)
+  end
   if bridge.adapter then
     name = name .. "_adapted"
   else
@@ -61,7 +65,7 @@ local function write_data(out, family, step)
     elseif name == lookup.version_member then
       out:line("to->%s = %d;", name, step.host.number)
     else
-      values.field(body, copy, "to", "from")
+      converters.field(body, copy, "to", "from")
     end
   end
 end

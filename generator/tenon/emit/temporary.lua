@@ -30,13 +30,14 @@ end
 function Temporary.keep(body, argument, pointer, count)
   local original = argument.kind == "pointer" and argument.name or nil
   local name, type = body.fresh(argument.name .. "_kept"), types.spell(element_type(argument))
+  local optional = not argument.never_null and original
   local head = ("%s = %sTENON_KEEP("):format(
     types.spell(argument.param.type, name),
-    original and ("!%s ? NULL : "):format(original) or ""
+    optional and ("!%s ? NULL : "):format(optional) or ""
   )
   body.out:list(head, { body.ladder, type, original or "NULL", pointer, count }, ");")
   local reason = text.c_string(("there is no memory to keep %s"):format(argument.name))
-  values.refuse_if(body, (original and original .. " && !" or "!") .. name, "out_of_range", reason)
+  values.refuse_if(body, (optional and optional .. " && !" or "!") .. name, "out_of_range", reason)
   return name
 end
 
@@ -57,7 +58,7 @@ function Temporary:declare_element(name)
   local aggregate = class == "struct" or class == "array"
   out:line(aggregate and "%s;" or "%s = 0;", types.spell(self.type, name))
   if aggregate then
-    values.store(out, name, self.type)
+    out:line("tenon_clear(&%s, sizeof %s);", name, name)
   end
 end
 
@@ -175,7 +176,8 @@ function Temporary:prepare()
   if argument.kept then
     return Temporary.keep(body, argument, pointer, self.count or "1")
   end
-  return argument.source and ("%s ? %s : NULL"):format(argument.name, pointer) or pointer
+  local may_be_null = argument.source and not argument.never_null
+  return may_be_null and ("%s ? %s : NULL"):format(argument.name, pointer) or pointer
 end
 
 ---The condition that the plugin changed an element of an output.

@@ -1,4 +1,4 @@
--- Writes the statements that convert a value, and the functions that convert a struct.
+-- Writes the statements that convert a value.
 local lists = require("tenon.lists")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
@@ -228,10 +228,61 @@ end
 
 ---@param body Body
 ---@param move Move
+local function convert_integer(body, move)
+  local conversion, from = move.conversion, move.from
+  local type, bits = types.spell(conversion.to), conversion.hidden_bits
+  if conversion.helper then
+    local reason = ("%s has a value that only one of the versions has"):format(move.what)
+    local condition = ("!%s(%s)"):format(conversion.helper.name, from)
+    values.refuse_if(body, condition, "unsupported", text.c_string(reason))
+  end
+  from = bits and ("TENON_WITHOUT(%s, %s, %s)"):format(types.spell(conversion.from), from, bits)
+    or from
+  if bits and conversion.updates then
+    body.out:line("%s &= (%s)(%s);", move.to, type, bits)
+    from = ("(%s | (%s)%s)"):format(from, types.spell(conversion.from), move.to)
+    local merged = body.fresh("mask")
+    body.out:line("const %s = %s;", types.spell(conversion.from, merged), from)
+    from = merged
+  end
+  body.out:line("%s = (%s)%s;", move.to, type, from)
+  if conversion.refusals.out_of_range then
+    local reason = ("%s does not fit in %s"):format(move.what, type)
+    local condition = ("!TENON_SAME(%s, %s)"):format(move.to, from)
+    values.refuse_if(body, condition, "out_of_range", text.c_string(reason))
+  end
+end
+
+---@param body Body
+---@param move Move
+local function convert_mapped(body, move)
+  local conversion, helper = move.conversion, move.conversion.helper --[[@as Helper]]
+  local value, can_fail =
+    ("%s(%s)"):format(helper.name, move.from), conversion.refusals.out_of_range
+  local failed = "!" .. move.to
+  if can_fail and helper.to == "number" then
+    local number = body.fresh("number")
+    body.out:line("const int64_t %s = %s;", number, value)
+    value, failed =
+      number, ("%s == TENON_NO_NUMBER || !TENON_SAME(%s, %s)"):format(number, move.to, number)
+  end
+  body.out:line("%s = (%s)%s;", move.to, types.spell(conversion.to), value)
+  if can_fail then
+    local reason = ("%s has no counterpart in v%d"):format(move.what, conversion.to.version)
+    values.refuse_if(body, failed, "out_of_range", text.c_string(reason))
+  end
+end
+
+---@param body Body
+---@param move Move
 function values.convert(body, move)
   local conversion, out = move.conversion, body.out
   local type = types.strip(conversion.to)
-  if conversion.kind == "array" then
+  if conversion.kind == "integer" then
+    convert_integer(body, move)
+  elseif conversion.kind == "mapped" then
+    convert_mapped(body, move)
+  elseif conversion.kind == "array" then
     convert_array(body, move)
   elseif conversion.kind == "struct" then
     convert_struct(body, move)
@@ -249,117 +300,6 @@ function values.convert(body, move)
   else
     out:line("%s = %s;", move.to, move.from)
   end
-  if conversion.kind == "integer" and conversion.refusals.out_of_range then
-    local reason = ("%s does not fit in %s"):format(move.what, types.spell(conversion.to))
-    values.refuse_if(
-      body,
-      ("!TENON_SAME(%s, %s)"):format(move.to, move.from),
-      "out_of_range",
-      text.c_string(reason)
-    )
-  end
-end
-
----A value that is neither a list nor a string is that of each element of an array.
----@param body Body
----@param place string
----@param type CType
----@param value string
-local function store_each(body, place, type, value)
-  local array = types.strip(type)
-  if not array.count or value == "0" or value:find('^["{]') then
-    return values.store(body.out, place, type, value)
-  end
-  local i = values.loop(body, tostring(array.count))
-  store_each(body, ("%s[%s]"):format(place, i), array.of, value)
-  values.end_loop(body)
-end
-
----One field of a converter.
----@param body Body
----@param copy FieldCopy
----@param to string the pointer to the target
----@param from string the pointer to the source
-function values.field(body, copy, to, from)
-  local source, target, out = copy.from, copy.to, body.out
-  if copy.skipped then
-    return
-  elseif copy.least then
-    ---@cast source Member
-    local size = ("%s->%s"):format(from, source.name)
-    local reason = ("%s is too small to cover the struct's fields"):format(source.name)
-    local condition = ("%s && TENON_ABOVE(%d, %s)"):format(size, copy.least, size)
-    values.refuse_if(body, condition, "out_of_range", text.c_string(reason))
-  end
-  if not target then
-    ---@cast source Member
-    local reason = ("%s is not %s, which the older version cannot express"):format(
-      source.name,
-      copy.value
-    )
-    local condition = values.differs(from .. "->" .. source.name, source.type, copy.value)
-    values.refuse_if(body, condition, "unsupported", text.c_string(reason))
-  elseif not source and target.anonymous then
-    out:line(
-      "memset((char *)%s + %d, 0, %d); /* holds %s */",
-      to,
-      target.offset,
-      target.size,
-      target.name
-    )
-  elseif copy.value then
-    store_each(body, ("%s->%s"):format(to, target.name), target.type, copy.value)
-  elseif target.anonymous or target.type.const then
-    local arguments = {
-      ("(char *)%s + %d"):format(to, target.offset),
-      ("(const char *)%s + %d"):format(from, source.offset),
-      tostring(target.size),
-    }
-    out:list("memcpy(", arguments, ("); /* %s */"):format(target.name))
-  else
-    values.convert(body, {
-      conversion = copy.conversion,
-      to = ("%s->%s"):format(to, target.name),
-      from = ("%s->%s"):format(from, source.name),
-      what = target.name,
-      count = copy.counter and ("%s->%s"):format(from, copy.counter.name),
-    })
-  end
-end
-
----@param out Writer
----@param converter Converter
-function values.converter(out, converter)
-  local fresh = text.namer(lists.map(converter.params, function(param)
-    return param.name
-  end))
-  local to, from, can_fail = fresh("to"), fresh("from"), next(converter.refusals) ~= nil
-  local params = {
-    ("%s *%s"):format(types.struct_name(converter.to), to),
-    ("const %s *%s"):format(types.struct_name(converter.from), from),
-  }
-  for _, param in ipairs(converter.params) do
-    table.insert(params, types.spell(param.type, param.name))
-  end
-  local function refuse(refusal, reason)
-    local unsupported = ({ unsupported = "true", out_of_range = "false" })[refusal] or refusal
-    return { ("return (tenon_misfit_t){%s, %s};"):format(reason, unsupported) }
-  end
-  local body = { out = out, fresh = fresh, refuse = refuse }
-  out:blank()
-  out:list(
-    ("static %s %s("):format(can_fail and "tenon_misfit_t" or "void", converter.name),
-    params,
-    ")"
-  )
-  out:open("{")
-  for _, copy in ipairs(converter.fields) do
-    values.field(body, copy, to, from)
-  end
-  if can_fail then
-    out:line("return (tenon_misfit_t){NULL, false};")
-  end
-  out:close()
 end
 
 return values

@@ -108,7 +108,11 @@ function Survey:struct(add, struct, version)
       or "after " .. (i > 1 and struct.members[i - 1].name or "nothing")
     local spelt = types.spell_field { type = type, bits = member.bits }
     add("." .. member.name, ("%s, %s"):format(place, spelt), member.at)
+    for _, constant in ipairs(member.when or {}) do
+      add("arm for " .. constant.name, member.name, member.at)
+    end
   end
+  add("chosen_by", struct.by_name[struct.chosen_by] and struct.chosen_by, lineage.at)
 end
 
 ---@param version Version
@@ -135,7 +139,7 @@ function Survey:version(version)
   -- The list grows meanwhile, by the structs of other families that these refer to.
   for _, struct in ipairs(self.pending) do
     local name = stable_name(struct, number):match("%S+$")
-    local heading = ("v%d %s %s"):format(number, struct.lineage.keyword, name)
+    local heading = ("v%d %s %s"):format(number, struct.keyword, name)
     if not recorded[heading] then
       recorded[heading] = true
       self:struct(self:section(heading, struct.lineage.at), struct, number)

@@ -135,6 +135,14 @@ local function check_signatures(family)
   end
 end
 
+---The name of the generated function for a slot, by which an adapter can call it.
+---@param step Step
+---@param slot Member
+---@return string
+function adapters.step_function(step, slot)
+  return ("v%d_on_v%d_%s"):format(step.host.number, step.plugin.number, slot.name)
+end
+
 ---@param family Family with its steps planned
 function adapters.check(family)
   check_names(family)

@@ -1,6 +1,9 @@
 -- Plans how a call of one version's slot becomes a call of its neighbour's.
 local Tokens = require("tenon.c.tokens")
+local conventions = require("tenon.plan.conventions")
+local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
+local meanings_planner = require("tenon.plan.meanings")
 local pointers = require("tenon.plan.pointers")
 local results = require("tenon.plan.results")
 local slots = require("tenon.resolve.slots")
@@ -21,6 +24,8 @@ local types = require("tenon.c.types")
 ---@field kept? boolean the plugin gets a copy that lasts
 ---@field static? boolean a stand-in that lasts by being static
 ---@field clear? boolean
+---@field never_null? boolean the plugin gets zeros where the host passes NULL
+---@field hidden_bits? string what is cleared, after the call, in a mask that both sides share
 
 ---@alias ArgumentKind
 ---| "value" # the host's argument, converted
@@ -51,6 +56,7 @@ local types = require("tenon.c.types")
 ---@field host Member
 ---@field plugin Member
 ---@field names table<Parameter, string> the step's variable for each parameter of both
+---@field skips Skip[]
 ---@field guards Guard[]
 ---@field single? string the host's count of arrays that the plugin takes as scalars
 ---@field arguments Argument[]
@@ -74,6 +80,13 @@ Planner.__index = Planner
 
 local calls = {}
 
+local LADDER = {
+  name = "ladder",
+  type = {
+    kind = "pointer",
+    to = { kind = "named", name = "ladder_t", entity = { kind = "opaque", name = "ladder_t" } },
+  },
+}
 local USED_BY_STEPS = { "memcpy", "memset", "strcmp" }
 
 ---@param message string
@@ -295,6 +308,57 @@ function Planner:compare_lengths(source, param)
   end
 end
 
+---Has the call skipped for a value that only one version has, if the spec asks for that.
+---@param source Parameter
+---@param param Parameter
+---@return boolean is_tested
+function Planner:skip_unknown(source, param)
+  local enum = meanings_planner.tested_enum(source.type, param.type)
+  if not (enum and enum.missing == "succeed") then
+    return false
+  end
+  local family, step = self.values.expressions.family, self.step
+  local helper = meanings_planner.test(family, enum, step.host.number, step.plugin.number)
+  table.insert(self.call.skips, { place = self.call.names[source], helper = helper })
+  return true
+end
+
+---Adds what the converters of the arguments leave to the call to test.
+function Planner:gather_skips()
+  local call, seen = self.call, {}
+  for _, skip in ipairs(call.skips) do
+    seen[skip.place] = true
+  end
+  for _, argument in ipairs(call.arguments) do
+    local conversion = argument.inward or argument.outward
+    for _, skip in ipairs(conversion and conversion.converter and conversion.converter.skips or {}) do
+      local pointer = skip.is_field and argument.kind == "pointer" and argument.name or nil
+      local holder = pointer and pointer .. "->" or skip.is_field and argument.name .. "." or ""
+      local place = holder .. skip.subject.name
+      call.skips[#call.skips + 1] = not seen[place]
+          and lists.copy(skip, { place = place, pointer = pointer })
+        or nil
+      seen[place] = true
+    end
+  end
+end
+
+---@param argument Argument
+function Planner:replace_null(argument)
+  local name, param = argument.name, argument.param
+  local pointee = types.pointee(param.type)
+  local class = pointee and types.class(pointee)
+  if class == "function" and argument.kind then
+    local idle = self:expression("do_nothing", "never_null", nil, param.type)
+    argument.kind, argument.value = "expression", ("%s ? %s : %s"):format(name, name, idle)
+    argument.never_null = true
+  elseif pointee and layout.of(pointee) and not (param.length or conventions.tail(pointee)) then
+    argument.kind, argument.inward, argument.never_null = nil, nil, true
+  else
+    self:error("never_null is for a callback or a pointer to one value, and '%s' is neither", name)
+  end
+end
+
 ---@param source Parameter
 ---@param param Parameter
 ---@return Argument
@@ -307,8 +371,12 @@ function Planner:pass(source, param)
     return lists.copy(argument, { kind = "expression", value = value })
   end
   local problem
-  argument.inward, problem = self.values:plan(source.type, param.type)
+  local mode = { is_argument = true, is_tested = self:skip_unknown(source, param) }
+  argument.inward, problem = self.values:plan(source.type, param.type, mode)
   argument.kind = argument.inward and "value"
+  if self.step.direction == "down" and lists.set(self.newer.change.never_null)[name] then
+    self:replace_null(argument)
+  end
   if not argument.kind and param.flow == "in" and self:own_counter(param, call.plugin, source) then
     argument.inward = self.values:plan(source.type, types.pointee(param.type) --[[@as CType]])
     argument.kind = argument.inward and "wrap"
@@ -334,13 +402,14 @@ function Planner:pass(source, param)
     local older = source.previous == param and param or source
     local newer = older == param and source or param
     self:error(
-      "%s changes '%s' from '%s' to '%s', which needs %sadapters%s",
+      "%s changes '%s' from '%s' to '%s', which needs %sadapters%s%s",
       self.newer.name,
       name,
       types.spell(older.type),
       types.spell(newer.type),
       types.pointee(newer.type) and types.pointee(older.type) and "" or "convert or ",
-      (": " .. tostring(problem)):gsub("^: no rule.*", "")
+      (": " .. tostring(problem)):gsub("^: no rule.*", ""),
+      self.values.advice(source.type, param.type, name)
     )
   end
   return argument
@@ -387,13 +456,21 @@ end
 function calls.plan(step, host, plugin, new_values)
   local newer = step.direction == "up" and host or plugin
   local names = name_parameters(newer)
-  local call =
-    { host = host, plugin = plugin, names = names, guards = {}, fills = {}, refusals = {} }
+  local call = {
+    host = host,
+    plugin = plugin,
+    names = names,
+    skips = {},
+    guards = {},
+    fills = {},
+    refusals = {},
+  }
   local variables, sources = { ladder = true }, {}
-  local values = new_values(lists.map(host.params, function(param)
+  local params = lists.map(host.params, function(param)
     variables[names[param]], sources[names[param]] = true, param
     return lists.copy(param, { name = names[param] })
-  end))
+  end)
+  local values = new_values(sources.ladder and params or lists.extend({ LADDER }, params))
   local planner = setmetatable(
     { step = step, call = call, newer = newer, values = values, variables = variables, errors = 0 },
     Planner
@@ -422,6 +499,7 @@ function calls.plan(step, host, plugin, new_values)
     end
   end
   planner:limit()
+  planner:gather_skips()
   results.plan(planner)
 
   local refusals =
@@ -453,11 +531,15 @@ end
 ---@return boolean
 function calls.is_direct(call)
   for i, argument in ipairs(call.arguments) do
-    if argument.kind ~= "value" or argument.source ~= call.host.params[i] or argument.clear then
+    local is_untouched = argument.kind == "value"
+      and argument.inward.kind == "same"
+      and not (argument.clear or argument.hidden_bits)
+    if not is_untouched or argument.source ~= call.host.params[i] then
       return false
     end
   end
-  return #call.guards == 0
+  return #call.guards + #call.skips == 0
+    and not (call.result and call.result.kind ~= "same")
     and not call.single
     and not call.failures
     and types.identity(call.host.type) == types.identity(call.plugin.type)

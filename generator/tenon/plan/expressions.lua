@@ -1,6 +1,7 @@
 -- Checks the C expressions of a spec, so that a wrong name is the spec's error, not the compiler's.
 local Tokens = require("tenon.c.tokens")
 local lists = require("tenon.lists")
+local meanings = require("tenon.plan.meanings")
 local parser = require("tenon.c.parser")
 local types = require("tenon.c.types")
 
@@ -30,6 +31,7 @@ local STANDARD = {
 ---@class Expressions
 ---@field family Family
 ---@field in_c table<string, boolean> every word of the family's hand-written C
+---@field callbacks table<string, Helper> by their types and results
 local Expressions = {}
 Expressions.__index = Expressions
 
@@ -43,7 +45,7 @@ function Expressions.new(family)
   for word in table.concat(sources, "\n"):gsub("/%*.-%*/", ""):gmatch("[%a_][%w_]*") do
     in_c[word] = true
   end
-  return setmetatable({ family = family, in_c = in_c }, Expressions)
+  return setmetatable({ family = family, in_c = in_c, callbacks = {} }, Expressions)
 end
 
 ---@param name string
@@ -85,6 +87,47 @@ local function is_misfit(text, type)
   return (types.is_integer(type) or class == "float") and (text == "NULL" or text:find('^"') ~= nil)
 end
 
+---The value `do_nothing`: a callback that returns at once, with `ok` or with what is in parentheses.
+---@param text string
+---@param site Site
+---@param type? CType
+---@return Expression?
+function Expressions:idle_callback(text, site, type)
+  local rest = not self.in_c.do_nothing and text:match("^%s*do_nothing%s*(.-)%s*$")
+  local given = rest and rest:match("^%((.+)%)$")
+  if rest ~= "" and not given then
+    return nil
+  end
+  local family, target = self.family, type and types.pointee(type)
+  target = target and types.class(target) == "function" and types.strip(target) or nil
+  local is_void = target and types.class(target.returns) == "void"
+  local result = family.result
+  local is_usual = target
+    and result
+    and types.identity(target.returns) == types.identity(result.type)
+  local problem = not target
+      and "do_nothing is a callback, and no pointer to a function is wanted here"
+    or is_void and given and "this callback returns nothing, so do_nothing takes no value"
+    or not (is_void or is_usual or given)
+      and 'say what the callback returns, as in "do_nothing(0)"'
+  if problem or not target then
+    family.scope.diagnostics:error(site.at, "%s", problem)
+    return { text = "0", uses = {}, constant = true }
+  end
+  local returns = given and self:check(given, {}, site, "do_nothing", target.returns).text
+    or not is_void and result and result.ok
+    or nil
+  local key = types.identity(target) .. (returns or "")
+  self.callbacks[key] = self.callbacks[key]
+    or meanings.share(family, {
+      kind = "callback",
+      name = ("do_nothing_%d"):format(#lists.keys(self.callbacks) + 1),
+      type = target,
+      returns = returns,
+    })
+  return { text = self.callbacks[key].name, uses = {}, constant = true }
+end
+
 ---@param text string
 ---@param variables table<string, any> those in reach, by name
 ---@param site Site
@@ -92,6 +135,10 @@ end
 ---@param type? CType what it has to be a value of
 ---@return Expression
 function Expressions:check(text, variables, site, what, type)
+  local callback = self:idle_callback(text, site, type)
+  if callback then
+    return callback
+  end
   local scope = self.family.scope
   local diagnostics, uses, constant = scope.diagnostics, {}, true
   local line, problem = Tokens.parse(types.at_version(text, site.version), function(tokens)

@@ -29,6 +29,7 @@ local types = require("tenon.c.types")
 ---@field adapter? string the hand-written function
 ---@field when? string the adapter applies only if the plugin has this slot
 ---@field otherwise? Bridge what applies if it has not
+---@field generated? Bridge what would apply without the adapter, if the adapters call that
 
 ---@class StepPlanner
 ---@field family Family
@@ -110,7 +111,14 @@ function Planner:matched(step, slot, counterpart)
     bridge.results.out_of_range =
       results.refusal(self.family, bridge, "out_of_range", newer.at, true)
   end
-  if call.single then
+  for _, param in ipairs(call.skips[1] and slot.params or {}) do
+    local problem = param.flow == "out" and pointers.unknown_extent(slot, param)
+      or pointers.may_be_output(slot, param)
+    if problem then
+      self.family.scope.diagnostics:error(slot.at, "%s", problem)
+    end
+  end
+  if call.single or call.skips[1] then
     bridge.results.ok = self:success(step, slot, newer.change, newer.at)
   end
   return bridge
@@ -165,6 +173,10 @@ function Planner:bridge(step, slot, counterpart, change, at)
     adapter = adapter[1],
     when = adapter.when,
     otherwise = adapter.when and generated(),
+    generated = counterpart
+        and self.expressions.in_c[adapters.step_function(step, slot)]
+        and generated()
+      or nil,
   }
 end
 
@@ -229,7 +241,7 @@ end
 return function(family)
   local planner =
     setmetatable({ family = family, expressions = Expressions.new(family), registry = {} }, Planner)
-  family.steps, family.converters = {}, {}
+  family.steps, family.converters, family.helpers = {}, {}, {}
   for _, word in ipairs(family.result and { "ok", "unsupported", "out_of_range" } or {}) do
     local site, value = { version = family.versions[1].number, at = family.at }, family.result[word]
     family.result[word] = value and planner.expressions:check(value, {}, site, word).text

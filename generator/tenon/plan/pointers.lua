@@ -1,6 +1,7 @@
 -- Plans the pointers that lead to a temporary of the step's own: what is copied into it and back,
 -- how long it is, and how long it has to last.
 local conventions = require("tenon.plan.conventions")
+local meanings = require("tenon.meanings")
 local types = require("tenon.c.types")
 
 local pointers = {}
@@ -168,6 +169,25 @@ local function is_shared(type, in_depth)
   return found == true
 end
 
+---A mask that the plugin may write at any time has to be the host's own. All that a step can do is
+---to clear, after the call, the bits that one side lacks.
+---@param argument Argument
+---@param source Parameter the host's
+---@return boolean applies
+local function share_mask(argument, source)
+  local from, to = source.type, argument.param.type
+  local mask = from.to and to.to and (from.to.mask or to.to.mask)
+  local is_one = not (source.length or argument.param.length)
+  if
+    not (mask and is_one and source.flow ~= "in" and types.identity(from) == types.identity(to))
+  then
+    return false
+  end
+  argument.kind, argument.inward = "value", { kind = "same", from = from, to = to, refusals = {} }
+  argument.hidden_bits = meanings.unshared_bits(mask, from.version, to.version)
+  return true
+end
+
 ---A pointer to something that changes goes through a temporary.
 ---@param planner CallPlanner
 ---@param argument Argument
@@ -181,7 +201,9 @@ function pointers.convert(planner, argument, source)
   end
   local ours, theirs = declaration_of(planner, source), declaration_of(planner, param)
   local reads, writes = ours.flow ~= "out", ours.flow ~= "in" and theirs.flow ~= "in"
-  if (reads or types.struct(from)) and is_shared(from, theirs.hold == "kept") then
+  if theirs.hold == "kept" and not argument.never_null and share_mask(argument, source) then
+    return nil
+  elseif (reads or types.struct(from)) and is_shared(from, theirs.hold == "kept") then
     return "a copy cannot follow what is volatile or atomic"
   end
   argument.length = planner:room(source) or planner:room(param)
@@ -192,7 +214,8 @@ function pointers.convert(planner, argument, source)
     return nil
   end
   if reads then
-    argument.inward, problem = values:plan(from, to, { head_only = tail ~= nil })
+    argument.inward, problem =
+      values:plan(from, to, { head_only = tail ~= nil, is_argument = not argument.length })
   end
   if (writes or not reads) and not problem then
     argument.outward, problem = values:plan(to, from, { head_only = tail ~= nil, updates = reads })

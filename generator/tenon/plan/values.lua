@@ -2,25 +2,40 @@
 local conventions = require("tenon.plan.conventions")
 local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
+local meanings = require("tenon.meanings")
+local meanings_planner = require("tenon.plan.meanings")
 local own_fields = require("tenon.plan.own_fields")
 local tables = require("tenon.plan.tables")
 local types = require("tenon.c.types")
+local unions = require("tenon.plan.unions")
 
 ---@alias Refusal "unsupported"|"out_of_range"
 
 ---@class Conversion
----@field kind "same"|"cast"|"integer"|"struct"|"array"|"table"
+---@field kind "same"|"cast"|"integer"|"struct"|"array"|"table"|"mapped"
 ---@field from CType
 ---@field to CType
 ---@field refusals table<Refusal, boolean> the ways in which it can fail
 ---@field converter? Converter struct
 ---@field element? Conversion array
 ---@field is_text? boolean array: it ends at its first zero
----@field updates? boolean array: elements that the source lacks stay as they are
+---@field updates? boolean elements or bits that the source lacks stay as they are
+---@field hidden_bits? string integer: those that do not cross
+---@field helper? Helper integer: the test of its value. mapped: the mapping
 
 ---@class Mode
 ---@field updates? boolean the target holds values already, and keeps those that the source lacks
 ---@field head_only? boolean the caller sees to the array that ends the struct
+---@field is_argument? boolean the caller can look at the value first, and skip the call
+---@field is_tested? boolean it has been found to be a value that both versions have
+
+---A value that has to be one of both versions', or else the call succeeds without the plugin.
+---@class Skip
+---@field subject Member|Parameter
+---@field is_field boolean it is a field of the struct that is converted, and else a parameter
+---@field helper Helper
+---@field place? string in a call, the value as C
+---@field pointer? string in a call, what has to be not NULL for that
 
 ---One field of a conversion. With no `to` it is a strict field that must hold `value`.
 ---@class FieldCopy
@@ -44,7 +59,10 @@ local types = require("tenon.c.types")
 ---@field from Struct
 ---@field to Struct
 ---@field mode Mode as far as it makes a difference
----@field fields FieldCopy[]
+---@field fields FieldCopy[] without the arms
+---@field choice? Choice
+---@field skips Skip[] what its caller has to test
+---@field lent Parameter[] the source's fields that are tags of unions inside it
 ---@field params Parameter[] the call's parameters that its defaults use
 ---@field refusals table<Refusal, boolean>
 
@@ -52,7 +70,8 @@ local types = require("tenon.c.types")
 ---@class Values
 ---@field expressions Expressions
 ---@field registry table<string, Converter> of the whole family
----@field params Parameter[]
+---@field params Parameter[] and the fields of the structs around the one that is being planned
+---@field used table<string, boolean> those that this struct's conversion needs
 ---@field culprit? Position the field that could not be converted
 ---@field planned table<string, Converter> by their structs and mode
 local Values = {}
@@ -64,7 +83,7 @@ Values.__index = Values
 ---@return Values
 function Values.new(expressions, registry, params)
   return setmetatable(
-    { expressions = expressions, registry = registry, params = params, planned = {} },
+    { expressions = expressions, registry = registry, params = params, used = {}, planned = {} },
     Values
   )
 end
@@ -110,6 +129,19 @@ function Values.counter(from, to, source, target)
   end
 end
 
+---The end of a message about two types that nothing converts, if a word would.
+---@param from CType
+---@param to CType
+---@param name string
+---@return string
+function Values.advice(from, to, name)
+  local other = types.is_integer(from) and to or types.is_integer(to) and from
+  local pointee = other and types.pointee(other)
+  local word = pointee and types.is_char(pointee) and "strings"
+    or other and types.is_integer(other) and "renumber"
+  return word and (' (%s "%s" { ... } can say which value becomes which)'):format(word, name) or ""
+end
+
 ---Whether a field may lie where its type may not, so that no converter can be given its address.
 ---@param field Member
 ---@return boolean
@@ -142,21 +174,34 @@ function Values:matched_field(from, to, source, target, mode)
       skipped = skipped,
     }
   end
-  local conversion, problem = self:plan(from.type, to.type, { updates = mode.updates })
-  local older, newer = from, to
+  local older, newer, word = from, to, "to_newer"
   if source.version > target.version then
-    older, newer = to, from
+    older, newer, word = to, from, "to_older"
   end
+  if newer.change[word] then
+    local version = math.max(source.version, target.version)
+    local conversion = { kind = "same", from = from.type, to = to.type, refusals = {} }
+    local value = self:field_value(to, newer, word, version).text
+    return { from = from, to = to, conversion = conversion, value = value }
+  end
+  local conversion, problem =
+    self:plan(from.type, to.type, { updates = mode.updates, is_tested = mode.is_tested })
   local fixed = conversion and conversion.kind ~= "same" and (to.anonymous or to.type.const)
     or to.type.const and to.bits
     or conversion and conversion.converter and (from.type.volatile or to.type.volatile)
-  if not conversion and self.culprit then
+  if not conversion and (self.culprit or not problem:find("^no rule")) then
+    self.culprit = self.culprit or newer.at
     return nil, problem
   elseif not conversion or fixed or from.size == 0 or to.size == 0 then
     self.culprit = newer.at
     local message = "'%s' of %s cannot be converted between '%s' and '%s'"
     local old, new = types.spell(older.type), types.spell(newer.type)
-    return nil, message:format(newer.name, source.lineage.name, old, new)
+    return nil,
+      message:format(newer.name, source.lineage.name, old, new) .. Values.advice(
+        from.type,
+        to.type,
+        newer.name
+      )
   elseif conversion.converter and (is_misaligned(from) or is_misaligned(to)) then
     self.culprit = newer.at
     return nil,
@@ -165,7 +210,8 @@ function Values:matched_field(from, to, source, target, mode)
         source.lineage.name
       )
   elseif to.bits and to.bits ~= from.bits then
-    conversion = lists.copy(conversion, { kind = "integer", refusals = { out_of_range = true } })
+    conversion.kind = conversion.kind == "mapped" and "mapped" or "integer"
+    conversion.refusals.out_of_range = true
   end
   if conversion.kind == "array" and types.is_char(types.strip(from.type).of) then
     conversion.is_text = not conventions.is_bytes(newer.name)
@@ -184,7 +230,15 @@ end
 ---@return Expression
 function Values:stand_in(field, is_new, version)
   local source = is_new and field.origin or assert(field.origin.removal)
-  local word = is_new and "default" or "dropped"
+  return self:field_value(field, source, is_new and "default" or "dropped", version)
+end
+
+---@param field Member the one that gets the value
+---@param source Member|Removal what has the attribute
+---@param word string
+---@param version integer the newer
+---@return Expression
+function Values:field_value(field, source, word, version)
   local variables = lists.copy({ from = true }, lists.by_name(self.params))
   local site = { version = version, at = source.at }
   local value =
@@ -194,7 +248,50 @@ function Values:stand_in(field, is_new, version)
     local message = "the %s of '%s' points to a temporary: point to an object in v%d.c"
     self.expressions.family.scope.diagnostics:error(source.at, message, word, field.name, version)
   end
+  self.used = lists.copy(self.used, value.uses)
   return value
+end
+
+---Makes a converter answer for what one of its fields needs.
+---@param converter Converter
+---@param copy? FieldCopy
+---@param updates? boolean
+function Values:adopt(converter, copy, updates)
+  local conversion = copy and copy.conversion
+  if not (copy and conversion) then
+    return
+  end
+  local inner = conversion.converter
+  if updates and (copy.value or conversion.updates or inner and inner.mode.updates) then
+    converter.mode.updates = true
+  end
+  converter.refusals = lists.copy(converter.refusals, conversion.refusals)
+  for _, param in ipairs(inner and inner.params or {}) do
+    self.used[param.name] = true
+  end
+  for _, skip in ipairs(inner and inner.skips or {}) do
+    table.insert(converter.skips, skip)
+  end
+end
+
+---The tags that a struct has for the unions that it holds.
+---@param from Struct
+---@param to Struct
+---@return Member[]
+local function lent_tags(from, to)
+  local newer, wanted = from.version > to.version and from or to, {}
+  for _, field in ipairs(newer.members) do
+    types.each_named(field.type, function(named)
+      local inner = named.entity
+      local name = inner.chosen_by and not inner.by_name[inner.chosen_by] and inner.chosen_by
+      wanted[(newer.by_name[name] or field).origin] = newer.by_name[name] and name
+        or wanted[field.origin]
+    end)
+  end
+  return lists.map(from.members, function(field)
+    local name = wanted[field.origin]
+    return name and { name = name, type = field.type, field = field }
+  end)
 end
 
 ---The fields of `to`, from those of `from`. A table's slots are left out.
@@ -204,64 +301,111 @@ end
 ---@return Converter? converter without a name
 ---@return string? problem
 function Values:fields(from, to, mode)
-  mode = mode or {}
-  local used = {}
-  local converter = { from = from, to = to, fields = {}, refusals = {} }
-  converter.mode = { head_only = mode.head_only }
-  local function stand_in(field, is_new)
-    local value = self:stand_in(field, is_new, math.max(from.version, to.version))
-    used = lists.copy(used, value.uses)
-    return value.text
+  local converter = { from = from, to = to, fields = {}, refusals = {}, skips = {} }
+  converter.mode = { head_only = mode and mode.head_only }
+  local params, used, tags = self.params, self.used, lent_tags(from, to)
+  self.params, self.used = lists.extend(lists.copy(params), tags), {}
+  local problem = self:copy_fields(converter, mode or {})
+  local function is_used(param)
+    return self.used[param.name]
+        and param.name ~= "from"
+        and lists.by_name(self.params)[param.name] == param
+        and param
+      or nil
   end
+  converter.params, converter.lent = lists.map(params, is_used), lists.map(tags, is_used)
+  self.params, self.used = params, used
+  return not problem and converter or nil, problem
+end
 
-  local unmatched, defaults = {}, {}
+---@param converter Converter
+---@param mode Mode
+---@return string? problem
+function Values:choose(converter, mode)
+  local choice, problem = unions.plan(self, converter, mode)
+  if not choice then
+    return problem
+  end
+  converter.choice = choice
+  converter.refusals.unsupported = not choice.is_tested or nil
+  self.used[choice.tag.name] = not choice.own_tag or self.used[choice.tag.name]
+  for _, case in ipairs(choice.cases) do
+    self:adopt(converter, case.copy, mode.updates)
+    self:adopt(converter, case.afresh)
+  end
+end
+
+---@param converter Converter
+---@param source Member
+---@param field Member
+---@param mode Mode
+---@return string? problem
+function Values:copy_field(converter, source, field, mode)
+  local is_tested = converter.choice and converter.choice.tag == source
+  local enum = mode.is_argument
+    and not is_tested
+    and meanings_planner.tested_enum(source.type, field.type)
+  if enum and enum.missing == "succeed" then
+    local helper =
+      meanings_planner.test(self.expressions.family, enum, source.type.version, field.type.version)
+    table.insert(converter.skips, { subject = source, is_field = true, helper = helper })
+    is_tested = true
+  end
+  local copy, problem = self:matched_field(
+    source,
+    field,
+    converter.from,
+    converter.to,
+    lists.copy(mode, { is_tested = is_tested })
+  )
+  converter.fields[#converter.fields + 1] = copy
+  self:adopt(converter, copy, mode.updates)
+  return problem
+end
+
+---@param converter Converter
+---@param mode Mode
+---@return string? problem
+function Values:copy_fields(converter, mode)
+  local from, to = converter.from, converter.to
+  local version, unmatched, defaults = math.max(from.version, to.version), {}, {}
+  local problem = (from.chosen_by or to.chosen_by) and self:choose(converter, mode) or nil
   for _, field in ipairs(from.members) do
     unmatched[field.origin] = field
   end
   for _, field in ipairs(to.members) do
     local source = unmatched[field.origin]
+    local is_plain = not (field.is_slot or field.when or source and source.when)
     unmatched[field.origin] = nil
-    if source and not field.is_slot then
-      local copy, problem = self:matched_field(source, field, from, to, mode)
-      if not copy then
-        return nil, problem
-      end
-      table.insert(converter.fields, copy)
-      local inner = copy.conversion.converter
-      if
-        mode.updates and (copy.value or copy.conversion.updates or inner and inner.mode.updates)
-      then
-        converter.mode.updates = true
-      end
-      converter.refusals = lists.copy(converter.refusals, copy.conversion.refusals)
-      for _, param in ipairs(copy.conversion.converter and copy.conversion.converter.params or {}) do
-        used[param.name] = true
-      end
-    elseif mode.updates then
+    if problem then
+      return problem
+    elseif source and (source.when == nil) ~= (field.when == nil) then
+      problem = ("'%s' of %s is an arm in only one version: give it when from its first"):format(
+        field.name,
+        to.lineage.name
+      )
+    elseif source and is_plain then
+      problem = self:copy_field(converter, source, field, mode)
+    elseif mode.updates and not field.when then
       converter.mode.updates = true
-    elseif not field.is_slot then
-      local value = own_fields.value(to, field) or stand_in(field, to.version > from.version)
+    elseif is_plain then
+      local value = own_fields.value(to, field)
+        or self:stand_in(field, to.version > from.version, version).text
       table.insert(defaults, { to = field, value = value })
     end
   end
-  for _, field in ipairs(from.members) do
-    if
-      unmatched[field.origin]
-      and from.version > to.version
-      and field.origin.change.strict == true
-    then
+  for _, field in ipairs(from.version > to.version and from.members or {}) do
+    if unmatched[field.origin] and field.origin.change.strict == true then
       if types.class(field.type) == "struct" or types.class(field.type) == "array" then
-        return nil, ("the strict field '%s' is not a number or a pointer"):format(field.name)
+        return ("the strict field '%s' is not a number or a pointer"):format(field.name)
       end
-      table.insert(converter.fields, 1, { from = field, value = stand_in(field, true) })
+      local value = self:stand_in(field, true, version).text
+      table.insert(converter.fields, 1, { from = field, value = value })
       converter.refusals.unsupported = true
     end
   end
   lists.extend(converter.fields, defaults)
-  converter.params = lists.map(self.params, function(param)
-    return used[param.name] and param.name ~= "from" and param or nil
-  end)
-  return converter
+  return problem
 end
 
 ---Calls that need the same converter share it.
@@ -280,6 +424,7 @@ function Values:register(converter)
     .. name
     .. ":"
     .. types.fields_identity(converter.params)
+    .. #converter.skips
   if not self.registry[key] then
     while self.registry[name] do
       name = name .. "_"
@@ -298,9 +443,20 @@ end
 ---@return string? problem
 function Values:converter(from, to, mode)
   local family = self.expressions.family
-  local key = ("%p %p %s %s"):format(from, to, mode.updates == true, mode.head_only == true)
-  if to.lineage.keyword == "union" or to.lineage == family.table then
-    return nil, ("%s changes, and cannot be converted field by field"):format(to.lineage.name)
+  local key = ("%p %p %s %s %s %p"):format(
+    from,
+    to,
+    mode.updates == true,
+    mode.head_only == true,
+    mode.is_argument == true,
+    self.params[#self.params]
+  )
+  local is_untagged = from.keyword == "union" and not from.chosen_by
+  if is_untagged or to.keyword == "union" and not to.chosen_by or to.lineage == family.table then
+    local advice = to.lineage == family.table and ""
+      or " unless it has chosen_by from its first version on"
+    return nil,
+      ("%s changes, and cannot be converted field by field%s"):format(to.lineage.name, advice)
   elseif not self.planned[key] then
     local is_up = from.version < to.version
     own_fields.require_declarations(
@@ -334,6 +490,9 @@ function Values:presets(type, other)
   local struct, host = struct_within(type), struct_within(other)
   local presets = lists.map(struct and struct.members or {}, function(field)
     ---@cast struct Struct
+    if field.when then
+      return nil
+    end
     local counterpart = nil
     for _, candidate in ipairs(host and host.members or {}) do
       counterpart = candidate.origin == field.origin and candidate or counterpart
@@ -363,16 +522,27 @@ function Values:plan(from, to, mode)
   end
   local conversion, problem = { from = from, to = to, refusals = {} }, nil
   local source, target = types.strip(from), types.strip(to)
-  local both_enums = types.class(from) == "enum" and types.class(to) == "enum"
-  if types.identity(from) == types.identity(to) or was_reported(from) or was_reported(to) then
+  local is_same, is_reinterpreted =
+    types.identity(from) == types.identity(to), meanings.differ(from, to)
+  local other_enum = types.class(from) == "enum" and types.class(to) == "enum" and not is_same
+  if is_same and not is_reinterpreted or was_reported(from) or was_reported(to) then
     conversion.kind = "same"
-  elseif source.to and types.identity(from, true) == types.identity(to, true) then
+  elseif meanings_planner.mapped(self.expressions.family, conversion) then
+    return conversion
+  elseif
+    source.to
+    and not is_reinterpreted
+    and types.identity(from, true) == types.identity(to, true)
+  then
     conversion.kind = "cast"
-  elseif types.is_integer(from) and types.is_integer(to) and not both_enums then
+  elseif types.is_integer(from) and types.is_integer(to) and not other_enum then
     conversion.kind = "integer"
-    conversion.refusals = widens(from, to) and {} or { out_of_range = true }
+    conversion.refusals = (is_same or widens(from, to)) and {} or { out_of_range = true }
+    if is_reinterpreted then
+      meanings_planner.filter(self.expressions.family, conversion, mode)
+    end
   elseif source.count and target.count then
-    conversion.element, problem = self:plan(source.of, target.of, mode)
+    conversion.element, problem = self:plan(source.of, target.of, { updates = mode.updates })
     conversion.updates = mode.updates
     if conversion.element then
       conversion.kind, conversion.converter = "array", conversion.element.converter

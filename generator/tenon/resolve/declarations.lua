@@ -55,7 +55,8 @@ end
 
 ---@param scope Scope
 ---@param declaration Declaration
-function declarations.constant(scope, declaration)
+---@param version integer
+function declarations.constant(scope, declaration, version)
   local parsed = parse_value(scope, declaration, declaration.text)
   if parsed and not parsed.expression then
     scope.diagnostics:error(declaration.at, 'a constant needs a value: "%s = ..."', parsed.name)
@@ -64,6 +65,7 @@ function declarations.constant(scope, declaration)
       name = parsed.name,
       expression = parsed.expression,
       value = scope:evaluate(parsed.expression),
+      since = version,
       doc = declaration.attributes.doc,
       at = declaration.at,
     }
@@ -73,7 +75,7 @@ function declarations.constant(scope, declaration)
   end
 end
 
----A later file may restate an enum to add values: they reach older hosts as plain numbers.
+---A later file may restate an enum to add values, or to remove some.
 ---@param scope Scope
 ---@param declaration Declaration
 ---@param version integer
@@ -91,7 +93,12 @@ function declarations.enum(scope, declaration, version)
   local enumerators = lists.map(declaration.items, function(item)
     return parse_value(scope, declaration, item)
   end)
-  enums.state(scope, enum, enumerators, declaration.at)
+  local site = { version = version, at = declaration.at }
+  enum.missing = declaration.attributes.missing or enum.missing
+  enums.state(scope, enum, enumerators, site)
+  if declaration.attributes.removed then
+    enums.remove(scope, enum, declaration.attributes.removed, site)
+  end
   if #declaration.items == 0 and not restated then
     scope.diagnostics:error(declaration.at, "the enum %s has no values", name)
   end
@@ -153,14 +160,15 @@ function declarations.check_typedefs(scope)
   for _, typedef in ipairs(scope.typedefs) do
     types.each_named(typedef.type, function(named)
       local struct = named.entity.kind == "struct" and named.entity
-      local newest = struct
+      local newest, changed = struct, nil
       while newest and newest.lineage.at_version[newest.version + 1] do
         newest = newest.lineage.at_version[newest.version + 1]
+        changed = (newest.layout == newest or newest.is_reinterpreted) and newest or changed
       end
-      if struct and struct.lineage.scope == scope and newest.layout ~= struct.layout then
+      if struct and struct.lineage.scope == scope and changed then
         local message = "the typedef %s uses %s, which changes in v%d: write the type out instead"
         local name = struct.lineage.name
-        scope.diagnostics:error(typedef.at, message, typedef.name, name, newest.layout.version)
+        scope.diagnostics:error(typedef.at, message, typedef.name, name, changed.version)
       end
     end)
   end

@@ -1,5 +1,6 @@
 -- How a host finds the table: the words symbol, entry, size_member and version_member.
 local declarations = require("tenon.resolve.declarations")
+local meanings = require("tenon.meanings")
 local types = require("tenon.c.types")
 
 local lookup = {}
@@ -81,7 +82,8 @@ local function is_unchanged(family, member)
       return false
     end
   end
-  return not (change.up or change.down or change.max or change.clear)
+  return not (change.up or change.down or change.max or change.clear or change.never_null)
+    and not (change.to_older or change.to_newer or meanings.changed(member.type))
     and member.bits == earlier.bits
     and identity(member.type) == identity(earlier.type)
 end

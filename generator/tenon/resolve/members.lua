@@ -1,6 +1,7 @@
 -- Applies one version's `slot`, `field` and `remove` to the members of the version before.
 local declarations = require("tenon.resolve.declarations")
 local lists = require("tenon.lists")
+local meanings = require("tenon.resolve.meanings")
 local slots = require("tenon.resolve.slots")
 local types = require("tenon.c.types")
 
@@ -15,8 +16,11 @@ local CHANGE_WORDS = {
   "dropped",
   "max",
   "missing",
+  "never_null",
   "returns",
   "strict",
+  "to_newer",
+  "to_older",
   "up",
   "was",
 }
@@ -160,8 +164,24 @@ local function state_field(edit, member, declared)
     member.origin.single = change.length == "1" or nil
     member.length = change.length ~= "1" and change.length or nil
   end
+  if change.values or change.mask then
+    member.values, member.mask = change.values, change.mask
+  end
+  member.when = member.when or change.when and {}
   if member.template.kind == "function" then
     diagnostics:error(member.at, "'%s' is a function: declare it with slot", member.name)
+  elseif change.values and change.mask then
+    diagnostics:error(member.at, "'%s' cannot have both values and mask", member.name)
+  elseif member.when and (edit.is_table or change.strict or change.to_older or change.to_newer) then
+    diagnostics:error(
+      member.at,
+      "an arm is not for the table, and takes no strict, to_older or to_newer"
+    )
+  elseif member.when then
+    return -- whether it needs a default depends on the values of its tag
+  elseif (change.to_older or change.to_newer) and (not member.previous or member.anonymous) then
+    local message = "to_older and to_newer are for a named field that the version before has too"
+    diagnostics:error(member.at, message)
   elseif member.previous and (change.default or change.strict) then
     diagnostics:error(
       member.at,
@@ -195,6 +215,9 @@ local function place(edit, declaration, member, restated)
     index = position(edit, after) + 1
   elseif after then
     names_nothing(edit, declaration, "after", after)
+  end
+  for i = #list, 1, -1 do
+    index = index or member.when and list[i].when and i + 1
   end
   table.insert(list, index or #list + 1, member)
   edit.struct.by_name[member.name] = member
@@ -256,12 +279,17 @@ local function remove(edit, declaration)
   end
   local removal =
     { member = member.previous, version = struct.version, change = change, at = declaration.at }
+  local has_value = type(change.dropped) == "string" or member.when and not change.dropped
   if member.is_slot then
     slots.check_removal(diagnostics, removal)
-  elseif type(change.dropped) ~= "string" or change.missing or change.down or change.returns then
+  elseif not has_value or change.missing or change.down or change.returns then
     local message = "'%s' is removed: add dropped = \"...\", and only that, for the older side"
     diagnostics:error(declaration.at, message, name)
     change.dropped = nil
+  end
+  local arm = member.when and edit.scope.types[member.template.name]
+  if arm and arm.holder then
+    arm.at_version[struct.version] = nil
   end
   member.origin.removal = removal
   table.insert(struct.removed, removal)
@@ -317,6 +345,10 @@ function members.bind(scope, member, version)
   else
     member.type, member.bits = type, scope:bit_width(member.width, type, member.at)
   end
+  for _, holder in ipairs(member.params or { member }) do
+    meanings.mark(member.pinned and member.marked_in or scope, holder, member.at)
+  end
+  member.marked_in = member.marked_in or scope
 end
 
 return members

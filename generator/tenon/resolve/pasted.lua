@@ -5,9 +5,11 @@ local types = require("tenon.c.types")
 
 local pasted = {}
 
-local OF_A_PARAMETER = { "name", "flow", "hold", "length", "single" }
-local OF_A_MEMBER = { "name", "bits", "length", "required", "failure", "refresh", "stub", "doc" }
-local EDITS = { "after", "clear", "down", "max", "up" }
+local OF_A_PARAMETER = { "name", "flow", "hold", "length", "single", "values", "mask" }
+local OF_A_MEMBER =
+  { "name", "bits", "length", "required", "failure", "refresh", "stub", "doc", "values", "mask" }
+local EDITS =
+  { "after", "clear", "down", "max", "never_null", "to_newer", "to_older", "up", "when" }
 
 ---@param a table
 ---@param b table
@@ -52,7 +54,10 @@ local function check_order(struct, listed, is_whole, only_new)
   for i = #listed, 1, -1 do
     local member = listed[i]
     local is_placed = member.change.after ~= nil
-    if not is_placed and earliest and place[member] > place[earliest] then
+    local is_late = earliest
+      and place[member] > place[earliest]
+      and not (member.when and earliest.when)
+    if not is_placed and earliest and is_late then
       local after = not is_whole and '"..."' or i > 1 and ("%q"):format(listed[i - 1].name)
       if not (only_new and member.previous) then
         struct.lineage.scope.diagnostics:error(
@@ -92,7 +97,7 @@ function pasted.check(struct, is_table)
     )
   end
   local is_whole = #listed == #struct.members
-  if struct.lineage.keyword ~= "union" and (is_whole or repeated > 0 or not is_table) then
+  if struct.keyword ~= "union" and (is_whole or repeated > 0 or not is_table) then
     check_order(struct, listed, is_whole, not is_whole and repeated == 0)
   end
 end

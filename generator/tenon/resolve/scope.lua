@@ -9,6 +9,8 @@ local types = require("tenon.c.types")
 ---@field name string
 ---@field expression? string
 ---@field value? integer nil if it is not an integer
+---@field since integer the first version that has it
+---@field removed_in? integer
 ---@field doc? string
 ---@field at Position
 
@@ -17,6 +19,8 @@ local types = require("tenon.c.types")
 ---@field name string as written, perhaps with `enum ` or {N}
 ---@field enumerators Constant[]
 ---@field since integer
+---@field scope Scope
+---@field missing? "unsupported"|"succeed" for a call with a value that the other version lacks
 ---@field size integer
 ---@field align integer
 ---@field doc? string
@@ -114,6 +118,7 @@ end
 function Scope:add_enum(name, version, at)
   local enum =
     { kind = "enum", name = name, enumerators = {}, since = version, size = 4, align = 4, at = at }
+  enum.scope = self
   self:add("types", name, enum)
   table.insert(self.enums, enum)
   return enum
@@ -214,7 +219,7 @@ function Scope:hoist(template, site)
     local first = template.enumerators[1].name
     local name = ("tenon_%s_t"):format(first:lower())
     local enum = self.types[name] or self:add_enum(name, site.version, site.at)
-    enums.state(self, enum, template.enumerators, site.at)
+    enums.state(self, enum, template.enumerators, site)
     self.hoisted[template] = lists.copy(template, { kind = "named", name = name })
     self.hoisted[template].enumerators = nil
   end
@@ -263,6 +268,7 @@ function Scope:bind(template, site)
       return { name = field.name, type = bound, bits = self:bit_width(field.width, bound, site.at) }
     end)
   end
+  type.scope, type.version = self, site.version
   self:bind_attributes(type, site.at)
   return type
 end

@@ -113,6 +113,7 @@ local function match(diagnostics, slot)
       param.flow, param.hold, param.single =
         old.flow, old.hold, not param.length and old.single or nil
       param.length = param.length or old.length and Tokens.rename(old.length, new_name)
+      param.values, param.mask = old.values, old.mask
     end
     return param
   end)
@@ -129,6 +130,7 @@ local function check_restated(diagnostics, slot)
   named(diagnostics, slot.at, "strict", change.strict, either, "a new or dropped parameter" .. of)
   named(diagnostics, slot.at, "max", change.max, slot.params, "a parameter" .. of)
   named(diagnostics, slot.at, "clear", change.clear, slot.params, "a parameter" .. of)
+  named(diagnostics, slot.at, "never_null", change.never_null, slot.params, "a parameter" .. of)
   if change.missing then
     diagnostics:error(
       slot.at,
@@ -150,7 +152,7 @@ local function check_new(diagnostics, slot)
     outputs(slot),
     "an output of " .. slot.name
   )
-  for _, word in ipairs { "clear", "down", "dropped", "max", "strict" } do
+  for _, word in ipairs { "clear", "down", "dropped", "max", "never_null", "strict" } do
     if change[word] then
       diagnostics:error(slot.at, "%s is for a restated slot, and %s is new", word, slot.name)
     end
@@ -211,6 +213,21 @@ local function declare_pointers(diagnostics, slot)
   end
 end
 
+---@param diagnostics Diagnostics
+---@param slot Member
+local function declare_meanings(diagnostics, slot)
+  local values, mask, what =
+    slot.change.values or {}, slot.change.mask or {}, "a parameter of " .. slot.name
+  for _, word in ipairs { "values", "mask" } do
+    for _, param in ipairs(named(diagnostics, slot.at, word, slot.change[word], slot.params, what)) do
+      param.values, param.mask = values[param.name], mask[param.name]
+      if param.values and param.mask then
+        diagnostics:error(slot.at, "'%s' cannot have both values and mask", param.name)
+      end
+    end
+  end
+end
+
 ---Completes a slot that this version states.
 ---@param diagnostics Diagnostics
 ---@param slot Member
@@ -228,6 +245,7 @@ function slots.state(diagnostics, slot, declared, is_later)
   end
   match(diagnostics, slot)
   declare_pointers(diagnostics, slot)
+  declare_meanings(diagnostics, slot)
   for _, word in ipairs { "failure", "refresh", "stub" } do
     if change[word] ~= nil then
       slot[word] = change[word]
@@ -278,8 +296,8 @@ end
 ---@param slot Member
 ---@param type CType its function type, bound
 function slots.bind(diagnostics, slot, type)
-  slot.type, slot.returns, slot.variadic =
-    { kind = "pointer", to = type }, type.returns, type.variadic
+  slot.type = { kind = "pointer", to = type, version = type.version }
+  slot.returns, slot.variadic = type.returns, type.variadic
   local earlier = slot.previous
   if earlier and types.class(earlier.returns) ~= types.class(slot.returns) then
     slot.failure = slot.change.failure

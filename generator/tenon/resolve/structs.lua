@@ -1,4 +1,5 @@
 -- Follows each struct, and the table, from version to version.
+local arms = require("tenon.resolve.arms")
 local declarations = require("tenon.resolve.declarations")
 local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
@@ -17,6 +18,7 @@ local function instantiate(lineage, version)
   struct.members = previous and lists.map(previous.members, members.carry) or {}
   struct.by_name = lists.by_name(struct.members)
   struct.previous, struct.layout = previous, previous and previous.layout or struct
+  struct.keyword, struct.chosen_by = (previous or lineage).keyword, previous and previous.chosen_by
   lineage.at_version[version] = struct
   lineage.first = lineage.first or struct
   return struct
@@ -27,7 +29,9 @@ end
 ---@param version integer
 function structs.advance(scope, version)
   for _, lineage in ipairs(scope.lineages) do
-    instantiate(lineage, version)
+    if lineage.at_version[version - 1] then
+      instantiate(lineage, version)
+    end
   end
 end
 
@@ -45,7 +49,13 @@ function structs.declare(scope, declaration, text, version)
     return nil
   elseif lineage and lineage.kind == "lineage" and lineage.first.version < version then
     lineage.doc = declaration.attributes.doc or lineage.doc
-    return lineage.at_version[version]
+    local struct = lineage.at_version[version]
+    if not struct then
+      scope.diagnostics:error(declaration.at, "%s went with its arm, in an earlier version", name)
+    elseif struct.chosen_by and not lineage.tag then
+      struct.keyword = keyword
+    end
+    return struct
   elseif tag and not declarations.type_name(scope, declaration, keyword .. " " .. tag, keyword) then
     return nil
   end
@@ -75,6 +85,7 @@ end
 ---@param struct Struct
 ---@param declaration Declaration
 function structs.name_own_members(struct, declaration)
+  struct.chosen_by = declaration.attributes.chosen_by or struct.chosen_by
   for _, word in ipairs { "size_member", "version_member" } do
     local name = declaration.attributes[word]
     if name and not struct.by_name[name] then
@@ -98,7 +109,8 @@ local function find_changed(current)
     for _, struct in ipairs(current) do
       if struct.previous and struct.layout ~= struct then
         earlier[struct] = earlier[struct] or types.fields_identity(struct.previous.members)
-        if struct.removed[1] or types.fields_identity(struct.members) ~= earlier[struct] then
+        local is_reshaped = struct.removed[1] or struct.keyword ~= struct.previous.keyword
+        if is_reshaped or types.fields_identity(struct.members) ~= earlier[struct] then
           struct.layout, struct.lineage.versioned, found = struct, true, true
         end
       end
@@ -119,17 +131,24 @@ local function report_layout(struct, problem)
   struct.lineage.scope.diagnostics:error(culprit.at, "%s", problem)
 end
 
+---@param scope Scope
+---@param version integer
+---@return Struct[] all that the version has, the table first
+function structs.at(scope, version)
+  return lists.map(scope.lineages, function(lineage)
+    return lineage.at_version[version]
+  end)
+end
+
 ---Binds, compares and lays out every struct of a version, once all are edited.
 ---@param scope Scope
 ---@param version integer
 ---@param table_struct Struct
 ---@return integer count of members
 function structs.finish(scope, version, table_struct)
-  local count = 0
-  local current = lists.map(scope.lineages, function(lineage)
-    return lineage.at_version[version]
-  end)
+  local count, current = 0, structs.at(scope, version)
   for _, struct in ipairs(current) do
+    arms.settle(struct)
     for _, member in ipairs(struct.members) do
       members.bind(scope, member, version)
     end

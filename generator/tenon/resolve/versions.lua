@@ -1,6 +1,8 @@
 -- Resolves one version: its file's declarations, on top of the version before.
+local arms = require("tenon.resolve.arms")
 local declarations = require("tenon.resolve.declarations")
 local lists = require("tenon.lists")
+local meanings = require("tenon.resolve.meanings")
 local members = require("tenon.resolve.members")
 local structs = require("tenon.resolve.structs")
 
@@ -45,25 +47,52 @@ local function inherit(family, struct, edits)
   struct.layout = source.layout
 end
 
+---Declares a struct and the types of its arms, and lists the edits to each.
+---@param family Family
+---@param declaration Declaration
+---@param version Version
+---@param edits { struct: Struct, declaration: Declaration }[]
+---@return Struct?
+local function declare_struct(family, declaration, version, edits)
+  local struct = structs.declare(family.scope, declaration, declaration.text, version.number)
+  if struct == version.table then
+    local message = "the table's members are stated at the top level"
+    return family.scope.diagnostics:error(declaration.at, message)
+  elseif not struct then
+    return nil
+  end
+  local items = lists.map(declaration.items, function(item)
+    if item.word ~= "arm" then
+      return item
+    end
+    local type, field = arms.expand(struct, item)
+    local inner = type and declare_struct(family, type, version, edits)
+    if inner then
+      inner.lineage.holder = struct.lineage
+      return field
+    end
+  end)
+  table.insert(edits, { struct = struct, declaration = lists.copy(declaration, { items = items }) })
+  return struct
+end
+
 ---@param family Family
 ---@param version Version
 ---@param list Declaration[]
 local function edit_structs(family, version, list)
-  local scope, stated = family.scope, {}
-  local edits = lists.map(having(list, "struct", "union"), function(declaration)
-    local struct = structs.declare(scope, declaration, declaration.text, version.number)
-    if struct == version.table then
-      scope.diagnostics:error(declaration.at, "the table's members are stated at the top level")
-    elseif struct then
-      stated[struct] = stated[struct] or {}
-      return { struct = struct, declaration = declaration }
-    end
-  end)
+  local scope, stated, edits = family.scope, {}, {}
+  for _, declaration in ipairs(having(list, "struct", "union")) do
+    declare_struct(family, declaration, version, edits)
+  end
+  for _, declaration in ipairs(having(list, "arm")) do
+    scope.diagnostics:error(declaration.at, "an arm belongs inside a struct or a union")
+  end
   for _, declaration in ipairs(having(list, "constant", "enum", "external", "typedef")) do
     declarations[declaration.word](scope, declaration, version.number)
   end
   for _, edit in ipairs(edits) do
     local struct = edit.struct
+    stated[struct] = stated[struct] or {}
     members.edit({
       scope = scope,
       struct = struct,
@@ -159,6 +188,11 @@ function versions.resolve(family, file, list, required)
   end
   local count = structs.finish(scope, file.number, struct)
   read_converts(family, version, list)
+  local current = structs.at(scope, file.number)
+  for _, declaration in ipairs(having(list, "strings", "renumber")) do
+    meanings.map(scope, declaration, current)
+  end
+  meanings.find_reinterpreted { table.unpack(current, 2) }
 
   for _, declaration in ipairs(having(list, "verbatim")) do
     table.insert(family.verbatim, declaration.text)

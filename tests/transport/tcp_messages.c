@@ -177,6 +177,26 @@ static void a_peer_that_leaves_in_mid_message_is_lost(void **state)
     block_free(to);
 }
 
+/* The kernel may be told to keep little unsent, but not for a peer that has stopped receiving. */
+static void sends_finish_into_the_whole_buffer(void **state)
+{
+    (void)state;
+    setenv("NCCL_SOCKET_SNDBUF", "200000", 1);
+    setenv("NCCL_SOCKET_RCVBUF", "8192", 1);
+    ask_for("0", "1");
+    unsetenv("NCCL_SOCKET_SNDBUF");
+    unsetenv("NCCL_SOCKET_RCVBUF");
+    pair_t pair = pair_open(NULL);
+    block_t block = block_new(70000, 1);
+    job_t send;
+    for (int i = 0; i < 3; i++) {
+        post(pair.near, &send, TRANSPORT_SEND, block_part(block, 0, block.size, 0));
+        assert_int_equal(pair_finish((pair_t){.near = pair.near}, &send), TRANSPORT_OK);
+    }
+    pair_close(pair);
+    block_free(block);
+}
+
 static void early_messages_outlive_their_sender(void **state)
 {
     (void)state;
@@ -286,6 +306,7 @@ int main(void)
         RIG_TEST(the_listener_follows_the_caller),
         RIG_TEST(threads_help_where_cores_are_spare),
         RIG_TEST(a_peer_that_leaves_in_mid_message_is_lost),
+        RIG_TEST(sends_finish_into_the_whole_buffer),
         RIG_TEST(early_messages_outlive_their_sender),
         RIG_TEST(a_tag_that_runs_ahead_is_held_back),
         RIG_TEST(more_receives_than_offers_can_be_open),

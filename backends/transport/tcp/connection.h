@@ -10,6 +10,7 @@
 
 #include "backends/transport/ops.h"
 #include "backends/transport/tcp/paths.h"
+#include "backends/transport/tcp/unsent.h"
 #include "backends/transport/tcp/wire.h"
 
 typedef struct pacing pacing_t;
@@ -30,6 +31,7 @@ typedef struct {
     answer_t *answers;  /* a ring of GET_WINDOW, made for the first get */
     unsigned answers_begun;
     unsigned answers_sent;
+    unsent_t unsent;
 } output_t;
 
 /* Bytes that were read ahead. It holds the largest packet whole. */

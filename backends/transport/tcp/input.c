@@ -305,9 +305,9 @@ static void fail_to_receive(transport_connection_t *connection, int error)
 static void fail_to_read(transport_connection_t *connection, ssize_t result)
 {
     /* What the peer sent before it closed may still be on the other paths, or set aside. */
-    if (result == 0 && connection->in.missing == 0 &&
-        (matching_has_backlog(connection) ||
-         (connection->paths && !paths_are_idle(connection->paths, INWARD))))
+    bool has_stripes = connection->paths && !paths_are_idle(connection->paths, INWARD);
+    if (result == 0 &&
+        (has_stripes || (connection->in.missing == 0 && matching_has_backlog(connection))))
         return;
     bool is_idle = !expects_input(connection) && !has_output(connection) &&
                    !connection->striped.first && connection->in.missing == 0 &&

@@ -303,6 +303,9 @@ static size_t write_frames(transport_connection_t *connection)
                             "a region was deregistered while the peer was getting from it");
         else if (sent < 0 && errno != EAGAIN && errno != EINTR)
             fail_to_write(connection, errno);
+        if (!connection->group && !connection->paths)
+            unsent_adjust(&connection->out.unsent, connection->call.link.fd, batch.bytes,
+                          sent > 0 ? (size_t)sent : 0);
         if (sent <= 0)
             break;
         wrote += (size_t)sent;

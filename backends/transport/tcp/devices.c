@@ -19,7 +19,7 @@ enum {
     VENDOR_GOOGLE = 0x1ae0,
     AUTOMATIC = -2, /* as a number of threads or sockets */
 
-    USUAL_LARGEST_WHOLE = 8192,
+    USUAL_LARGEST_WHOLE = 128,
     USUAL_SMALLEST_STRIPE = 65536,
 };
 

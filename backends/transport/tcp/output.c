@@ -50,10 +50,10 @@ static void enqueue(op_queue_t *queue, transport_op_t *op, frame_type_t type)
 }
 
 /* False if there is no room for its stripes yet. */
-static bool deal_stripes(paths_t *paths, transport_op_t *send)
+static bool deal_stripes(paths_t *paths, transport_op_t *send, bool is_lone)
 {
     stripe_t message = {send->buffers->data, send->buffers->size};
-    size_t stripe_size = paths_stripe_size(paths, message.size);
+    size_t stripe_size = paths_stripe_size(paths, message.size, is_lone);
     if (stripe_size == 0)
         return true;
     if (!paths_have_room(paths, OUTWARD))
@@ -72,8 +72,9 @@ static void release_held(transport_connection_t *connection)
         frame_type_t type = type_of(out->held.first);
         if (type == FRAME_GET && out->open_gets == GET_WINDOW)
             return;
+        bool is_lone = !out->writing.first && !out->held.first->next;
         if (type == FRAME_MESSAGE && connection->paths &&
-            !deal_stripes(connection->paths, out->held.first))
+            !deal_stripes(connection->paths, out->held.first, is_lone))
             return;
         out->open_gets += type == FRAME_GET;
         queue_push(&out->writing, queue_pop(&out->held));

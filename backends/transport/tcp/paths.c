@@ -11,6 +11,10 @@
 
 enum {
     WINDOW = 32, /* messages under way in each direction; each has at most a stripe on a path */
+    /* A second socket would add much to the latency of a message as small as this. */
+    LARGEST_LONE = 8 << 10,
+    /* Small messages share a path's turn, and so its system calls, until they come to this. */
+    TURN_BYTES = 32 << 10,
     /* A smaller message has been copied before a sleeping thread could wake. */
     HELPED_FROM = 256 << 10,
 };
@@ -41,6 +45,7 @@ typedef struct {
     unsigned started;
     unsigned finished;
     unsigned next_path;
+    size_t turn_bytes;
 } flow_t;
 
 struct paths {
@@ -84,9 +89,10 @@ handshake_call_t *paths_call(paths_t *paths, unsigned index)
     return &paths->each[index - 1].call;
 }
 
-size_t paths_stripe_size(const paths_t *paths, size_t size)
+size_t paths_stripe_size(const paths_t *paths, size_t size, bool is_lone)
 {
-    if (size <= paths->striping->largest_whole)
+    if (size <= paths->striping->largest_whole ||
+        (size <= LARGEST_LONE && is_lone && paths_are_idle(paths, OUTWARD)))
         return 0;
     return stripe_size(size, paths->count, paths->striping->smallest_stripe);
 }
@@ -208,7 +214,11 @@ stripe_t paths_start(paths_t *paths, direction_t direction, stripe_t message, si
             own = stripe;
         }
     }
-    flow->next_path = (flow->next_path + entry->stripe_count) % paths->count;
+    flow->turn_bytes += message.size;
+    if (entry->stripe_count > 1 || flow->turn_bytes >= TURN_BYTES) {
+        flow->next_path = (flow->next_path + entry->stripe_count) % paths->count;
+        flow->turn_bytes = 0;
+    }
     if (message.size >= HELPED_FROM)
         call_for_help(paths);
     return own;

@@ -1,8 +1,7 @@
 /*
- * The sockets of a connection after its first. They carry no frames, only stripes of large
- * messages. Stripes are dealt to the paths in turn, the first socket included, so both ends know
- * from a message's header where each of its bytes travels. Messages finish in the order of their
- * start.
+ * The sockets of a connection after its first. They carry no frames, only stripes of messages.
+ * Stripes are dealt to the paths in turn, the first socket included, so both ends know from a
+ * message's header where each of its bytes travels. Messages finish in the order of their start.
  */
 #ifndef TENON_BACKENDS_TRANSPORT_TCP_PATHS_H
 #define TENON_BACKENDS_TRANSPORT_TCP_PATHS_H
@@ -38,7 +37,7 @@ unsigned paths_count(const paths_t *paths);
 handshake_call_t *paths_call(paths_t *paths, unsigned index);
 
 /* The size of the stripes to send a message in, or 0 if it is better sent whole. */
-size_t paths_stripe_size(const paths_t *paths, size_t size);
+size_t paths_stripe_size(const paths_t *paths, size_t size, bool is_lone);
 
 bool paths_have_room(const paths_t *paths, direction_t direction);
 bool paths_are_idle(const paths_t *paths, direction_t direction);

@@ -1,5 +1,4 @@
-/* Reads NCCL's environment variables as NCCL does, so that a setting which it accepts works here.
- */
+/* Reads NCCL's environment variables as NCCL does, so that what it accepts works here. */
 #ifndef TENON_BACKENDS_TRANSPORT_VARIABLES_H
 #define TENON_BACKENDS_TRANSPORT_VARIABLES_H
 

@@ -28,8 +28,7 @@ void machine_await_link(const char *name);
 /* Runs a shell command, which has to succeed. */
 __attribute__((format(printf, 1, 2))) void machine_run(const char *format, ...);
 
-/* Applies an nftables rule to what arrives at this machine, until MACHINE_HEAL. It has a counter.
- */
+/* Applies an nftables rule with a counter to what arrives at this machine, until MACHINE_HEAL. */
 void machine_filter(const char *rule);
 
 /* A shell command that fails unless the rule has met a packet, and then removes it. */

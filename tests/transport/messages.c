@@ -125,8 +125,7 @@ static void a_message_that_does_not_fit_is_cut_or_fails_both_ends(void **state)
     }
 }
 
-/* Ranks that share a connection, as under NCCL's PXN: each has a tag, and a message for each step.
- */
+/* Ranks that share a connection, as under PXN: each has a tag, and a message for each step */
 
 enum {
     RANKS = 3,

@@ -96,7 +96,8 @@ static void every_path_carries_its_share(void **state)
     static const struct {
         size_t count, size;
         int busy_paths;
-    } cases[] = {{1, 5 * 100000UL, 5}, {100, 10000, 5}, {600, 2000, 5}, {600, 128, 1}, {1, 8192, 1}};
+    } cases[] = {
+        {1, 5 * 100000UL, 5}, {100, 10000, 5}, {600, 2000, 5}, {600, 128, 1}, {1, 8192, 1}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         pair_t pair = pair_open(NULL);
         stream(pair, cases[i].count, cases[i].size);

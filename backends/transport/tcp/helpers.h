@@ -6,8 +6,7 @@
 
 typedef struct helpers helpers_t;
 
-/* One turn of one helper. Fills in the sockets to wait for, fewer than MAX_PATHS, and counts them.
- */
+/* One turn of one helper. Fills in the sockets to wait for, under MAX_PATHS, and counts them. */
 typedef unsigned helper_work_t(void *context, unsigned helper, unsigned helper_count,
                                struct pollfd *waits);
 

@@ -31,6 +31,11 @@ extern "C" {
 #define NCCL_GIN_SIGNAL_OP_INC 1
 #define NCCL_GIN_SIGNAL_OP_ADD 2
 
+typedef enum {
+    NCCL_GIN_BARRIER_DEFAULT = 0,
+    NCCL_GIN_BARRIER_SIGNAL_EFFICIENT = 1,
+} ncclGinBarrierOptions_t;
+
 /* Version 11. */
 
 typedef struct {
@@ -217,6 +222,60 @@ typedef struct {
     ncclResult_t (*queryLastError)(void *ginCtx, bool *hasError);
     ncclResult_t (*finalize)(void *ctx);
 } ncclGin_v14_t;
+
+/* Version 15. */
+
+typedef struct {
+    int nSignals;
+    int nCounters;
+    int nContexts;
+    /* 0 leaves it to the plugin. */
+    int queueDepth;
+    /* INT_MIN if it is not set. */
+    int trafficClass;
+    /* The layout of the GPU's context that the application was compiled for. */
+    int backendVersion;
+    /* The ranks that have to be reachable, sorted. It is freed after createContext. */
+    int *peerArray;
+    /* 0 means no peers. */
+    int peerArrayCount;
+} ncclGinConfig_v15_t;
+
+typedef struct {
+    bool supportsStrongSignals;
+    bool supportsVASignals;
+    ncclGinBarrierOptions_t barrierOptions;
+} ncclGinProperties_v15_t;
+
+typedef struct {
+    const char *name;
+    /* Makes one communicator's context. The plugin may fill in its table now. */
+    ncclResult_t (*init)(void **ctx, uint64_t commId, ncclDebugLogger_t logFunction);
+    ncclResult_t (*devices)(int *ndev);
+    ncclResult_t (*getGinProperties)(ncclGinProperties_v15_t *ginProps);
+    /* Device 0's netDeviceType says who drives transfers: a CPU thread (GIN_PROXY), or the GPU. */
+    ncclResult_t (*getProperties)(int dev, ncclNetProperties_v12_t *props);
+    ncclResult_t (*listen)(void *ctx, int dev, void *handle, void **listenComm);
+    /* Joins all ranks, and waits for them until *abortFlag is not 0. The flag outlives the comm. */
+    ncclResult_t (*connect)(void *ctx, void **handles, int nranks, int rank, void *listenComm,
+                            void **collComm, volatile uint32_t *abortFlag);
+    /* Makes nContexts queues to each peer. In proxy mode devHandle may be NULL. */
+    ncclResult_t (*createContext)(void *collComm, ncclGinConfig_v15_t *config, void **ginCtx,
+                                  ncclNetDeviceHandle_v11_t **devHandle);
+    /* Registers a region. All ranks do so together, in the same order. */
+    ncclResult_t (*regMrSym)(void *collComm, void *data, size_t size, int type, uint64_t mrFlags,
+                             void **mhandle, void **ginHandle);
+    ncclResult_t (*regMrSymDmaBuf)(void *collComm, void *data, size_t size, int type,
+                                   uint64_t offset, int fd, uint64_t mrFlags, void **mhandle,
+                                   void **ginHandle);
+    ncclResult_t (*deregMrSym)(void *collComm, void *mhandle);
+    ncclResult_t (*destroyContext)(void *ginCtx);
+    ncclResult_t (*closeColl)(void *collComm);
+    ncclResult_t (*closeListen)(void *listenComm);
+    ncclResult_t (*ginProgress)(void *ginCtx);
+    ncclResult_t (*queryLastError)(void *ginCtx, bool *hasError);
+    ncclResult_t (*finalize)(void *ctx);
+} ncclGin_v15_t;
 
 #endif
 
@@ -652,11 +711,13 @@ typedef ncclGin_v11_t tenon_nccl_gin_v11_t;
 typedef ncclGin_v12_t tenon_nccl_gin_v12_t;
 typedef ncclGin_v13_t tenon_nccl_gin_v13_t;
 typedef ncclGin_v14_t tenon_nccl_gin_v14_t;
+typedef ncclGin_v15_t tenon_nccl_gin_v15_t;
 #else
 typedef struct { void *words[19]; } tenon_nccl_gin_v11_t;
 typedef struct { void *words[19]; } tenon_nccl_gin_v12_t;
 typedef struct { void *words[21]; } tenon_nccl_gin_v13_t;
 typedef struct { void *words[17]; } tenon_nccl_gin_v14_t;
+typedef struct { void *words[17]; } tenon_nccl_gin_v15_t;
 #endif
 
 extern TENON_HIDDEN const tenon_family_t tenon_family_nccl_gin;
@@ -786,11 +847,51 @@ extern TENON_HIDDEN const tenon_layer_t tenon_layer_nccl_gin;
     TENON_LAYOUT_ncclGinConfig_v14_t(ncclGinConfig_v14_t) \
     TENON_LAYOUT_ncclGinProperties_v14_t(ncclGinProperties_v14_t)
 
+#define TENON_LAYOUT_ncclGin_v15_t(T) \
+    TENON_SIZE(T, 136) \
+    TENON_MEMBER(T, name, 0, 8) \
+    TENON_MEMBER(T, init, 8, 8) \
+    TENON_MEMBER(T, devices, 16, 8) \
+    TENON_MEMBER(T, getGinProperties, 24, 8) \
+    TENON_MEMBER(T, getProperties, 32, 8) \
+    TENON_MEMBER(T, listen, 40, 8) \
+    TENON_MEMBER(T, connect, 48, 8) \
+    TENON_MEMBER(T, createContext, 56, 8) \
+    TENON_MEMBER(T, regMrSym, 64, 8) \
+    TENON_MEMBER(T, regMrSymDmaBuf, 72, 8) \
+    TENON_MEMBER(T, deregMrSym, 80, 8) \
+    TENON_MEMBER(T, destroyContext, 88, 8) \
+    TENON_MEMBER(T, closeColl, 96, 8) \
+    TENON_MEMBER(T, closeListen, 104, 8) \
+    TENON_MEMBER(T, ginProgress, 112, 8) \
+    TENON_MEMBER(T, queryLastError, 120, 8) \
+    TENON_MEMBER(T, finalize, 128, 8)
+#define TENON_LAYOUT_ncclGinConfig_v15_t(T) \
+    TENON_SIZE(T, 40) \
+    TENON_MEMBER(T, nSignals, 0, 4) \
+    TENON_MEMBER(T, nCounters, 4, 4) \
+    TENON_MEMBER(T, nContexts, 8, 4) \
+    TENON_MEMBER(T, queueDepth, 12, 4) \
+    TENON_MEMBER(T, trafficClass, 16, 4) \
+    TENON_MEMBER(T, backendVersion, 20, 4) \
+    TENON_MEMBER(T, peerArray, 24, 8) \
+    TENON_MEMBER(T, peerArrayCount, 32, 4)
+#define TENON_LAYOUT_ncclGinProperties_v15_t(T) \
+    TENON_SIZE(T, 8) \
+    TENON_MEMBER(T, supportsStrongSignals, 0, 1) \
+    TENON_MEMBER(T, supportsVASignals, 1, 1) \
+    TENON_MEMBER(T, barrierOptions, 4, 4)
+#define TENON_nccl_gin_LAYOUT_15 \
+    TENON_LAYOUT_ncclGin_v15_t(ncclGin_v15_t) \
+    TENON_LAYOUT_ncclGinConfig_v15_t(ncclGinConfig_v15_t) \
+    TENON_LAYOUT_ncclGinProperties_v15_t(ncclGinProperties_v15_t)
+
 #ifndef TENON_nccl_gin_OWN_TYPES
 TENON_nccl_gin_LAYOUT_11
 TENON_nccl_gin_LAYOUT_12
 TENON_nccl_gin_LAYOUT_13
 TENON_nccl_gin_LAYOUT_14
+TENON_nccl_gin_LAYOUT_15
 #endif
 
 /* For TENON_EXPORT: each version's table and symbol, and which versions it offers. */
@@ -798,10 +899,12 @@ TENON_nccl_gin_LAYOUT_14
 #define TENON_nccl_gin_V12(X) X(nccl_gin, 12, ncclGin_v12_t, ncclGinPlugin_v12)
 #define TENON_nccl_gin_V13(X) X(nccl_gin, 13, ncclGin_v13_t, ncclGinPlugin_v13)
 #define TENON_nccl_gin_V14(X) X(nccl_gin, 14, ncclGin_v14_t, ncclGinPlugin_v14)
+#define TENON_nccl_gin_V15(X) X(nccl_gin, 15, ncclGin_v15_t, ncclGinPlugin_v15)
 #define TENON_nccl_gin_FROM_11(X) TENON_nccl_gin_V11(X) TENON_nccl_gin_FROM_12(X)
 #define TENON_nccl_gin_FROM_12(X) TENON_nccl_gin_V12(X) TENON_nccl_gin_FROM_13(X)
 #define TENON_nccl_gin_FROM_13(X) TENON_nccl_gin_V13(X) TENON_nccl_gin_FROM_14(X)
-#define TENON_nccl_gin_FROM_14(X) TENON_nccl_gin_V14(X)
+#define TENON_nccl_gin_FROM_14(X) TENON_nccl_gin_V14(X) TENON_nccl_gin_FROM_15(X)
+#define TENON_nccl_gin_FROM_15(X) TENON_nccl_gin_V15(X)
 #define TENON_nccl_gin_ALL(X, own) TENON_nccl_gin_FROM_11(X)
 #define TENON_nccl_gin_EXPORT TENON_EXPORT_DATA_
 

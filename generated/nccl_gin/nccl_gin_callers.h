@@ -10,7 +10,7 @@
 #include "runtime/module/caller.h"
 
 #define TENON_FACT_proxies_have_contexts \
-    ((int64_t[]){0, 0, 1, 1})[tenon_callee_version() - 11]
+    ((int64_t[]){0, 0, 1, 1, 1})[tenon_callee_version() - 11]
 
 typedef struct {
     char tenon_none;
@@ -28,7 +28,7 @@ static inline int64_t tenon_call_init(tenon_arguments_of_init tenon_given)
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         uint64_t commId = (uint64_t)tenon_given.commId;
         ncclDebugLogger_t logFunction = tenon_given.logFunction;
         void **ctx = tenon_given.ctx != (void **)TENON_UNSET
@@ -62,7 +62,7 @@ static inline int64_t tenon_call_devices(tenon_arguments_of_devices tenon_given)
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         int *ndev = tenon_given.ndev != (int *)TENON_UNSET
             ? tenon_given.ndev : tenon_scratch(sizeof *ndev, "`ndev`");
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ndev), {0}};
@@ -88,7 +88,7 @@ typedef struct {
     .props = (const void *)TENON_UNSET
 #define TENON_NAME_OF_getProperties "getProperties"
 #define TENON_TYPE_OF_getProperties_props \
-    ((int[]){7, 7, 12, 12})[tenon_callee_version() - 11]
+    ((int[]){7, 7, 12, 12, 12})[tenon_callee_version() - 11]
 
 static inline int64_t tenon_call_getProperties(tenon_arguments_of_getProperties tenon_given)
 {
@@ -107,7 +107,7 @@ static inline int64_t tenon_call_getProperties(tenon_arguments_of_getProperties 
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 13: case 14: {
+    case 13: case 14: case 15: {
         int dev = (int)tenon_given.dev;
         ncclNetProperties_v12_t *props = tenon_given.props != (const void *)TENON_UNSET
             ? (ncclNetProperties_v12_t *)tenon_given.props : tenon_scratch(sizeof *props, "`props`");
@@ -143,7 +143,7 @@ static inline int64_t tenon_call_listen(tenon_arguments_of_listen tenon_given)
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *ctx = tenon_given.ctx;
         int dev = (int)tenon_given.dev;
         void *handle = tenon_given.handle != (void *)TENON_UNSET
@@ -176,6 +176,7 @@ typedef struct {
     void **collComm;
     int64_t nConnections;
     int64_t queueDepth;
+    volatile uint32_t *abortFlag;
 } tenon_arguments_of_connect;
 #define TENON_UNSET_IN_connect \
     .tenon_none = 0, \
@@ -256,6 +257,28 @@ static inline int64_t tenon_call_connect(tenon_arguments_of_connect tenon_given)
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
+    case 15: {
+        void *ctx = tenon_given.ctx;
+        void **handles = tenon_given.handles;
+        int nranks = (int)tenon_given.nranks;
+        int rank = (int)tenon_given.rank;
+        void *listenComm = tenon_given.listenComm;
+        volatile uint32_t *abortFlag = tenon_given.abortFlag;
+        void **collComm = tenon_given.collComm != (void **)TENON_UNSET
+            ? tenon_given.collComm : tenon_scratch(sizeof *collComm, "`collComm`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ctx),
+                                                    TENON_ARGUMENT(ADDRESS, handles),
+                                                    TENON_ARGUMENT(SIGNED, nranks),
+                                                    TENON_ARGUMENT(SIGNED, rank),
+                                                    TENON_ARGUMENT(ADDRESS, listenComm),
+                                                    TENON_ARGUMENT(ADDRESS, collComm),
+                                                    TENON_ARGUMENT(ADDRESS, abortFlag), {0}};
+        typedef __typeof__(((ncclGin_v15_t *)0)->connect) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("connect", tenon_arguments);
+        tenon_result = tenon_own(ctx, handles, nranks, rank, listenComm, collComm, abortFlag);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
     default:
         tenon_no_slot("connect");
     }
@@ -278,9 +301,9 @@ typedef struct {
     .devHandle = (const void *)TENON_UNSET, \
     .nContexts = (int64_t)TENON_UNSET
 #define TENON_NAME_OF_createContext "createContext"
-#define TENON_TYPE_OF_createContext_devHandle 16
+#define TENON_TYPE_OF_createContext_devHandle 19
 #define TENON_TYPE_OF_createContext_config \
-    ((int[]){-1, -1, 13, 15})[tenon_callee_version() - 11]
+    ((int[]){-1, -1, 13, 15, 18})[tenon_callee_version() - 11]
 
 static inline int64_t tenon_call_createContext(tenon_arguments_of_createContext tenon_given)
 {
@@ -362,6 +385,23 @@ static inline int64_t tenon_call_createContext(tenon_arguments_of_createContext 
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
+    case 15: {
+        void *collComm = tenon_given.collComm;
+        ncclGinConfig_v15_t *config = (ncclGinConfig_v15_t *)tenon_given.config;
+        void **ginCtx = tenon_given.ginCtx != (void **)TENON_UNSET
+            ? tenon_given.ginCtx : tenon_scratch(sizeof *ginCtx, "`ginCtx`");
+        ncclNetDeviceHandle_v11_t **devHandle = tenon_given.devHandle != (const void *)TENON_UNSET
+            ? (ncclNetDeviceHandle_v11_t **)tenon_given.devHandle : tenon_scratch(sizeof *devHandle, "`devHandle`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, collComm),
+                                                    TENON_ARGUMENT(ADDRESS, config),
+                                                    TENON_ARGUMENT(ADDRESS, ginCtx),
+                                                    TENON_ARGUMENT(ADDRESS, devHandle), {0}};
+        typedef __typeof__(((ncclGin_v15_t *)0)->createContext) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("createContext", tenon_arguments);
+        tenon_result = tenon_own(collComm, config, ginCtx, devHandle);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
     default:
         tenon_no_slot("createContext");
     }
@@ -389,7 +429,7 @@ static inline int64_t tenon_call_regMrSym(tenon_arguments_of_regMrSym tenon_give
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *collComm = tenon_given.collComm;
         void *data = tenon_given.data;
         size_t size = (size_t)tenon_given.size;
@@ -441,7 +481,7 @@ static inline int64_t tenon_call_regMrSymDmaBuf(tenon_arguments_of_regMrSymDmaBu
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *collComm = tenon_given.collComm;
         void *data = tenon_given.data;
         size_t size = (size_t)tenon_given.size;
@@ -489,7 +529,7 @@ static inline int64_t tenon_call_deregMrSym(tenon_arguments_of_deregMrSym tenon_
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *collComm = tenon_given.collComm;
         void *mhandle = tenon_given.mhandle;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, collComm),
@@ -519,7 +559,7 @@ static inline int64_t tenon_call_destroyContext(tenon_arguments_of_destroyContex
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *ginCtx = tenon_given.ginCtx;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ginCtx), {0}};
         typedef __typeof__(((ncclGin_v11_t *)0)->destroyContext) tenon_own_t;
@@ -547,7 +587,7 @@ static inline int64_t tenon_call_closeColl(tenon_arguments_of_closeColl tenon_gi
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *collComm = tenon_given.collComm;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, collComm), {0}};
         typedef __typeof__(((ncclGin_v11_t *)0)->closeColl) tenon_own_t;
@@ -575,7 +615,7 @@ static inline int64_t tenon_call_closeListen(tenon_arguments_of_closeListen teno
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *listenComm = tenon_given.listenComm;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, listenComm), {0}};
         typedef __typeof__(((ncclGin_v11_t *)0)->closeListen) tenon_own_t;
@@ -612,7 +652,7 @@ typedef struct {
     .ginCtx = (void *)TENON_UNSET, \
     .context = (int64_t)TENON_UNSET
 #define TENON_NAME_OF_iput \
-    ((const char *[]){"iput", "iput", "iput", NULL})[tenon_callee_version() - 11]
+    ((const char *[]){"iput", "iput", "iput", NULL, NULL})[tenon_callee_version() - 11]
 
 static inline int64_t tenon_call_iput(tenon_arguments_of_iput tenon_given)
 {
@@ -735,7 +775,7 @@ typedef struct {
     .ginCtx = (void *)TENON_UNSET, \
     .context = (int64_t)TENON_UNSET
 #define TENON_NAME_OF_iputSignal \
-    ((const char *[]){"iputSignal", "iputSignal", "iputSignal", NULL})[tenon_callee_version() - 11]
+    ((const char *[]){"iputSignal", "iputSignal", "iputSignal", NULL, NULL})[tenon_callee_version() - 11]
 
 static inline int64_t tenon_call_iputSignal(tenon_arguments_of_iputSignal tenon_given)
 {
@@ -867,7 +907,7 @@ typedef struct {
     .tenon_none = 0, \
     .done = (int *)TENON_UNSET
 #define TENON_NAME_OF_test \
-    ((const char *[]){"test", "test", "test", NULL})[tenon_callee_version() - 11]
+    ((const char *[]){"test", "test", "test", NULL, NULL})[tenon_callee_version() - 11]
 
 static inline int64_t tenon_call_test(tenon_arguments_of_test tenon_given)
 {
@@ -919,7 +959,7 @@ static inline int64_t tenon_call_ginProgress(tenon_arguments_of_ginProgress teno
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 13: case 14: {
+    case 13: case 14: case 15: {
         void *ginCtx = tenon_given.ginCtx;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ginCtx), {0}};
         typedef __typeof__(((ncclGin_v13_t *)0)->ginProgress) tenon_own_t;
@@ -949,7 +989,7 @@ static inline int64_t tenon_call_queryLastError(tenon_arguments_of_queryLastErro
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *ginCtx = tenon_given.ginCtx;
         bool *hasError = tenon_given.hasError != (bool *)TENON_UNSET
             ? tenon_given.hasError : tenon_scratch(sizeof *hasError, "`hasError`");
@@ -980,7 +1020,7 @@ static inline int64_t tenon_call_finalize(tenon_arguments_of_finalize tenon_give
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 11: case 12: case 13: case 14: {
+    case 11: case 12: case 13: case 14: case 15: {
         void *ctx = tenon_given.ctx;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ctx), {0}};
         typedef __typeof__(((ncclGin_v11_t *)0)->finalize) tenon_own_t;
@@ -1011,7 +1051,7 @@ typedef struct {
     .tenon_none = 0, \
     .request = (void **)TENON_UNSET
 #define TENON_NAME_OF_iget \
-    ((const char *[]){NULL, NULL, "iget", NULL})[tenon_callee_version() - 11]
+    ((const char *[]){NULL, NULL, "iget", NULL, NULL})[tenon_callee_version() - 11]
 
 static inline int64_t tenon_call_iget(tenon_arguments_of_iget tenon_given)
 {
@@ -1063,7 +1103,7 @@ typedef struct {
     .tenon_none = 0, \
     .request = (void **)TENON_UNSET
 #define TENON_NAME_OF_iflush \
-    ((const char *[]){NULL, NULL, "iflush", NULL})[tenon_callee_version() - 11]
+    ((const char *[]){NULL, NULL, "iflush", NULL, NULL})[tenon_callee_version() - 11]
 
 static inline int64_t tenon_call_iflush(tenon_arguments_of_iflush tenon_given)
 {
@@ -1102,9 +1142,9 @@ typedef struct {
     .tenon_none = 0, \
     .ginProps = (const void *)TENON_UNSET
 #define TENON_NAME_OF_getGinProperties \
-    ((const char *[]){NULL, NULL, NULL, "getGinProperties"})[tenon_callee_version() - 11]
+    ((const char *[]){NULL, NULL, NULL, "getGinProperties", "getGinProperties"})[tenon_callee_version() - 11]
 #define TENON_TYPE_OF_getGinProperties_ginProps \
-    ((int[]){-1, -1, -1, 14})[tenon_callee_version() - 11]
+    ((int[]){-1, -1, -1, 14, 17})[tenon_callee_version() - 11]
 
 static inline int64_t tenon_call_getGinProperties(tenon_arguments_of_getGinProperties tenon_given)
 {
@@ -1116,6 +1156,16 @@ static inline int64_t tenon_call_getGinProperties(tenon_arguments_of_getGinPrope
             ? (ncclGinProperties_v14_t *)tenon_given.ginProps : tenon_scratch(sizeof *ginProps, "`ginProps`");
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ginProps), {0}};
         typedef __typeof__(((ncclGin_v14_t *)0)->getGinProperties) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("getGinProperties", tenon_arguments);
+        tenon_result = tenon_own(ginProps);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
+    case 15: {
+        ncclGinProperties_v15_t *ginProps = tenon_given.ginProps != (const void *)TENON_UNSET
+            ? (ncclGinProperties_v15_t *)tenon_given.ginProps : tenon_scratch(sizeof *ginProps, "`ginProps`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ginProps), {0}};
+        typedef __typeof__(((ncclGin_v15_t *)0)->getGinProperties) tenon_own_t;
         tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("getGinProperties", tenon_arguments);
         tenon_result = tenon_own(ginProps);
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));

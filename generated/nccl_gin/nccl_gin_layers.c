@@ -88,10 +88,13 @@ enum {
     type_13_ncclGinConfig_v13_t,
     type_14_ncclGinProperties_v14_t,
     type_15_ncclGinConfig_v14_t,
-    type_16_ncclNetDeviceHandle_v7_t,
+    type_16_ncclGinBarrierOptions_t,
+    type_17_ncclGinProperties_v15_t,
+    type_18_ncclGinConfig_v15_t,
+    type_19_ncclNetDeviceHandle_v7_t,
 };
 
-static const tenon_type_t tenon_types[17] = {
+static const tenon_type_t tenon_types[20] = {
     [type_0_ncclResult_t] = {TENON_ENUM, 4, .item_count = 9, .items = (const tenon_item_t[]){
         {"ncclSuccess", .value = 0},
         {"ncclUnhandledCudaError", .value = 1},
@@ -192,7 +195,27 @@ static const tenon_type_t tenon_types[17] = {
         {"backendVersion", .value = 20, .type = &tenon_types[type_3_int32], .size = 4},
         {"rankStride", .value = 24, .type = &tenon_types[type_3_int32], .size = 4, .initial = 1},
     }},
-    [type_16_ncclNetDeviceHandle_v7_t] = {TENON_STRUCT, 32, .item_count = 5, .items = (const tenon_item_t[]){
+    [type_16_ncclGinBarrierOptions_t] = {TENON_ENUM, 4, .item_count = 2, .items = (const tenon_item_t[]){
+        {"NCCL_GIN_BARRIER_DEFAULT", .value = 0},
+        {"NCCL_GIN_BARRIER_SIGNAL_EFFICIENT", .value = 1},
+    }},
+    [type_17_ncclGinProperties_v15_t] = {TENON_STRUCT, 8, .item_count = 3, .items = (const tenon_item_t[]){
+        {"supportsStrongSignals", .value = 0, .type = &tenon_types[type_9_bool], .size = 1},
+        {"supportsVASignals", .value = 1, .type = &tenon_types[type_9_bool], .size = 1},
+        {"barrierOptions", .value = 4, .type = &tenon_types[type_16_ncclGinBarrierOptions_t],
+         .size = 4},
+    }},
+    [type_18_ncclGinConfig_v15_t] = {TENON_STRUCT, 40, .item_count = 8, .items = (const tenon_item_t[]){
+        {"nSignals", .value = 0, .type = &tenon_types[type_3_int32], .size = 4},
+        {"nCounters", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
+        {"nContexts", .value = 8, .type = &tenon_types[type_3_int32], .size = 4},
+        {"queueDepth", .value = 12, .type = &tenon_types[type_3_int32], .size = 4},
+        {"trafficClass", .value = 16, .type = &tenon_types[type_3_int32], .size = 4},
+        {"backendVersion", .value = 20, .type = &tenon_types[type_3_int32], .size = 4},
+        {"peerArray", .value = 24, .type = &tenon_types[type_1_pointer], .size = 8, .length_in = 8},
+        {"peerArrayCount", .value = 32, .type = &tenon_types[type_3_int32], .size = 4},
+    }},
+    [type_19_ncclNetDeviceHandle_v7_t] = {TENON_STRUCT, 32, .item_count = 5, .items = (const tenon_item_t[]){
         {"netDeviceType", .value = 0, .type = &tenon_types[type_5_ncclNetDeviceType], .size = 4},
         {"netDeviceVersion", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
         {"handle", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
@@ -233,6 +256,9 @@ enum {
     site_v13_ginProgress,
     site_v14_getGinProperties,
     site_v14_createContext,
+    site_v15_getGinProperties,
+    site_v15_connect,
+    site_v15_createContext,
 };
 
 static const tenon_site_t tenon_sites[] = {
@@ -763,6 +789,57 @@ static const tenon_site_t tenon_sites[] = {
         .aliases = 0x2, .created = 0x4, .read = 0x2, .subject = 0x1, .used = 0x1, .written = 0xc,
         .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
     },
+    {
+        .name = "getGinProperties", .number = site_v15_getGinProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 2, .params = (const tenon_param_t[]){
+            {"ginProps", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_17_ncclGinProperties_v15_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .written = 0x1, .is_plain = true,
+        .bait_count = 1, .baits = {{0, 1, false, 0, 8}},
+    },
+    {
+        .name = "connect", .number = site_v15_connect, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer]},
+            {"handles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ, .length_in = 3},
+            {"nranks", .type = &tenon_types[type_3_int32]},
+            {"rank", .type = &tenon_types[type_3_int32]},
+            {"listenComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"collComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"abortFlag", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x43, .created = 0x20, .read = 0x2, .subject = 0x10, .used = 0x10,
+        .written = 0x20,
+        .short_record = {true, .count = 2, .input_count = 1, .length_in = 3,
+                         .captures[0] = TENON_SHORT_INPUT(1, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 1, .baits = {{5, 8, true, 0, 0}},
+    },
+    {
+        .name = "createContext", .number = site_v15_createContext, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 5, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"config", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_18_ncclGinConfig_v15_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"ginCtx", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
+            {"devHandle", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_WRITTEN},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x4, .read = 0x2, .subject = 0x1, .used = 0x1, .written = 0xc,
+        .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
+    },
 };
 
 static const tenon_kind_t tenon_kinds[] = {
@@ -779,7 +856,8 @@ static const char tenon_description_text[] =
     "{\"number\":11,\"symbol\":\"ncclGinPlugin_v11\",\"first_host\":\"2.28.7\",\"last_host\":\"2.30.4\"},"
     "{\"number\":12,\"symbol\":\"ncclGinPlugin_v12\",\"first_host\":\"2.29.7\",\"last_host\":\"2.30.4\"},"
     "{\"number\":13,\"symbol\":\"ncclGinPlugin_v13\",\"first_host\":\"2.30.3\",\"last_host\":null},"
-    "{\"number\":14,\"symbol\":\"ncclGinPlugin_v14\",\"first_host\":\"2.30.7\",\"last_host\":null}],\"kinds\":["
+    "{\"number\":14,\"symbol\":\"ncclGinPlugin_v14\",\"first_host\":\"2.30.7\",\"last_host\":null},"
+    "{\"number\":15,\"symbol\":\"ncclGinPlugin_v15\",\"first_host\":\"2.32.6\",\"last_host\":null}],\"kinds\":["
     "{\"name\":\"listen comm\",\"request\":false},"
     "{\"name\":\"collective comm\",\"request\":false},{\"name\":\"context\",\"request\":false},"
     "{\"name\":\"registration\",\"request\":false},"
@@ -813,9 +891,15 @@ static const char tenon_description_text[] =
     "[\"supportsStrongSignals\",0,9,1],[\"supportsVASignals\",1,9,1]]},"
     "{\"form\":8,\"size\":28,\"items\":[[\"nSignals\",0,3,4],[\"nCounters\",4,3,4],"
     "[\"nContexts\",8,3,4],[\"queueDepth\",12,3,4],[\"trafficClass\",16,3,4],"
-    "[\"backendVersion\",20,3,4],[\"rankStride\",24,3,4]]},{\"form\":8,\"size\":32,\"items\":["
-    "[\"netDeviceType\",0,5,4],[\"netDeviceVersion\",4,3,4],[\"handle\",8,1,8],[\"size\",16,2,8],"
-    "[\"needsProxyProgress\",24,3,4]]}],\"sites\":["
+    "[\"backendVersion\",20,3,4],[\"rankStride\",24,3,4]]},{\"form\":7,\"size\":4,\"items\":["
+    "[\"NCCL_GIN_BARRIER_DEFAULT\",0,-1,0],[\"NCCL_GIN_BARRIER_SIGNAL_EFFICIENT\",1,-1,0]]},"
+    "{\"form\":8,\"size\":8,\"items\":[[\"supportsStrongSignals\",0,9,1],"
+    "[\"supportsVASignals\",1,9,1],[\"barrierOptions\",4,16,4]]},"
+    "{\"form\":8,\"size\":40,\"items\":[[\"nSignals\",0,3,4],[\"nCounters\",4,3,4],"
+    "[\"nContexts\",8,3,4],[\"queueDepth\",12,3,4],[\"trafficClass\",16,3,4],"
+    "[\"backendVersion\",20,3,4],[\"peerArray\",24,1,8],[\"peerArrayCount\",32,3,4]]},"
+    "{\"form\":8,\"size\":32,\"items\":[[\"netDeviceType\",0,5,4],[\"netDeviceVersion\",4,3,4],"
+    "[\"handle\",8,1,8],[\"size\",16,2,8],[\"needsProxyProgress\",24,3,4]]}],\"sites\":["
     "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":[[\"ctx\",1,1,10,0,0,0],"
     "[\"commId\",2,-1,0,0,0,0],[\"logFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
     "{\"name\":\"devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
@@ -917,12 +1001,21 @@ static const char tenon_description_text[] =
     "[\"ginProps\",1,14,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
     "{\"name\":\"createContext\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
     "[\"collComm\",1,-1,16,2,0,0],[\"config\",1,15,5,0,0,0],[\"ginCtx\",1,1,42,4,0,0],"
+    "[\"devHandle\",1,1,2,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getGinProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ginProps\",1,17,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"connect\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,0,0,0,0],[\"handles\",1,1,1,0,0,3],[\"nranks\",3,-1,0,0,0,0],"
+    "[\"rank\",3,-1,0,0,0,0],[\"listenComm\",1,-1,16,1,0,0],[\"collComm\",1,1,42,2,0,0],"
+    "[\"abortFlag\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"createContext\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"config\",1,18,5,0,0,0],[\"ginCtx\",1,1,42,4,0,0],"
     "[\"devHandle\",1,1,2,0,0,0],[\"return\",0,-1,0,0,0,0]]}]}";
 
 static const tenon_description_t tenon_description = {.family = "nccl_gin",
                                                       .text = tenon_description_text,
-                                                      .types = tenon_types, .type_count = 17,
-                                                      .sites = tenon_sites, .site_count = 31,
+                                                      .types = tenon_types, .type_count = 20,
+                                                      .sites = tenon_sites, .site_count = 34,
                                                       .kinds = tenon_kinds, .kind_count = 5,
                                                       .result = &tenon_types[type_0_ncclResult_t],
                                                       .ok = ncclSuccess};
@@ -934,6 +1027,7 @@ static struct tenon_layer_state {
     tenon_nccl_gin_v12_t v12;
     tenon_nccl_gin_v13_t v13;
     tenon_nccl_gin_v14_t v14;
+    tenon_nccl_gin_v15_t v15;
 } tenon_layers[TENON_LADDERS];
 
 /* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
@@ -1794,6 +1888,138 @@ static void wrap_v14(int ladder, tenon_nccl_gin_v14_t *table)
     TENON_WRAP(v14, finalize)
 }
 
+TENON_THUNKS(ncclResult_t, v15_init,
+    (void **ctx, uint64_t commId, ncclDebugLogger_t logFunction),
+    traced_v11_init(TENON_NEXT(v15, init), ctx, commId, logFunction));
+
+TENON_THUNKS(ncclResult_t, v15_devices,
+    (int *ndev),
+    traced_v11_devices(TENON_NEXT(v15, devices), ndev));
+
+static ncclResult_t traced_v15_getGinProperties(struct tenon_layer_state *layer,
+                                                __typeof__(layer->v15.getGinProperties) next,
+                                                ncclGinProperties_v15_t *ginProps)
+{
+    uint64_t words[] = {(uintptr_t)ginProps, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v15_getGinProperties], words))
+        words[1] = (int32_t)next(ginProps);
+    tenon_leave(&call);
+    return (ncclResult_t)words[1];
+}
+
+TENON_THUNKS(ncclResult_t, v15_getGinProperties,
+    (ncclGinProperties_v15_t *ginProps),
+    traced_v15_getGinProperties(TENON_NEXT(v15, getGinProperties), ginProps));
+
+TENON_THUNKS(ncclResult_t, v15_getProperties,
+    (int dev, ncclNetProperties_v12_t *props),
+    traced_v13_getProperties(TENON_NEXT(v15, getProperties), dev, props));
+
+TENON_THUNKS(ncclResult_t, v15_listen,
+    (void *ctx, int dev, void *handle, void **listenComm),
+    traced_v11_listen(TENON_NEXT(v15, listen), ctx, dev, handle, listenComm));
+
+static ncclResult_t traced_v15_connect(struct tenon_layer_state *layer,
+                                       __typeof__(layer->v15.connect) next, void *ctx,
+                                       void **handles, int nranks, int rank, void *listenComm,
+                                       void **collComm, volatile uint32_t *abortFlag)
+{
+    uint64_t words[] = {(uintptr_t)ctx, (uintptr_t)handles, nranks, rank, (uintptr_t)listenComm,
+                        (uintptr_t)collComm, (uintptr_t)abortFlag, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v15_connect], words))
+        words[7] = (int32_t)next(ctx, handles, nranks, rank, listenComm, collComm, abortFlag);
+    tenon_leave(&call);
+    return (ncclResult_t)words[7];
+}
+
+TENON_THUNKS(ncclResult_t, v15_connect,
+    (void *ctx, void **handles, int nranks, int rank, void *listenComm, void **collComm,
+     volatile uint32_t *abortFlag),
+    traced_v15_connect(TENON_NEXT(v15, connect), ctx, handles, nranks, rank, listenComm, collComm,
+                       abortFlag));
+
+static ncclResult_t traced_v15_createContext(struct tenon_layer_state *layer,
+                                             __typeof__(layer->v15.createContext) next,
+                                             void *collComm, ncclGinConfig_v15_t *config,
+                                             void **ginCtx, ncclNetDeviceHandle_v11_t **devHandle)
+{
+    uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)config, (uintptr_t)ginCtx,
+                        (uintptr_t)devHandle, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v15_createContext], words))
+        words[4] = (int32_t)next(collComm, config, ginCtx, devHandle);
+    tenon_leave(&call);
+    return (ncclResult_t)words[4];
+}
+
+TENON_THUNKS(ncclResult_t, v15_createContext,
+    (void *collComm, ncclGinConfig_v15_t *config, void **ginCtx,
+     ncclNetDeviceHandle_v11_t **devHandle),
+    traced_v15_createContext(TENON_NEXT(v15, createContext), collComm, config, ginCtx, devHandle));
+
+TENON_THUNKS(ncclResult_t, v15_regMrSym,
+    (void *collComm, void *data, size_t size, int type, uint64_t mrFlags, void **mhandle,
+     void **ginHandle),
+    traced_v11_regMrSym(TENON_NEXT(v15, regMrSym), collComm, data, size, type, mrFlags, mhandle,
+                        ginHandle));
+
+TENON_THUNKS(ncclResult_t, v15_regMrSymDmaBuf,
+    (void *collComm, void *data, size_t size, int type, uint64_t offset, int fd, uint64_t mrFlags,
+     void **mhandle, void **ginHandle),
+    traced_v11_regMrSymDmaBuf(TENON_NEXT(v15, regMrSymDmaBuf), collComm, data, size, type, offset,
+                              fd, mrFlags, mhandle, ginHandle));
+
+TENON_THUNKS(ncclResult_t, v15_deregMrSym,
+    (void *collComm, void *mhandle),
+    traced_v11_deregMrSym(TENON_NEXT(v15, deregMrSym), collComm, mhandle));
+
+TENON_THUNKS(ncclResult_t, v15_destroyContext,
+    (void *ginCtx),
+    traced_v11_destroyContext(TENON_NEXT(v15, destroyContext), ginCtx));
+
+TENON_THUNKS(ncclResult_t, v15_closeColl,
+    (void *collComm),
+    traced_v11_closeColl(TENON_NEXT(v15, closeColl), collComm));
+
+TENON_THUNKS(ncclResult_t, v15_closeListen,
+    (void *listenComm),
+    traced_v11_closeListen(TENON_NEXT(v15, closeListen), listenComm));
+
+TENON_THUNKS(ncclResult_t, v15_ginProgress,
+    (void *ginCtx),
+    traced_v13_ginProgress(TENON_NEXT(v15, ginProgress), ginCtx));
+
+TENON_THUNKS(ncclResult_t, v15_queryLastError,
+    (void *ginCtx, bool *hasError),
+    traced_v11_queryLastError(TENON_NEXT(v15, queryLastError), ginCtx, hasError));
+
+TENON_THUNKS(ncclResult_t, v15_finalize,
+    (void *ctx),
+    traced_v11_finalize(TENON_NEXT(v15, finalize), ctx));
+
+static void wrap_v15(int ladder, tenon_nccl_gin_v15_t *table)
+{
+    tenon_tracer_wrapped(tenon_layers[ladder].tracer, 15);
+    TENON_WRAP(v15, init)
+    TENON_WRAP(v15, devices)
+    TENON_WRAP(v15, getGinProperties)
+    TENON_WRAP(v15, getProperties)
+    TENON_WRAP(v15, listen)
+    TENON_WRAP(v15, connect)
+    TENON_WRAP(v15, createContext)
+    TENON_WRAP(v15, regMrSym)
+    TENON_WRAP(v15, regMrSymDmaBuf)
+    TENON_WRAP(v15, deregMrSym)
+    TENON_WRAP(v15, destroyContext)
+    TENON_WRAP(v15, closeColl)
+    TENON_WRAP(v15, closeListen)
+    TENON_WRAP(v15, ginProgress)
+    TENON_WRAP(v15, queryLastError)
+    TENON_WRAP(v15, finalize)
+}
+
 static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *table)
 {
     (void)plugin;
@@ -1805,6 +2031,8 @@ static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *
         wrap_v13(ladder, table);
     else if (version == 14)
         wrap_v14(ladder, table);
+    else if (version == 15)
+        wrap_v15(ladder, table);
 }
 
 /* Ahead of the constructors that export plugins. */

@@ -512,10 +512,12 @@ typedef struct {
     ncclGin_v12_t v12;
     ncclGin_v13_t v13;
     ncclGin_v14_t v14;
+    ncclGin_v15_t v15;
     __typeof__(((ncclGin_v11_t *)0)->init) v11_watched_init;
     __typeof__(((ncclGin_v12_t *)0)->init) v12_watched_init;
     __typeof__(((ncclGin_v13_t *)0)->init) v13_watched_init;
     __typeof__(((ncclGin_v14_t *)0)->init) v14_watched_init;
+    __typeof__(((ncclGin_v15_t *)0)->init) v15_watched_init;
 } ladder_t;
 
 static ladder_t tenon_ladders[TENON_LADDERS];
@@ -532,6 +534,10 @@ static ncclResult_t close_with_context(ladder_t *, void *);
 static ncclResult_t progress_all_contexts(ladder_t *, void *);
 static ncclResult_t init_if_older_hosts_can_use_it(ladder_t *, void **, uint64_t,
                                                    ncclDebugLogger_t);
+static ncclResult_t connect_and_note_place(ladder_t *, void *, void **, int, int, void *, void **);
+static ncclResult_t create_with_peer_list(ladder_t *, void *, ncclGinConfig_v14_t *, void **,
+                                          ncclNetDeviceHandle_v11_t **);
+static ncclResult_t forget_place_and_close(ladder_t *, void *);
 
 #line 1 "nccl_gin/v13.c"
 /*
@@ -736,7 +742,94 @@ static ncclResult_t init_if_older_hosts_can_use_it(ladder_t *ladder, void **ctx,
     tenon_refuse(&ladder->base, 13, "init", reason);
     return ncclInvalidUsage;
 }
-#line 740 "nccl_gin_shims.c"
+
+#line 1 "nccl_gin/v15.c"
+/* An older host gives a stride for the peer list. Only connect is told the ranks to list. */
+
+struct place {
+    struct place *next;
+    void *comm;
+    int rank, ranks;
+};
+
+typedef struct {
+    pthread_mutex_t lock;
+    struct place *first;
+} places_t;
+TENON_STATE(places_t, places);
+
+/* The comm's place, with no ranks if it has none. */
+static struct place place_of(ladder_t *ladder, void *comm, bool forget)
+{
+    pthread_mutex_lock(&places(ladder)->lock);
+    struct place **link = &places(ladder)->first;
+    while (*link && (*link)->comm != comm)
+        link = &(*link)->next;
+    struct place place = *link ? **link : (struct place){0};
+    if (forget) {
+        free(*link);
+        *link = place.next;
+    }
+    pthread_mutex_unlock(&places(ladder)->lock);
+    return place;
+}
+
+static ncclResult_t connect_and_note_place(ladder_t *ladder, void *ctx, void **handles, int nranks,
+                                           int rank, void *listenComm, void **collComm)
+{
+    static volatile uint32_t never_aborted;
+    struct place *place = malloc(sizeof *place);
+    if (!place)
+        return ncclSystemError;
+    ncclResult_t result =
+        ladder->v15.connect(ctx, handles, nranks, rank, listenComm, collComm, &never_aborted);
+    if (result != ncclSuccess) {
+        free(place);
+        return result;
+    }
+    pthread_mutex_lock(&places(ladder)->lock);
+    *place = (struct place){places(ladder)->first, *collComm, rank, nranks};
+    places(ladder)->first = place;
+    pthread_mutex_unlock(&places(ladder)->lock);
+    return ncclSuccess;
+}
+
+static ncclResult_t create_with_peer_list(ladder_t *ladder, void *collComm,
+                                          ncclGinConfig_v14_t *config, void **ginCtx,
+                                          ncclNetDeviceHandle_v11_t **devHandle)
+{
+    struct place place = place_of(ladder, collComm, false);
+    int *peers = calloc((size_t)place.ranks + 1, sizeof *peers);
+    if (!peers)
+        return ncclSystemError;
+    int count = 0, stride = config->rankStride > 1 ? config->rankStride : 1;
+    for (long peer = place.rank % stride; peer < place.ranks; peer += stride)
+        peers[count++] = (int)peer;
+    ncclGinConfig_v15_t listed = {config->nSignals,
+                                  config->nCounters,
+                                  config->nContexts,
+                                  config->queueDepth,
+                                  config->trafficClass,
+                                  config->backendVersion,
+                                  peers,
+                                  count};
+    ncclResult_t result = ladder->v15.createContext(collComm, &listed, ginCtx, devHandle);
+    free(peers);
+    return result;
+}
+
+static ncclResult_t forget_place_and_close(ladder_t *ladder, void *collComm)
+{
+    place_of(ladder, collComm, true);
+    return ladder->v15.closeColl(collComm);
+}
+
+static void forget_places(ladder_t *ladder)
+{
+    while (places(ladder)->first)
+        place_of(ladder, places(ladder)->first->comm, true);
+}
+#line 833 "nccl_gin_shims.c"
 
 static tenon_misfit_t ncclNetVDeviceProps_v12_from_v11(ncclNetVDeviceProps_v12_t *to,
                                                        const ncclNetVDeviceProps_v11_t *from)
@@ -834,6 +927,32 @@ static void ncclGinConfig_v14_from_v13(ncclGinConfig_v14_t *to, const ncclGinCon
     to->trafficClass = from->trafficClass;
     to->backendVersion = host_backend_version;
     to->rankStride = 1;
+}
+
+static void ncclGinProperties_v15_from_v14(ncclGinProperties_v15_t *to,
+                                           const ncclGinProperties_v14_t *from)
+{
+    to->supportsStrongSignals = from->supportsStrongSignals;
+    to->supportsVASignals = from->supportsVASignals;
+    to->barrierOptions = NCCL_GIN_BARRIER_DEFAULT;
+}
+
+static void ncclGinConfig_v14_from_v15(ncclGinConfig_v14_t *to, const ncclGinConfig_v15_t *from)
+{
+    to->nSignals = from->nSignals;
+    to->nCounters = from->nCounters;
+    to->nContexts = from->nContexts;
+    to->queueDepth = from->queueDepth;
+    to->trafficClass = from->trafficClass;
+    to->backendVersion = from->backendVersion;
+    to->rankStride = 1;
+}
+
+static void ncclGinProperties_v14_from_v15(ncclGinProperties_v14_t *to,
+                                           const ncclGinProperties_v15_t *from)
+{
+    to->supportsStrongSignals = from->supportsStrongSignals;
+    to->supportsVASignals = from->supportsVASignals;
 }
 
 /* Up: a v12 host on a v11 plugin. */
@@ -1448,6 +1567,136 @@ static const char *v13_on_v14(tenon_ladder_t *base, void *table)
     return NULL;
 }
 
+/* Up: a v15 host on a v14 plugin. */
+
+static ncclResult_t v15_on_v14_getGinProperties(ladder_t *ladder, ncclGinProperties_v15_t *ginProps)
+{
+    ncclGinProperties_v14_t ginProps_v14;
+    tenon_clear(&ginProps_v14, sizeof ginProps_v14);
+    ncclResult_t result = ladder->v14.getGinProperties(ginProps ? &ginProps_v14 : NULL);
+    if (ginProps) {
+        if (result == ncclSuccess || !tenon_is_zero(&ginProps_v14, sizeof ginProps_v14)) {
+            ncclGinProperties_v15_from_v14(ginProps, &ginProps_v14);
+        }
+    }
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v15_on_v14_getGinProperties,
+    (ncclGinProperties_v15_t *ginProps),
+    v15_on_v14_getGinProperties(&tenon_ladders[TENON_INDEX], ginProps));
+
+static ncclResult_t v15_on_v14_connect(ladder_t *ladder, void *ctx, void **handles, int nranks,
+                                       int rank, void *listenComm, void **collComm,
+                                       volatile uint32_t *abortFlag)
+{
+    return ladder->v14.connect(ctx, handles, nranks, rank, listenComm, collComm);
+}
+TENON_THUNKS(ncclResult_t, v15_on_v14_connect,
+    (void *ctx, void **handles, int nranks, int rank, void *listenComm, void **collComm,
+     volatile uint32_t *abortFlag),
+    v15_on_v14_connect(&tenon_ladders[TENON_INDEX], ctx, handles, nranks, rank, listenComm,
+                       collComm, abortFlag));
+
+static ncclResult_t v15_on_v14_createContext(ladder_t *ladder, void *collComm,
+                                             ncclGinConfig_v15_t *config, void **ginCtx,
+                                             ncclNetDeviceHandle_v11_t **devHandle)
+{
+    ncclGinConfig_v14_t config_v14;
+    tenon_clear(&config_v14, sizeof config_v14);
+    if (config) {
+        ncclGinConfig_v14_from_v15(&config_v14, config);
+    }
+    return ladder->v14.createContext(collComm, config ? &config_v14 : NULL, ginCtx, devHandle);
+}
+TENON_THUNKS(ncclResult_t, v15_on_v14_createContext,
+    (void *collComm, ncclGinConfig_v15_t *config, void **ginCtx,
+     ncclNetDeviceHandle_v11_t **devHandle),
+    v15_on_v14_createContext(&tenon_ladders[TENON_INDEX], collComm, config, ginCtx, devHandle));
+
+static const char *v15_on_v14(tenon_ladder_t *base, void *table)
+{
+    ncclGin_v15_t *to = table;
+    const ncclGin_v14_t *from = &((ladder_t *)base)->v14;
+    to->name = from->name;
+    to->init = from->init;
+    to->devices = from->devices;
+    to->getGinProperties =
+        from->getGinProperties ? tenon_thunks_v15_on_v14_getGinProperties[base->index] : NULL;
+    to->getProperties = from->getProperties;
+    to->listen = from->listen;
+    to->connect = from->connect ? tenon_thunks_v15_on_v14_connect[base->index] : NULL;
+    to->createContext =
+        from->createContext ? tenon_thunks_v15_on_v14_createContext[base->index] : NULL;
+    to->regMrSym = from->regMrSym;
+    to->regMrSymDmaBuf = from->regMrSymDmaBuf;
+    to->deregMrSym = from->deregMrSym;
+    to->destroyContext = from->destroyContext;
+    to->closeColl = from->closeColl;
+    to->closeListen = from->closeListen;
+    to->ginProgress = from->ginProgress;
+    to->queryLastError = from->queryLastError;
+    to->finalize = from->finalize;
+    return NULL;
+}
+
+/* Down: a v14 host on a v15 plugin. */
+
+static ncclResult_t v14_on_v15_getGinProperties(ladder_t *ladder, ncclGinProperties_v14_t *ginProps)
+{
+    ncclGinProperties_v15_t ginProps_v15;
+    tenon_clear(&ginProps_v15, sizeof ginProps_v15);
+    ncclResult_t result = ladder->v15.getGinProperties(ginProps ? &ginProps_v15 : NULL);
+    if (ginProps) {
+        if (result == ncclSuccess || !tenon_is_zero(&ginProps_v15, sizeof ginProps_v15)) {
+            ncclGinProperties_v14_from_v15(ginProps, &ginProps_v15);
+        }
+    }
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v14_on_v15_getGinProperties,
+    (ncclGinProperties_v14_t *ginProps),
+    v14_on_v15_getGinProperties(&tenon_ladders[TENON_INDEX], ginProps));
+
+TENON_THUNKS(ncclResult_t, v14_on_v15_connect_adapted,
+    (void *ctx, void **handles, int nranks, int rank, void *listenComm, void **collComm),
+    connect_and_note_place(&tenon_ladders[TENON_INDEX], ctx, handles, nranks, rank, listenComm,
+                           collComm));
+
+TENON_THUNKS(ncclResult_t, v14_on_v15_createContext_adapted,
+    (void *collComm, ncclGinConfig_v14_t *config, void **ginCtx,
+     ncclNetDeviceHandle_v11_t **devHandle),
+    create_with_peer_list(&tenon_ladders[TENON_INDEX], collComm, config, ginCtx, devHandle));
+
+TENON_THUNKS(ncclResult_t, v14_on_v15_closeColl_adapted,
+    (void *collComm),
+    forget_place_and_close(&tenon_ladders[TENON_INDEX], collComm));
+
+static const char *v14_on_v15(tenon_ladder_t *base, void *table)
+{
+    ncclGin_v14_t *to = table;
+    const ncclGin_v15_t *from = &((ladder_t *)base)->v15;
+    to->name = from->name;
+    to->init = from->init;
+    to->devices = from->devices;
+    to->getGinProperties =
+        from->getGinProperties ? tenon_thunks_v14_on_v15_getGinProperties[base->index] : NULL;
+    to->getProperties = from->getProperties;
+    to->listen = from->listen;
+    to->connect = from->connect ? tenon_thunks_v14_on_v15_connect_adapted[base->index] : NULL;
+    to->createContext =
+        from->connect && from->createContext ? tenon_thunks_v14_on_v15_createContext_adapted[base->index] : NULL;
+    to->regMrSym = from->regMrSym;
+    to->regMrSymDmaBuf = from->regMrSymDmaBuf;
+    to->deregMrSym = from->deregMrSym;
+    to->destroyContext = from->destroyContext;
+    to->closeColl = from->closeColl ? tenon_thunks_v14_on_v15_closeColl_adapted[base->index] : NULL;
+    to->closeListen = from->closeListen;
+    to->ginProgress = from->ginProgress;
+    to->queryLastError = from->queryLastError;
+    to->finalize = from->finalize;
+    return NULL;
+}
+
 static ncclResult_t v11_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
                                    ncclDebugLogger_t logFunction)
 {
@@ -1526,6 +1775,31 @@ static void v14_watch(tenon_ladder_t *base, void *table)
     if (ladder->v14_watched_init != own->init)
         ladder->v14_watched_init = own->init;
     own->init = own->init ? tenon_thunks_v14_watch_init[base->index] : NULL;
+}
+
+static ncclResult_t v15_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
+                                   ncclDebugLogger_t logFunction)
+{
+    ncclResult_t result = ladder->v15_watched_init(ctx, commId, logFunction);
+    tenon_after_refresh_slot(&ladder->base);
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v15_watch_init,
+    (void **ctx, uint64_t commId, ncclDebugLogger_t logFunction),
+    v15_watch_init(&tenon_ladders[TENON_INDEX], ctx, commId, logFunction));
+
+static void v15_watch(tenon_ladder_t *base, void *table)
+{
+    ladder_t *ladder = (ladder_t *)base;
+    ncclGin_v15_t *own = table;
+    if (ladder->v15_watched_init != own->init)
+        ladder->v15_watched_init = own->init;
+    own->init = own->init ? tenon_thunks_v15_watch_init[base->index] : NULL;
+}
+
+static void v15_release(tenon_ladder_t *base)
+{
+    forget_places((ladder_t *)base);
 }
 
 static const tenon_member_t v11_members[] = {
@@ -1616,11 +1890,32 @@ static const tenon_member_t v14_members[] = {
     {"finalize", 128, 8, true, true},
 };
 
+static const tenon_member_t v15_members[] = {
+    {"name", 0, 8, false, true},
+    {"init", 8, 8, true, true},
+    {"devices", 16, 8, true, true},
+    {"getGinProperties", 24, 8, true, false},
+    {"getProperties", 32, 8, true, true},
+    {"listen", 40, 8, true, true},
+    {"connect", 48, 8, true, true},
+    {"createContext", 56, 8, true, false},
+    {"regMrSym", 64, 8, true, true},
+    {"regMrSymDmaBuf", 72, 8, true, false},
+    {"deregMrSym", 80, 8, true, true},
+    {"destroyContext", 88, 8, true, false},
+    {"closeColl", 96, 8, true, true},
+    {"closeListen", 104, 8, true, true},
+    {"ginProgress", 112, 8, true, false},
+    {"queryLastError", 120, 8, true, false},
+    {"finalize", 128, 8, true, true},
+};
+
 static const tenon_version_t tenon_versions[] = {
     {11, "ncclGinPlugin_v11", NULL, "2.28.7", "2.30.4", sizeof(ncclGin_v11_t), v11_members, 19},
     {12, "ncclGinPlugin_v12", NULL, "2.29.7", "2.30.4", sizeof(ncclGin_v12_t), v12_members, 19},
     {13, "ncclGinPlugin_v13", NULL, "2.30.3", NULL, sizeof(ncclGin_v13_t), v13_members, 21},
     {14, "ncclGinPlugin_v14", NULL, "2.30.7", NULL, sizeof(ncclGin_v14_t), v14_members, 17},
+    {15, "ncclGinPlugin_v15", NULL, "2.32.6", NULL, sizeof(ncclGin_v15_t), v15_members, 17},
 };
 
 /*
@@ -2385,7 +2680,10 @@ static const tenon_version_steps_t tenon_version_steps[] = {
      .refreshes = true},
     {.offset = offsetof(ladder_t, v13), .up = v13_on_v12, .down = v13_on_v14, .watch = v13_watch,
      .refreshes = true},
-    {.offset = offsetof(ladder_t, v14), .up = v14_on_v13, .watch = v14_watch, .refreshes = true},
+    {.offset = offsetof(ladder_t, v14), .up = v14_on_v13, .down = v14_on_v15, .watch = v14_watch,
+     .refreshes = true},
+    {.offset = offsetof(ladder_t, v15), .up = v15_on_v14, .watch = v15_watch, .refreshes = true,
+     .release = v15_release},
 };
 
 #ifdef TENON_LAYERS
@@ -2405,7 +2703,7 @@ const tenon_family_t tenon_family_nccl_gin = {
     .name = "nccl_gin",
     .host = "NCCL",
     .oldest = 11,
-    .newest = 14,
+    .newest = 15,
     .versions = tenon_versions,
     .lookup = TENON_SYMBOL_IS_TABLE,
     .shows_version = true,

@@ -24,7 +24,7 @@ static ncclResult_t stub_devices(int *ndev)
     return ncclSuccess;
 }
 
-static ncclResult_t stub_getGinProperties(ncclGinProperties_v14_t *ginProps)
+static ncclResult_t stub_getGinProperties(ncclGinProperties_v15_t *ginProps)
 {
     return ncclInvalidUsage;
 }
@@ -40,15 +40,15 @@ static ncclResult_t stub_listen(void *ctx, int dev, void *handle, void **listenC
     return ncclInvalidUsage;
 }
 
-/* Joins all ranks, and waits for them. Some hosts pass another plugin's ctx. */
+/* Joins all ranks, and waits for them until *abortFlag is not 0. The flag outlives the comm. */
 static ncclResult_t stub_connect(void *ctx, void **handles, int nranks, int rank, void *listenComm,
-                                 void **collComm)
+                                 void **collComm, volatile uint32_t *abortFlag)
 {
     return ncclInvalidUsage;
 }
 
 /* Makes nContexts queues to each peer. In proxy mode devHandle may be NULL. */
-static ncclResult_t stub_createContext(void *collComm, ncclGinConfig_v14_t *config, void **ginCtx,
+static ncclResult_t stub_createContext(void *collComm, ncclGinConfig_v15_t *config, void **ginCtx,
                                        ncclNetDeviceHandle_v11_t **devHandle)
 {
     return ncclInvalidUsage;
@@ -103,7 +103,7 @@ static ncclResult_t stub_finalize(void *ctx)
     return ncclSuccess;
 }
 
-static const ncclGin_v14_t stub = {
+static const ncclGin_v15_t stub = {
     .name = "stub",
     .init = stub_init,
     .devices = stub_devices,
@@ -123,4 +123,4 @@ static const ncclGin_v14_t stub = {
     .finalize = stub_finalize,
 };
 
-TENON_EXPORT(nccl_gin, 14, stub);
+TENON_EXPORT(nccl_gin, 15, stub);

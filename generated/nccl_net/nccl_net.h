@@ -59,6 +59,7 @@ typedef enum {
     ncclTimeout = 8,
 } ncclResult_t;
 
+/* Not in order of severity: ATTN, which older hosts do not know, lies between WARN and INFO. */
 typedef enum {
     NCCL_LOG_NONE = 0,
     NCCL_LOG_VERSION = 1,
@@ -66,6 +67,7 @@ typedef enum {
     NCCL_LOG_INFO = 3,
     NCCL_LOG_ABORT = 4,
     NCCL_LOG_TRACE = 5,
+    NCCL_LOG_ATTN = 6,
 } ncclDebugLogLevel;
 
 /* The logger's flags. */

@@ -18,6 +18,12 @@ extern "C" {
 /* A file that already has these types from their own headers defines TENON_nccl_rma_OWN_TYPES. */
 #ifndef TENON_nccl_rma_OWN_TYPES
 
+/* Hints. An aggregated operation may wait for the next one to its context and rank. */
+enum ncclRmaOptFlags {
+    ncclRmaOptFlagsDefault = 0,
+    ncclRmaOptFlagsAggregateRequests = 1,
+};
+
 /* Version 13. The same table as GIN v13. */
 typedef ncclGin_v13_t ncclRma_v13_t;
 
@@ -71,6 +77,162 @@ typedef struct {
     ncclResult_t (*queryLastError)(void *rmaCtx, bool *hasError);
     ncclResult_t (*finalize)(void *ctx);
 } ncclRma_v14_t;
+
+/* Version 15. */
+typedef ncclRmaConfig_v14_t ncclRmaConfig_v15_t;
+
+typedef struct {
+    const char *name;
+    /* Makes one communicator's context. The plugin may fill in its table now. */
+    ncclResult_t (*init)(void **ctx, uint64_t commId, ncclDebugLogger_t logFunction);
+    ncclResult_t (*devices)(int *ndev);
+    /* Device 0's netDeviceType says who drives transfers: a CPU thread (GIN_PROXY), or the GPU. */
+    ncclResult_t (*getProperties)(int dev, ncclNetProperties_v12_t *props);
+    ncclResult_t (*listen)(void *ctx, int dev, void *handle, void **listenComm);
+    /* Joins all ranks, and waits for them. Some hosts pass another plugin's ctx. */
+    ncclResult_t (*connect)(void *ctx, void **handles, int nranks, int rank, void *listenComm,
+                            void **collComm);
+    /* Makes nContexts queues to each peer. Order holds only within one queue. */
+    ncclResult_t (*createContext)(void *collComm, ncclRmaConfig_v15_t *config, void **rmaCtx);
+    /* Registers a region. All ranks do so together, in the same order. */
+    ncclResult_t (*regMrSym)(void *collComm, void *data, size_t size, int type, uint64_t mrFlags,
+                             void **mhandle);
+    ncclResult_t (*regMrSymDmaBuf)(void *collComm, void *data, size_t size, int type,
+                                   uint64_t offset, int fd, uint64_t mrFlags, void **mhandle);
+    ncclResult_t (*deregMrSym)(void *collComm, void *mhandle);
+    ncclResult_t (*destroyContext)(void *rmaCtx);
+    ncclResult_t (*closeColl)(void *collComm);
+    ncclResult_t (*closeListen)(void *listenComm);
+    /* Writes into a rank's region. It always gives a request. */
+    ncclResult_t (*iput)(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size,
+                         uint64_t dstOff, void *dstMhandle, uint32_t rank, uint32_t optFlags,
+                         void **request);
+    /* A put, then a 64-bit atomic add. A strong one also follows all earlier puts and signals. */
+    ncclResult_t (*iputSignal)(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle,
+                               size_t size, uint64_t dstOff, void *dstMhandle, uint32_t rank,
+                               uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
+                               uint32_t signalOp, bool isStrongSignal, uint32_t optFlags,
+                               void **request);
+    ncclResult_t (*iget)(void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle,
+                         size_t size, uint64_t localOff, void *localMhandle, uint32_t rank,
+                         uint32_t optFlags, void **request);
+    /* Makes earlier gets visible. A NULL request means that they are already. */
+    ncclResult_t (*iflush)(void *rmaCtx, int context, void *mhandle, uint32_t rank, void **request);
+    ncclResult_t (*test)(void *collComm, void *request, int *done);
+    ncclResult_t (*rmaProgress)(void *rmaCtx);
+    ncclResult_t (*queryLastError)(void *rmaCtx, bool *hasError);
+    ncclResult_t (*finalize)(void *ctx);
+} ncclRma_v15_t;
+
+/* Version 16. */
+typedef ncclRmaConfig_v14_t ncclRmaConfig_v16_t;
+
+typedef struct {
+    /* A signal shows every put that arrived before it, from any rank. False is always safe. */
+    bool flushesAllPutsOnAnySignal;
+} ncclRmaProperties_v16_t;
+
+typedef struct {
+    const char *name;
+    /* Makes one communicator's context. The plugin may fill in its table now. */
+    ncclResult_t (*init)(void **ctx, uint64_t commId, ncclDebugLogger_t logFunction);
+    ncclResult_t (*devices)(int *ndev);
+    ncclResult_t (*getRmaProperties)(void *collComm, ncclRmaProperties_v16_t *rmaProps);
+    /* Device 0's netDeviceType says who drives transfers: a CPU thread (GIN_PROXY), or the GPU. */
+    ncclResult_t (*getProperties)(int dev, ncclNetProperties_v12_t *props);
+    ncclResult_t (*listen)(void *ctx, int dev, void *handle, void **listenComm);
+    /* Joins all ranks, and waits for them. Some hosts pass another plugin's ctx. */
+    ncclResult_t (*connect)(void *ctx, void **handles, int nranks, int rank, void *listenComm,
+                            void **collComm);
+    /* Makes nContexts queues to each peer. Order holds only within one queue. */
+    ncclResult_t (*createContext)(void *collComm, ncclRmaConfig_v16_t *config, void **rmaCtx);
+    /* Registers a region. All ranks do so together, in the same order. */
+    ncclResult_t (*regMrSym)(void *collComm, void *data, size_t size, int type, uint64_t mrFlags,
+                             void **mhandle);
+    ncclResult_t (*regMrSymDmaBuf)(void *collComm, void *data, size_t size, int type,
+                                   uint64_t offset, int fd, uint64_t mrFlags, void **mhandle);
+    ncclResult_t (*deregMrSym)(void *collComm, void *mhandle);
+    ncclResult_t (*destroyContext)(void *rmaCtx);
+    ncclResult_t (*closeColl)(void *collComm);
+    ncclResult_t (*closeListen)(void *listenComm);
+    /* Writes into a rank's region. It always gives a request. */
+    ncclResult_t (*iput)(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size,
+                         uint64_t dstOff, void *dstMhandle, uint32_t rank, uint32_t optFlags,
+                         void **request);
+    /* A put, then a 64-bit atomic add. A strong one also follows all earlier puts and signals. */
+    ncclResult_t (*iputSignal)(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle,
+                               size_t size, uint64_t dstOff, void *dstMhandle, uint32_t rank,
+                               uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
+                               uint32_t signalOp, bool isStrongSignal, uint32_t optFlags,
+                               void **request);
+    ncclResult_t (*iget)(void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle,
+                         size_t size, uint64_t localOff, void *localMhandle, uint32_t rank,
+                         uint32_t optFlags, void **request);
+    /* Makes earlier gets visible. A NULL request means that they are already. */
+    ncclResult_t (*iflush)(void *rmaCtx, int context, void *mhandle, uint32_t rank, void **request);
+    ncclResult_t (*test)(void *collComm, void *request, int *done);
+    ncclResult_t (*rmaProgress)(void *rmaCtx);
+    ncclResult_t (*queryLastError)(void *rmaCtx, bool *hasError);
+    ncclResult_t (*finalize)(void *ctx);
+} ncclRma_v16_t;
+
+/* Version 17. */
+
+typedef struct {
+    int nContexts;
+    /* INT_MIN if it is not set. */
+    int trafficClass;
+    /* The ranks that have to be reachable, sorted. It is freed after createContext. */
+    int *peerArray;
+    /* 0 means no peers. */
+    int peerArrayCount;
+} ncclRmaConfig_v17_t;
+
+typedef ncclRmaProperties_v16_t ncclRmaProperties_v17_t;
+
+typedef struct {
+    const char *name;
+    /* Makes one communicator's context. The plugin may fill in its table now. */
+    ncclResult_t (*init)(void **ctx, uint64_t commId, ncclDebugLogger_t logFunction);
+    ncclResult_t (*devices)(int *ndev);
+    ncclResult_t (*getRmaProperties)(void *collComm, ncclRmaProperties_v16_t *rmaProps);
+    /* Device 0's netDeviceType says who drives transfers: a CPU thread (GIN_PROXY), or the GPU. */
+    ncclResult_t (*getProperties)(int dev, ncclNetProperties_v12_t *props);
+    ncclResult_t (*listen)(void *ctx, int dev, void *handle, void **listenComm);
+    /* Joins all ranks, and waits for them until *abortFlag is not 0. The flag outlives the comm. */
+    ncclResult_t (*connect)(void *ctx, void **handles, int nranks, int rank, void *listenComm,
+                            void **collComm, volatile uint32_t *abortFlag);
+    /* Makes nContexts queues to each peer. Order holds only within one queue. */
+    ncclResult_t (*createContext)(void *collComm, ncclRmaConfig_v17_t *config, void **rmaCtx);
+    /* Registers a region. All ranks do so together, in the same order. */
+    ncclResult_t (*regMrSym)(void *collComm, void *data, size_t size, int type, uint64_t mrFlags,
+                             void **mhandle);
+    ncclResult_t (*regMrSymDmaBuf)(void *collComm, void *data, size_t size, int type,
+                                   uint64_t offset, int fd, uint64_t mrFlags, void **mhandle);
+    ncclResult_t (*deregMrSym)(void *collComm, void *mhandle);
+    ncclResult_t (*destroyContext)(void *rmaCtx);
+    ncclResult_t (*closeColl)(void *collComm);
+    ncclResult_t (*closeListen)(void *listenComm);
+    /* Writes into a rank's region. It always gives a request. */
+    ncclResult_t (*iput)(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size,
+                         uint64_t dstOff, void *dstMhandle, uint32_t rank, uint32_t optFlags,
+                         void **request);
+    /* A put, then a 64-bit atomic add. A strong one also follows all earlier puts and signals. */
+    ncclResult_t (*iputSignal)(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle,
+                               size_t size, uint64_t dstOff, void *dstMhandle, uint32_t rank,
+                               uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
+                               uint32_t signalOp, bool isStrongSignal, uint32_t optFlags,
+                               void **request);
+    ncclResult_t (*iget)(void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle,
+                         size_t size, uint64_t localOff, void *localMhandle, uint32_t rank,
+                         uint32_t optFlags, void **request);
+    /* Makes earlier gets visible. A NULL request means that they are already. */
+    ncclResult_t (*iflush)(void *rmaCtx, int context, void *mhandle, uint32_t rank, void **request);
+    ncclResult_t (*test)(void *collComm, void *request, int *done);
+    ncclResult_t (*rmaProgress)(void *rmaCtx);
+    ncclResult_t (*queryLastError)(void *rmaCtx, bool *hasError);
+    ncclResult_t (*finalize)(void *ctx);
+} ncclRma_v17_t;
 
 #endif
 
@@ -504,9 +666,15 @@ extern "C" {
 #ifndef TENON_nccl_rma_OWN_TYPES
 typedef ncclRma_v13_t tenon_nccl_rma_v13_t;
 typedef ncclRma_v14_t tenon_nccl_rma_v14_t;
+typedef ncclRma_v15_t tenon_nccl_rma_v15_t;
+typedef ncclRma_v16_t tenon_nccl_rma_v16_t;
+typedef ncclRma_v17_t tenon_nccl_rma_v17_t;
 #else
 typedef struct { void *words[21]; } tenon_nccl_rma_v13_t;
 typedef struct { void *words[21]; } tenon_nccl_rma_v14_t;
+typedef struct { void *words[21]; } tenon_nccl_rma_v15_t;
+typedef struct { void *words[22]; } tenon_nccl_rma_v16_t;
+typedef struct { void *words[22]; } tenon_nccl_rma_v17_t;
 #endif
 
 extern TENON_HIDDEN const tenon_family_t tenon_family_nccl_rma;
@@ -552,16 +720,119 @@ extern TENON_HIDDEN const tenon_layer_t tenon_layer_nccl_rma;
     TENON_LAYOUT_ncclRma_v14_t(ncclRma_v14_t) \
     TENON_LAYOUT_ncclRmaConfig_v14_t(ncclRmaConfig_v14_t)
 
+#define TENON_LAYOUT_ncclRma_v15_t(T) \
+    TENON_SIZE(T, 168) \
+    TENON_MEMBER(T, name, 0, 8) \
+    TENON_MEMBER(T, init, 8, 8) \
+    TENON_MEMBER(T, devices, 16, 8) \
+    TENON_MEMBER(T, getProperties, 24, 8) \
+    TENON_MEMBER(T, listen, 32, 8) \
+    TENON_MEMBER(T, connect, 40, 8) \
+    TENON_MEMBER(T, createContext, 48, 8) \
+    TENON_MEMBER(T, regMrSym, 56, 8) \
+    TENON_MEMBER(T, regMrSymDmaBuf, 64, 8) \
+    TENON_MEMBER(T, deregMrSym, 72, 8) \
+    TENON_MEMBER(T, destroyContext, 80, 8) \
+    TENON_MEMBER(T, closeColl, 88, 8) \
+    TENON_MEMBER(T, closeListen, 96, 8) \
+    TENON_MEMBER(T, iput, 104, 8) \
+    TENON_MEMBER(T, iputSignal, 112, 8) \
+    TENON_MEMBER(T, iget, 120, 8) \
+    TENON_MEMBER(T, iflush, 128, 8) \
+    TENON_MEMBER(T, test, 136, 8) \
+    TENON_MEMBER(T, rmaProgress, 144, 8) \
+    TENON_MEMBER(T, queryLastError, 152, 8) \
+    TENON_MEMBER(T, finalize, 160, 8)
+#define TENON_nccl_rma_LAYOUT_15 \
+    TENON_LAYOUT_ncclRma_v15_t(ncclRma_v15_t) \
+    TENON_LAYOUT_ncclRmaConfig_v14_t(ncclRmaConfig_v15_t)
+
+#define TENON_LAYOUT_ncclRma_v16_t(T) \
+    TENON_SIZE(T, 176) \
+    TENON_MEMBER(T, name, 0, 8) \
+    TENON_MEMBER(T, init, 8, 8) \
+    TENON_MEMBER(T, devices, 16, 8) \
+    TENON_MEMBER(T, getRmaProperties, 24, 8) \
+    TENON_MEMBER(T, getProperties, 32, 8) \
+    TENON_MEMBER(T, listen, 40, 8) \
+    TENON_MEMBER(T, connect, 48, 8) \
+    TENON_MEMBER(T, createContext, 56, 8) \
+    TENON_MEMBER(T, regMrSym, 64, 8) \
+    TENON_MEMBER(T, regMrSymDmaBuf, 72, 8) \
+    TENON_MEMBER(T, deregMrSym, 80, 8) \
+    TENON_MEMBER(T, destroyContext, 88, 8) \
+    TENON_MEMBER(T, closeColl, 96, 8) \
+    TENON_MEMBER(T, closeListen, 104, 8) \
+    TENON_MEMBER(T, iput, 112, 8) \
+    TENON_MEMBER(T, iputSignal, 120, 8) \
+    TENON_MEMBER(T, iget, 128, 8) \
+    TENON_MEMBER(T, iflush, 136, 8) \
+    TENON_MEMBER(T, test, 144, 8) \
+    TENON_MEMBER(T, rmaProgress, 152, 8) \
+    TENON_MEMBER(T, queryLastError, 160, 8) \
+    TENON_MEMBER(T, finalize, 168, 8)
+#define TENON_LAYOUT_ncclRmaProperties_v16_t(T) \
+    TENON_SIZE(T, 1) \
+    TENON_MEMBER(T, flushesAllPutsOnAnySignal, 0, 1)
+#define TENON_nccl_rma_LAYOUT_16 \
+    TENON_LAYOUT_ncclRma_v16_t(ncclRma_v16_t) \
+    TENON_LAYOUT_ncclRmaConfig_v14_t(ncclRmaConfig_v16_t) \
+    TENON_LAYOUT_ncclRmaProperties_v16_t(ncclRmaProperties_v16_t)
+
+#define TENON_LAYOUT_ncclRma_v17_t(T) \
+    TENON_SIZE(T, 176) \
+    TENON_MEMBER(T, name, 0, 8) \
+    TENON_MEMBER(T, init, 8, 8) \
+    TENON_MEMBER(T, devices, 16, 8) \
+    TENON_MEMBER(T, getRmaProperties, 24, 8) \
+    TENON_MEMBER(T, getProperties, 32, 8) \
+    TENON_MEMBER(T, listen, 40, 8) \
+    TENON_MEMBER(T, connect, 48, 8) \
+    TENON_MEMBER(T, createContext, 56, 8) \
+    TENON_MEMBER(T, regMrSym, 64, 8) \
+    TENON_MEMBER(T, regMrSymDmaBuf, 72, 8) \
+    TENON_MEMBER(T, deregMrSym, 80, 8) \
+    TENON_MEMBER(T, destroyContext, 88, 8) \
+    TENON_MEMBER(T, closeColl, 96, 8) \
+    TENON_MEMBER(T, closeListen, 104, 8) \
+    TENON_MEMBER(T, iput, 112, 8) \
+    TENON_MEMBER(T, iputSignal, 120, 8) \
+    TENON_MEMBER(T, iget, 128, 8) \
+    TENON_MEMBER(T, iflush, 136, 8) \
+    TENON_MEMBER(T, test, 144, 8) \
+    TENON_MEMBER(T, rmaProgress, 152, 8) \
+    TENON_MEMBER(T, queryLastError, 160, 8) \
+    TENON_MEMBER(T, finalize, 168, 8)
+#define TENON_LAYOUT_ncclRmaConfig_v17_t(T) \
+    TENON_SIZE(T, 24) \
+    TENON_MEMBER(T, nContexts, 0, 4) \
+    TENON_MEMBER(T, trafficClass, 4, 4) \
+    TENON_MEMBER(T, peerArray, 8, 8) \
+    TENON_MEMBER(T, peerArrayCount, 16, 4)
+#define TENON_nccl_rma_LAYOUT_17 \
+    TENON_LAYOUT_ncclRma_v17_t(ncclRma_v17_t) \
+    TENON_LAYOUT_ncclRmaConfig_v17_t(ncclRmaConfig_v17_t) \
+    TENON_LAYOUT_ncclRmaProperties_v16_t(ncclRmaProperties_v17_t)
+
 #ifndef TENON_nccl_rma_OWN_TYPES
 TENON_nccl_rma_LAYOUT_13
 TENON_nccl_rma_LAYOUT_14
+TENON_nccl_rma_LAYOUT_15
+TENON_nccl_rma_LAYOUT_16
+TENON_nccl_rma_LAYOUT_17
 #endif
 
 /* For TENON_EXPORT: each version's table and symbol, and which versions it offers. */
 #define TENON_nccl_rma_V13(X) X(nccl_rma, 13, ncclRma_v13_t, ncclRmaPlugin_v13)
 #define TENON_nccl_rma_V14(X) X(nccl_rma, 14, ncclRma_v14_t, ncclRmaPlugin_v14)
+#define TENON_nccl_rma_V15(X) X(nccl_rma, 15, ncclRma_v15_t, ncclRmaPlugin_v15)
+#define TENON_nccl_rma_V16(X) X(nccl_rma, 16, ncclRma_v16_t, ncclRmaPlugin_v16)
+#define TENON_nccl_rma_V17(X) X(nccl_rma, 17, ncclRma_v17_t, ncclRmaPlugin_v17)
 #define TENON_nccl_rma_FROM_13(X) TENON_nccl_rma_V13(X) TENON_nccl_rma_FROM_14(X)
-#define TENON_nccl_rma_FROM_14(X) TENON_nccl_rma_V14(X)
+#define TENON_nccl_rma_FROM_14(X) TENON_nccl_rma_V14(X) TENON_nccl_rma_FROM_15(X)
+#define TENON_nccl_rma_FROM_15(X) TENON_nccl_rma_V15(X) TENON_nccl_rma_FROM_16(X)
+#define TENON_nccl_rma_FROM_16(X) TENON_nccl_rma_V16(X) TENON_nccl_rma_FROM_17(X)
+#define TENON_nccl_rma_FROM_17(X) TENON_nccl_rma_V17(X)
 #define TENON_nccl_rma_ALL(X, own) TENON_nccl_rma_FROM_13(X)
 #define TENON_nccl_rma_EXPORT TENON_EXPORT_DATA_
 

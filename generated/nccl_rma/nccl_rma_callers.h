@@ -27,7 +27,7 @@ static inline int64_t tenon_call_init(tenon_arguments_of_init tenon_given)
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         uint64_t commId = (uint64_t)tenon_given.commId;
         ncclDebugLogger_t logFunction = tenon_given.logFunction;
         void **ctx = tenon_given.ctx != (void **)TENON_UNSET
@@ -61,7 +61,7 @@ static inline int64_t tenon_call_devices(tenon_arguments_of_devices tenon_given)
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         int *ndev = tenon_given.ndev != (int *)TENON_UNSET
             ? tenon_given.ndev : tenon_scratch(sizeof *ndev, "`ndev`");
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ndev), {0}};
@@ -93,7 +93,7 @@ static inline int64_t tenon_call_getProperties(tenon_arguments_of_getProperties 
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         int dev = (int)tenon_given.dev;
         ncclNetProperties_v12_t *props = tenon_given.props != (const void *)TENON_UNSET
             ? (ncclNetProperties_v12_t *)tenon_given.props : tenon_scratch(sizeof *props, "`props`");
@@ -129,7 +129,7 @@ static inline int64_t tenon_call_listen(tenon_arguments_of_listen tenon_given)
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         void *ctx = tenon_given.ctx;
         int dev = (int)tenon_given.dev;
         void *handle = tenon_given.handle != (void *)TENON_UNSET
@@ -160,6 +160,7 @@ typedef struct {
     int64_t rank;
     void *listenComm;
     void **collComm;
+    volatile uint32_t *abortFlag;
 } tenon_arguments_of_connect;
 #define TENON_UNSET_IN_connect \
     .tenon_none = 0, \
@@ -171,7 +172,7 @@ static inline int64_t tenon_call_connect(tenon_arguments_of_connect tenon_given)
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: {
         void *ctx = tenon_given.ctx;
         void **handles = tenon_given.handles;
         int nranks = (int)tenon_given.nranks;
@@ -188,6 +189,28 @@ static inline int64_t tenon_call_connect(tenon_arguments_of_connect tenon_given)
         typedef __typeof__(((ncclRma_v13_t *)0)->connect) tenon_own_t;
         tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("connect", tenon_arguments);
         tenon_result = tenon_own(ctx, handles, nranks, rank, listenComm, collComm);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
+    case 17: {
+        void *ctx = tenon_given.ctx;
+        void **handles = tenon_given.handles;
+        int nranks = (int)tenon_given.nranks;
+        int rank = (int)tenon_given.rank;
+        void *listenComm = tenon_given.listenComm;
+        volatile uint32_t *abortFlag = tenon_given.abortFlag;
+        void **collComm = tenon_given.collComm != (void **)TENON_UNSET
+            ? tenon_given.collComm : tenon_scratch(sizeof *collComm, "`collComm`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ctx),
+                                                    TENON_ARGUMENT(ADDRESS, handles),
+                                                    TENON_ARGUMENT(SIGNED, nranks),
+                                                    TENON_ARGUMENT(SIGNED, rank),
+                                                    TENON_ARGUMENT(ADDRESS, listenComm),
+                                                    TENON_ARGUMENT(ADDRESS, collComm),
+                                                    TENON_ARGUMENT(ADDRESS, abortFlag), {0}};
+        typedef __typeof__(((ncclRma_v17_t *)0)->connect) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("connect", tenon_arguments);
+        tenon_result = tenon_own(ctx, handles, nranks, rank, listenComm, collComm, abortFlag);
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
@@ -210,9 +233,9 @@ typedef struct {
     .devHandle = (const void *)TENON_UNSET
 #define TENON_NAME_OF_createContext "createContext"
 #define TENON_TYPE_OF_createContext_config \
-    ((int[]){9, 12})[tenon_callee_version() - 13]
+    ((int[]){9, 12, 12, 12, 14})[tenon_callee_version() - 13]
 #define TENON_TYPE_OF_createContext_devHandle \
-    ((int[]){13, -1})[tenon_callee_version() - 13]
+    ((int[]){15, -1, -1, -1, -1})[tenon_callee_version() - 13]
 
 static inline int64_t tenon_call_createContext(tenon_arguments_of_createContext tenon_given)
 {
@@ -236,7 +259,7 @@ static inline int64_t tenon_call_createContext(tenon_arguments_of_createContext 
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 14: {
+    case 14: case 15: case 16: {
         void *collComm = tenon_given.collComm;
         ncclRmaConfig_v14_t *config = (ncclRmaConfig_v14_t *)tenon_given.config;
         void **rmaCtx = tenon_given.ginCtx != (void **)TENON_UNSET
@@ -245,6 +268,20 @@ static inline int64_t tenon_call_createContext(tenon_arguments_of_createContext 
                                                     TENON_ARGUMENT(ADDRESS, config),
                                                     TENON_ARGUMENT(ADDRESS, rmaCtx), {0}};
         typedef __typeof__(((ncclRma_v14_t *)0)->createContext) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("createContext", tenon_arguments);
+        tenon_result = tenon_own(collComm, config, rmaCtx);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
+    case 17: {
+        void *collComm = tenon_given.collComm;
+        ncclRmaConfig_v17_t *config = (ncclRmaConfig_v17_t *)tenon_given.config;
+        void **rmaCtx = tenon_given.ginCtx != (void **)TENON_UNSET
+            ? tenon_given.ginCtx : tenon_scratch(sizeof *rmaCtx, "`rmaCtx`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, collComm),
+                                                    TENON_ARGUMENT(ADDRESS, config),
+                                                    TENON_ARGUMENT(ADDRESS, rmaCtx), {0}};
+        typedef __typeof__(((ncclRma_v17_t *)0)->createContext) tenon_own_t;
         tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("createContext", tenon_arguments);
         tenon_result = tenon_own(collComm, config, rmaCtx);
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
@@ -300,7 +337,7 @@ static inline int64_t tenon_call_regMrSym(tenon_arguments_of_regMrSym tenon_give
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 14: {
+    case 14: case 15: case 16: case 17: {
         void *collComm = tenon_given.collComm;
         void *data = tenon_given.data;
         size_t size = (size_t)tenon_given.size;
@@ -377,7 +414,7 @@ static inline int64_t tenon_call_regMrSymDmaBuf(tenon_arguments_of_regMrSymDmaBu
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 14: {
+    case 14: case 15: case 16: case 17: {
         void *collComm = tenon_given.collComm;
         void *data = tenon_given.data;
         size_t size = (size_t)tenon_given.size;
@@ -421,7 +458,7 @@ static inline int64_t tenon_call_deregMrSym(tenon_arguments_of_deregMrSym tenon_
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         void *collComm = tenon_given.collComm;
         void *mhandle = tenon_given.mhandle;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, collComm),
@@ -460,7 +497,7 @@ static inline int64_t tenon_call_destroyContext(tenon_arguments_of_destroyContex
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 14: {
+    case 14: case 15: case 16: case 17: {
         void *rmaCtx = tenon_given.ginCtx;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, rmaCtx), {0}};
         typedef __typeof__(((ncclRma_v14_t *)0)->destroyContext) tenon_own_t;
@@ -488,7 +525,7 @@ static inline int64_t tenon_call_closeColl(tenon_arguments_of_closeColl tenon_gi
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         void *collComm = tenon_given.collComm;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, collComm), {0}};
         typedef __typeof__(((ncclRma_v13_t *)0)->closeColl) tenon_own_t;
@@ -516,7 +553,7 @@ static inline int64_t tenon_call_closeListen(tenon_arguments_of_closeListen teno
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         void *listenComm = tenon_given.listenComm;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, listenComm), {0}};
         typedef __typeof__(((ncclRma_v13_t *)0)->closeListen) tenon_own_t;
@@ -542,10 +579,12 @@ typedef struct {
     void *dstMhandle;
     int64_t rank;
     void **request;
+    int64_t optFlags;
 } tenon_arguments_of_iput;
 #define TENON_UNSET_IN_iput \
     .tenon_none = 0, \
-    .request = (void **)TENON_UNSET
+    .request = (void **)TENON_UNSET, \
+    .optFlags = (int64_t)TENON_UNSET
 #define TENON_NAME_OF_iput "iput"
 
 static inline int64_t tenon_call_iput(tenon_arguments_of_iput tenon_given)
@@ -607,6 +646,36 @@ static inline int64_t tenon_call_iput(tenon_arguments_of_iput tenon_given)
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
+    case 15: case 16: case 17: {
+        void *rmaCtx = tenon_given.ginCtx;
+        int context = (int)tenon_given.context;
+        uint64_t srcOff = (uint64_t)tenon_given.srcOff;
+        void *srcMhandle = tenon_given.srcMhandle;
+        size_t size = (size_t)tenon_given.size;
+        uint64_t dstOff = (uint64_t)tenon_given.dstOff;
+        void *dstMhandle = tenon_given.dstMhandle;
+        uint32_t rank = (uint32_t)tenon_given.rank;
+        uint32_t optFlags = tenon_given.optFlags != (int64_t)TENON_UNSET
+            ? (uint32_t)tenon_given.optFlags : (uint32_t)(ncclRmaOptFlagsDefault);
+        void **request = tenon_given.request != (void **)TENON_UNSET
+            ? tenon_given.request : tenon_scratch(sizeof *request, "`request`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, rmaCtx),
+                                                    TENON_ARGUMENT(SIGNED, context),
+                                                    TENON_ARGUMENT(UNSIGNED, srcOff),
+                                                    TENON_ARGUMENT(ADDRESS, srcMhandle),
+                                                    TENON_ARGUMENT(UNSIGNED, size),
+                                                    TENON_ARGUMENT(UNSIGNED, dstOff),
+                                                    TENON_ARGUMENT(ADDRESS, dstMhandle),
+                                                    TENON_ARGUMENT(UNSIGNED, rank),
+                                                    TENON_ARGUMENT(UNSIGNED, optFlags),
+                                                    TENON_ARGUMENT(ADDRESS, request), {0}};
+        typedef __typeof__(((ncclRma_v15_t *)0)->iput) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("iput", tenon_arguments);
+        tenon_result = tenon_own(rmaCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle,
+                                 rank, optFlags, request);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
     default:
         tenon_no_slot("iput");
     }
@@ -629,11 +698,13 @@ typedef struct {
     int64_t signalOp;
     void **request;
     int64_t isStrongSignal;
+    int64_t optFlags;
 } tenon_arguments_of_iputSignal;
 #define TENON_UNSET_IN_iputSignal \
     .tenon_none = 0, \
     .request = (void **)TENON_UNSET, \
-    .isStrongSignal = (int64_t)TENON_UNSET
+    .isStrongSignal = (int64_t)TENON_UNSET, \
+    .optFlags = (int64_t)TENON_UNSET
 #define TENON_NAME_OF_iputSignal "iputSignal"
 
 static inline int64_t tenon_call_iputSignal(tenon_arguments_of_iputSignal tenon_given)
@@ -715,6 +786,48 @@ static inline int64_t tenon_call_iputSignal(tenon_arguments_of_iputSignal tenon_
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
+    case 15: case 16: case 17: {
+        void *rmaCtx = tenon_given.ginCtx;
+        int context = (int)tenon_given.context;
+        uint64_t srcOff = (uint64_t)tenon_given.srcOff;
+        void *srcMhandle = tenon_given.srcMhandle;
+        size_t size = (size_t)tenon_given.size;
+        uint64_t dstOff = (uint64_t)tenon_given.dstOff;
+        void *dstMhandle = tenon_given.dstMhandle;
+        uint32_t rank = (uint32_t)tenon_given.rank;
+        uint64_t signalOff = (uint64_t)tenon_given.signalOff;
+        void *signalMhandle = tenon_given.signalMhandle;
+        uint64_t signalValue = (uint64_t)tenon_given.signalValue;
+        uint32_t signalOp = (uint32_t)tenon_given.signalOp;
+        bool isStrongSignal = tenon_given.isStrongSignal != (int64_t)TENON_UNSET
+            ? (bool)tenon_given.isStrongSignal : (bool)(true);
+        uint32_t optFlags = tenon_given.optFlags != (int64_t)TENON_UNSET
+            ? (uint32_t)tenon_given.optFlags : (uint32_t)(ncclRmaOptFlagsDefault);
+        void **request = tenon_given.request != (void **)TENON_UNSET
+            ? tenon_given.request : tenon_scratch(sizeof *request, "`request`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, rmaCtx),
+                                                    TENON_ARGUMENT(SIGNED, context),
+                                                    TENON_ARGUMENT(UNSIGNED, srcOff),
+                                                    TENON_ARGUMENT(ADDRESS, srcMhandle),
+                                                    TENON_ARGUMENT(UNSIGNED, size),
+                                                    TENON_ARGUMENT(UNSIGNED, dstOff),
+                                                    TENON_ARGUMENT(ADDRESS, dstMhandle),
+                                                    TENON_ARGUMENT(UNSIGNED, rank),
+                                                    TENON_ARGUMENT(UNSIGNED, signalOff),
+                                                    TENON_ARGUMENT(ADDRESS, signalMhandle),
+                                                    TENON_ARGUMENT(UNSIGNED, signalValue),
+                                                    TENON_ARGUMENT(UNSIGNED, signalOp),
+                                                    TENON_ARGUMENT(UNSIGNED, isStrongSignal),
+                                                    TENON_ARGUMENT(UNSIGNED, optFlags),
+                                                    TENON_ARGUMENT(ADDRESS, request), {0}};
+        typedef __typeof__(((ncclRma_v15_t *)0)->iputSignal) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("iputSignal", tenon_arguments);
+        tenon_result = tenon_own(rmaCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle,
+                                 rank, signalOff, signalMhandle, signalValue, signalOp,
+                                 isStrongSignal, optFlags, request);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
     default:
         tenon_no_slot("iputSignal");
     }
@@ -732,10 +845,12 @@ typedef struct {
     void *localMhandle;
     int64_t rank;
     void **request;
+    int64_t optFlags;
 } tenon_arguments_of_iget;
 #define TENON_UNSET_IN_iget \
     .tenon_none = 0, \
-    .request = (void **)TENON_UNSET
+    .request = (void **)TENON_UNSET, \
+    .optFlags = (int64_t)TENON_UNSET
 #define TENON_NAME_OF_iget "iget"
 
 static inline int64_t tenon_call_iget(tenon_arguments_of_iget tenon_given)
@@ -797,6 +912,36 @@ static inline int64_t tenon_call_iget(tenon_arguments_of_iget tenon_given)
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
+    case 15: case 16: case 17: {
+        void *rmaCtx = tenon_given.ginCtx;
+        int context = (int)tenon_given.context;
+        uint64_t remoteOff = (uint64_t)tenon_given.remoteOff;
+        void *remoteMhandle = tenon_given.remoteMhandle;
+        size_t size = (size_t)tenon_given.size;
+        uint64_t localOff = (uint64_t)tenon_given.localOff;
+        void *localMhandle = tenon_given.localMhandle;
+        uint32_t rank = (uint32_t)tenon_given.rank;
+        uint32_t optFlags = tenon_given.optFlags != (int64_t)TENON_UNSET
+            ? (uint32_t)tenon_given.optFlags : (uint32_t)(ncclRmaOptFlagsDefault);
+        void **request = tenon_given.request != (void **)TENON_UNSET
+            ? tenon_given.request : tenon_scratch(sizeof *request, "`request`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, rmaCtx),
+                                                    TENON_ARGUMENT(SIGNED, context),
+                                                    TENON_ARGUMENT(UNSIGNED, remoteOff),
+                                                    TENON_ARGUMENT(ADDRESS, remoteMhandle),
+                                                    TENON_ARGUMENT(UNSIGNED, size),
+                                                    TENON_ARGUMENT(UNSIGNED, localOff),
+                                                    TENON_ARGUMENT(ADDRESS, localMhandle),
+                                                    TENON_ARGUMENT(UNSIGNED, rank),
+                                                    TENON_ARGUMENT(UNSIGNED, optFlags),
+                                                    TENON_ARGUMENT(ADDRESS, request), {0}};
+        typedef __typeof__(((ncclRma_v15_t *)0)->iget) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("iget", tenon_arguments);
+        tenon_result = tenon_own(rmaCtx, context, remoteOff, remoteMhandle, size, localOff,
+                                 localMhandle, rank, optFlags, request);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
     default:
         tenon_no_slot("iget");
     }
@@ -839,7 +984,7 @@ static inline int64_t tenon_call_iflush(tenon_arguments_of_iflush tenon_given)
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 14: {
+    case 14: case 15: case 16: case 17: {
         void *rmaCtx = tenon_given.ginCtx;
         int context = (int)tenon_given.context;
         void *mhandle = tenon_given.mhandle;
@@ -879,7 +1024,7 @@ static inline int64_t tenon_call_test(tenon_arguments_of_test tenon_given)
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         void *collComm = tenon_given.collComm;
         void *request = tenon_given.request;
         int *done = tenon_given.done != (int *)TENON_UNSET
@@ -906,7 +1051,7 @@ typedef struct {
 #define TENON_UNSET_IN_ginProgress \
     .tenon_none = 0
 #define TENON_NAME_OF_ginProgress \
-    ((const char *[]){"ginProgress", "rmaProgress"})[tenon_callee_version() - 13]
+    ((const char *[]){"ginProgress", "rmaProgress", "rmaProgress", "rmaProgress", "rmaProgress"})[tenon_callee_version() - 13]
 
 static inline int64_t tenon_call_ginProgress(tenon_arguments_of_ginProgress tenon_given)
 {
@@ -922,7 +1067,7 @@ static inline int64_t tenon_call_ginProgress(tenon_arguments_of_ginProgress teno
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 14: {
+    case 14: case 15: case 16: case 17: {
         void *rmaCtx = tenon_given.ginCtx;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, rmaCtx), {0}};
         typedef __typeof__(((ncclRma_v14_t *)0)->rmaProgress) tenon_own_t;
@@ -964,7 +1109,7 @@ static inline int64_t tenon_call_queryLastError(tenon_arguments_of_queryLastErro
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 14: {
+    case 14: case 15: case 16: case 17: {
         void *rmaCtx = tenon_given.ginCtx;
         bool *hasError = tenon_given.hasError != (bool *)TENON_UNSET
             ? tenon_given.hasError : tenon_scratch(sizeof *hasError, "`hasError`");
@@ -995,7 +1140,7 @@ static inline int64_t tenon_call_finalize(tenon_arguments_of_finalize tenon_give
     (void)tenon_given;
     int64_t tenon_result = {0};
     switch (tenon_callee_version()) {
-    case 13: case 14: {
+    case 13: case 14: case 15: case 16: case 17: {
         void *ctx = tenon_given.ctx;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ctx), {0}};
         typedef __typeof__(((ncclRma_v13_t *)0)->finalize) tenon_own_t;
@@ -1017,7 +1162,7 @@ typedef struct {
 #define TENON_UNSET_IN_rmaProgress \
     .tenon_none = 0
 #define TENON_NAME_OF_rmaProgress \
-    ((const char *[]){"ginProgress", "rmaProgress"})[tenon_callee_version() - 13]
+    ((const char *[]){"ginProgress", "rmaProgress", "rmaProgress", "rmaProgress", "rmaProgress"})[tenon_callee_version() - 13]
 
 static inline int64_t tenon_call_rmaProgress(tenon_arguments_of_rmaProgress tenon_given)
 {
@@ -1033,7 +1178,7 @@ static inline int64_t tenon_call_rmaProgress(tenon_arguments_of_rmaProgress teno
         tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
         break;
     }
-    case 14: {
+    case 14: case 15: case 16: case 17: {
         void *rmaCtx = tenon_given.ginCtx;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, rmaCtx), {0}};
         typedef __typeof__(((ncclRma_v14_t *)0)->rmaProgress) tenon_own_t;
@@ -1044,6 +1189,42 @@ static inline int64_t tenon_call_rmaProgress(tenon_arguments_of_rmaProgress teno
     }
     default:
         tenon_no_slot("rmaProgress");
+    }
+    return tenon_result;
+}
+
+typedef struct {
+    char tenon_none;
+    void *collComm;
+    const void *rmaProps;
+} tenon_arguments_of_getRmaProperties;
+#define TENON_UNSET_IN_getRmaProperties \
+    .tenon_none = 0, \
+    .rmaProps = (const void *)TENON_UNSET
+#define TENON_NAME_OF_getRmaProperties \
+    ((const char *[]){NULL, NULL, NULL, "getRmaProperties", "getRmaProperties"})[tenon_callee_version() - 13]
+#define TENON_TYPE_OF_getRmaProperties_rmaProps \
+    ((int[]){-1, -1, -1, 13, 13})[tenon_callee_version() - 13]
+
+static inline int64_t tenon_call_getRmaProperties(tenon_arguments_of_getRmaProperties tenon_given)
+{
+    (void)tenon_given;
+    int64_t tenon_result = {0};
+    switch (tenon_callee_version()) {
+    case 16: case 17: {
+        void *collComm = tenon_given.collComm;
+        ncclRmaProperties_v16_t *rmaProps = tenon_given.rmaProps != (const void *)TENON_UNSET
+            ? (ncclRmaProperties_v16_t *)tenon_given.rmaProps : tenon_scratch(sizeof *rmaProps, "`rmaProps`");
+        const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, collComm),
+                                                    TENON_ARGUMENT(ADDRESS, rmaProps), {0}};
+        typedef __typeof__(((ncclRma_v16_t *)0)->getRmaProperties) tenon_own_t;
+        tenon_own_t tenon_own = (tenon_own_t)tenon_begin_call("getRmaProperties", tenon_arguments);
+        tenon_result = tenon_own(collComm, rmaProps);
+        tenon_end_call(tenon_result == (int64_t)(ncclSuccess));
+        break;
+    }
+    default:
+        tenon_no_slot("getRmaProperties");
     }
     return tenon_result;
 }

@@ -85,10 +85,12 @@ enum {
     type_10_uint32,
     type_11_bool,
     type_12_ncclRmaConfig_v14_t,
-    type_13_ncclNetDeviceHandle_v7_t,
+    type_13_ncclRmaProperties_v16_t,
+    type_14_ncclRmaConfig_v17_t,
+    type_15_ncclNetDeviceHandle_v7_t,
 };
 
-static const tenon_type_t tenon_types[14] = {
+static const tenon_type_t tenon_types[16] = {
     [type_0_ncclResult_t] = {TENON_ENUM, 4, .item_count = 9, .items = (const tenon_item_t[]){
         {"ncclSuccess", .value = 0},
         {"ncclUnhandledCudaError", .value = 1},
@@ -154,7 +156,16 @@ static const tenon_type_t tenon_types[14] = {
         {"trafficClass", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
         {"rankStride", .value = 8, .type = &tenon_types[type_3_int32], .size = 4},
     }},
-    [type_13_ncclNetDeviceHandle_v7_t] = {TENON_STRUCT, 32, .item_count = 5, .items = (const tenon_item_t[]){
+    [type_13_ncclRmaProperties_v16_t] = {TENON_STRUCT, 1, .item_count = 1, .items = (const tenon_item_t[]){
+        {"flushesAllPutsOnAnySignal", .value = 0, .type = &tenon_types[type_11_bool], .size = 1},
+    }},
+    [type_14_ncclRmaConfig_v17_t] = {TENON_STRUCT, 24, .item_count = 4, .items = (const tenon_item_t[]){
+        {"nContexts", .value = 0, .type = &tenon_types[type_3_int32], .size = 4},
+        {"trafficClass", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
+        {"peerArray", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8, .length_in = 4},
+        {"peerArrayCount", .value = 16, .type = &tenon_types[type_3_int32], .size = 4},
+    }},
+    [type_15_ncclNetDeviceHandle_v7_t] = {TENON_STRUCT, 32, .item_count = 5, .items = (const tenon_item_t[]){
         {"netDeviceType", .value = 0, .type = &tenon_types[type_5_ncclNetDeviceType], .size = 4},
         {"netDeviceVersion", .value = 4, .type = &tenon_types[type_3_int32], .size = 4},
         {"handle", .value = 8, .type = &tenon_types[type_1_pointer], .size = 8},
@@ -194,6 +205,12 @@ enum {
     site_v14_iflush,
     site_v14_rmaProgress,
     site_v14_queryLastError,
+    site_v15_iput,
+    site_v15_iputSignal,
+    site_v15_iget,
+    site_v16_getRmaProperties,
+    site_v17_connect,
+    site_v17_createContext,
 };
 
 static const tenon_site_t tenon_sites[] = {
@@ -692,6 +709,131 @@ static const tenon_site_t tenon_sites[] = {
         .subject = 0x1, .used = 0x1, .written = 0x2, .is_plain = true,
         .bait_count = 1, .baits = {{1, 1, false, 0, 0}},
     },
+    {
+        .name = "iput", .number = site_v15_iput, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 11, .params = (const tenon_param_t[]){
+            {"rmaCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"context", .type = &tenon_types[type_3_int32]},
+            {"srcOff", .type = &tenon_types[type_2_uint64]},
+            {"srcMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"dstOff", .type = &tenon_types[type_2_uint64]},
+            {"dstMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_10_uint32]},
+            {"optFlags", .type = &tenon_types[type_10_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x200, .subject = 0x1, .used = 0x49, .written = 0x200,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(9, 8)},
+        .bait_count = 1, .baits = {{9, 8, true, 0, 0}},
+    },
+    {
+        .name = "iputSignal", .number = site_v15_iputSignal, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 16, .params = (const tenon_param_t[]){
+            {"rmaCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"context", .type = &tenon_types[type_3_int32]},
+            {"srcOff", .type = &tenon_types[type_2_uint64]},
+            {"srcMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"dstOff", .type = &tenon_types[type_2_uint64]},
+            {"dstMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_10_uint32]},
+            {"signalOff", .type = &tenon_types[type_2_uint64]},
+            {"signalMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES,
+             .kinds = 0x8},
+            {"signalValue", .type = &tenon_types[type_2_uint64]},
+            {"signalOp", .type = &tenon_types[type_10_uint32]},
+            {"isStrongSignal", .type = &tenon_types[type_11_bool]},
+            {"optFlags", .type = &tenon_types[type_10_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x4000, .subject = 0x1, .used = 0x249, .written = 0x4000,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(14, 8)},
+        .bait_count = 1, .baits = {{14, 8, true, 0, 0}},
+    },
+    {
+        .name = "iget", .number = site_v15_iget, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 11, .params = (const tenon_param_t[]){
+            {"rmaCtx", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x4},
+            {"context", .type = &tenon_types[type_3_int32]},
+            {"remoteOff", .type = &tenon_types[type_2_uint64]},
+            {"remoteMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES,
+             .kinds = 0x8},
+            {"size", .type = &tenon_types[type_2_uint64], .roles = TENON_BYTES},
+            {"localOff", .type = &tenon_types[type_2_uint64]},
+            {"localMhandle", .type = &tenon_types[type_1_pointer], .roles = TENON_USES,
+             .kinds = 0x8},
+            {"rank", .type = &tenon_types[type_10_uint32]},
+            {"optFlags", .type = &tenon_types[type_10_uint32]},
+            {"request", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x10},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .created = 0x200, .subject = 0x1, .used = 0x49, .written = 0x200,
+        .short_record = {true, .count = 1, .input_count = 0,
+                         .captures[0] = TENON_SHORT_OUTPUT(9, 8)},
+        .bait_count = 1, .baits = {{9, 8, true, 0, 0}},
+    },
+    {
+        .name = "getRmaProperties", .number = site_v16_getRmaProperties, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 3, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"rmaProps", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_13_ncclRmaProperties_v16_t],
+             .roles = TENON_WRITTEN | TENON_CHECKED},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .subject = 0x1, .used = 0x1, .written = 0x2, .is_plain = true,
+        .bait_count = 1, .baits = {{1, 1, false, 0, 1}},
+    },
+    {
+        .name = "connect", .number = site_v17_connect, .traits = TENON_HAS_OK, .ok = ncclSuccess,
+        .param_count = 8, .params = (const tenon_param_t[]){
+            {"ctx", .type = &tenon_types[type_1_pointer]},
+            {"handles", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer], .roles = TENON_READ, .length_in = 3},
+            {"nranks", .type = &tenon_types[type_3_int32]},
+            {"rank", .type = &tenon_types[type_3_int32]},
+            {"listenComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x1},
+            {"collComm", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x2},
+            {"abortFlag", .type = &tenon_types[type_1_pointer]},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x43, .created = 0x20, .read = 0x2, .subject = 0x10, .used = 0x10,
+        .written = 0x20,
+        .short_record = {true, .count = 2, .input_count = 1, .length_in = 3,
+                         .captures[0] = TENON_SHORT_INPUT(1, 8),
+                         .captures[1] = TENON_SHORT_OUTPUT(5, 8)},
+        .bait_count = 1, .baits = {{5, 8, true, 0, 0}},
+    },
+    {
+        .name = "createContext", .number = site_v17_createContext, .traits = TENON_HAS_OK,
+        .ok = ncclSuccess,
+        .param_count = 4, .params = (const tenon_param_t[]){
+            {"collComm", .type = &tenon_types[type_1_pointer], .roles = TENON_USES, .kinds = 0x2},
+            {"config", .type = &tenon_types[type_1_pointer],
+             .target = &tenon_types[type_14_ncclRmaConfig_v17_t],
+             .roles = TENON_READ | TENON_GUESSED},
+            {"rmaCtx", .type = &tenon_types[type_1_pointer], .target = &tenon_types[type_1_pointer],
+             .roles = TENON_WRITTEN | TENON_CHECKED | TENON_CREATES, .kinds = 0x4},
+            {"return", .type = &tenon_types[type_0_ncclResult_t]},
+        },
+        .aliases = 0x2, .created = 0x4, .read = 0x2, .subject = 0x1, .used = 0x1, .written = 0x4,
+        .bait_count = 1, .baits = {{2, 8, true, 0, 0}},
+    },
 };
 
 static const tenon_kind_t tenon_kinds[] = {
@@ -706,7 +848,10 @@ static const tenon_kind_t tenon_kinds[] = {
 static const char tenon_description_text[] =
     "{\"family\":\"nccl_rma\",\"versions\":["
     "{\"number\":13,\"symbol\":\"ncclRmaPlugin_v13\",\"first_host\":\"2.30.3\",\"last_host\":null},"
-    "{\"number\":14,\"symbol\":\"ncclRmaPlugin_v14\",\"first_host\":\"2.30.7\",\"last_host\":null}],\"kinds\":["
+    "{\"number\":14,\"symbol\":\"ncclRmaPlugin_v14\",\"first_host\":\"2.30.7\",\"last_host\":null},"
+    "{\"number\":15,\"symbol\":\"ncclRmaPlugin_v15\",\"first_host\":\"2.31.2\",\"last_host\":null},"
+    "{\"number\":16,\"symbol\":\"ncclRmaPlugin_v16\",\"first_host\":\"2.32.3\",\"last_host\":null},"
+    "{\"number\":17,\"symbol\":\"ncclRmaPlugin_v17\",\"first_host\":\"2.32.6\",\"last_host\":null}],\"kinds\":["
     "{\"name\":\"listen comm\",\"request\":false},"
     "{\"name\":\"collective comm\",\"request\":false},{\"name\":\"context\",\"request\":false},"
     "{\"name\":\"registration\",\"request\":false},"
@@ -731,8 +876,11 @@ static const char tenon_description_text[] =
     "[\"trafficClass\",16,3,4]]},{\"form\":2,\"size\":4,\"items\":[]},"
     "{\"form\":3,\"size\":1,\"items\":[]},{\"form\":8,\"size\":12,\"items\":["
     "[\"nContexts\",0,3,4],[\"trafficClass\",4,3,4],[\"rankStride\",8,3,4]]},"
-    "{\"form\":8,\"size\":32,\"items\":[[\"netDeviceType\",0,5,4],[\"netDeviceVersion\",4,3,4],"
-    "[\"handle\",8,1,8],[\"size\",16,2,8],[\"needsProxyProgress\",24,3,4]]}],\"sites\":["
+    "{\"form\":8,\"size\":1,\"items\":[[\"flushesAllPutsOnAnySignal\",0,11,1]]},"
+    "{\"form\":8,\"size\":24,\"items\":[[\"nContexts\",0,3,4],[\"trafficClass\",4,3,4],"
+    "[\"peerArray\",8,1,8],[\"peerArrayCount\",16,3,4]]},{\"form\":8,\"size\":32,\"items\":["
+    "[\"netDeviceType\",0,5,4],[\"netDeviceVersion\",4,3,4],[\"handle\",8,1,8],[\"size\",16,2,8],"
+    "[\"needsProxyProgress\",24,3,4]]}],\"sites\":["
     "{\"name\":\"init\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":[[\"ctx\",1,1,10,0,0,0],"
     "[\"commId\",2,-1,0,0,0,0],[\"logFunction\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
     "{\"name\":\"devices\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
@@ -830,12 +978,38 @@ static const char tenon_description_text[] =
     "{\"name\":\"rmaProgress\",\"traits\":5,\"ok\":%1$lld,\"busy\":0,\"params\":["
     "[\"rmaCtx\",1,-1,16,4,0,0],[\"return\",0,-1,0,0,0,0]]},"
     "{\"name\":\"queryLastError\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
-    "[\"rmaCtx\",1,-1,16,4,0,0],[\"hasError\",1,11,10,0,0,0],[\"return\",0,-1,0,0,0,0]]}]}";
+    "[\"rmaCtx\",1,-1,16,4,0,0],[\"hasError\",1,11,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iput\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"rmaCtx\",1,-1,16,4,0,0],[\"context\",3,-1,0,0,0,0],[\"srcOff\",2,-1,0,0,0,0],"
+    "[\"srcMhandle\",1,-1,16,8,0,0],[\"size\",2,-1,1024,0,0,0],[\"dstOff\",2,-1,0,0,0,0],"
+    "[\"dstMhandle\",1,-1,16,8,0,0],[\"rank\",10,-1,0,0,0,0],[\"optFlags\",10,-1,0,0,0,0],"
+    "[\"request\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iputSignal\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"rmaCtx\",1,-1,16,4,0,0],[\"context\",3,-1,0,0,0,0],[\"srcOff\",2,-1,0,0,0,0],"
+    "[\"srcMhandle\",1,-1,16,8,0,0],[\"size\",2,-1,1024,0,0,0],[\"dstOff\",2,-1,0,0,0,0],"
+    "[\"dstMhandle\",1,-1,16,8,0,0],[\"rank\",10,-1,0,0,0,0],[\"signalOff\",2,-1,0,0,0,0],"
+    "[\"signalMhandle\",1,-1,16,8,0,0],[\"signalValue\",2,-1,0,0,0,0],"
+    "[\"signalOp\",10,-1,0,0,0,0],[\"isStrongSignal\",11,-1,0,0,0,0],"
+    "[\"optFlags\",10,-1,0,0,0,0],[\"request\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"iget\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"rmaCtx\",1,-1,16,4,0,0],[\"context\",3,-1,0,0,0,0],[\"remoteOff\",2,-1,0,0,0,0],"
+    "[\"remoteMhandle\",1,-1,16,8,0,0],[\"size\",2,-1,1024,0,0,0],[\"localOff\",2,-1,0,0,0,0],"
+    "[\"localMhandle\",1,-1,16,8,0,0],[\"rank\",10,-1,0,0,0,0],[\"optFlags\",10,-1,0,0,0,0],"
+    "[\"request\",1,1,42,16,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"getRmaProperties\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"rmaProps\",1,13,10,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"connect\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"ctx\",1,-1,0,0,0,0],[\"handles\",1,1,1,0,0,3],[\"nranks\",3,-1,0,0,0,0],"
+    "[\"rank\",3,-1,0,0,0,0],[\"listenComm\",1,-1,16,1,0,0],[\"collComm\",1,1,42,2,0,0],"
+    "[\"abortFlag\",1,-1,0,0,0,0],[\"return\",0,-1,0,0,0,0]]},"
+    "{\"name\":\"createContext\",\"traits\":1,\"ok\":%1$lld,\"busy\":0,\"params\":["
+    "[\"collComm\",1,-1,16,2,0,0],[\"config\",1,14,5,0,0,0],[\"rmaCtx\",1,1,42,4,0,0],"
+    "[\"return\",0,-1,0,0,0,0]]}]}";
 
 static const tenon_description_t tenon_description = {.family = "nccl_rma",
                                                       .text = tenon_description_text,
-                                                      .types = tenon_types, .type_count = 14,
-                                                      .sites = tenon_sites, .site_count = 30,
+                                                      .types = tenon_types, .type_count = 16,
+                                                      .sites = tenon_sites, .site_count = 36,
                                                       .kinds = tenon_kinds, .kind_count = 5,
                                                       .result = &tenon_types[type_0_ncclResult_t],
                                                       .ok = ncclSuccess};
@@ -845,6 +1019,9 @@ static struct tenon_layer_state {
     tenon_tracer_t *tracer;
     tenon_nccl_rma_v13_t v13;
     tenon_nccl_rma_v14_t v14;
+    tenon_nccl_rma_v15_t v15;
+    tenon_nccl_rma_v16_t v16;
+    tenon_nccl_rma_v17_t v17;
 } tenon_layers[TENON_LADDERS];
 
 /* A wrapper's first two arguments: the ladder's tracer, and the function that it stands for. */
@@ -1493,6 +1670,454 @@ static void wrap_v14(int ladder, tenon_nccl_rma_v14_t *table)
     TENON_WRAP(v14, finalize)
 }
 
+TENON_THUNKS(ncclResult_t, v15_init,
+    (void **ctx, uint64_t commId, ncclDebugLogger_t logFunction),
+    traced_v13_init(TENON_NEXT(v15, init), ctx, commId, logFunction));
+
+TENON_THUNKS(ncclResult_t, v15_devices,
+    (int *ndev),
+    traced_v13_devices(TENON_NEXT(v15, devices), ndev));
+
+TENON_THUNKS(ncclResult_t, v15_getProperties,
+    (int dev, ncclNetProperties_v12_t *props),
+    traced_v13_getProperties(TENON_NEXT(v15, getProperties), dev, props));
+
+TENON_THUNKS(ncclResult_t, v15_listen,
+    (void *ctx, int dev, void *handle, void **listenComm),
+    traced_v13_listen(TENON_NEXT(v15, listen), ctx, dev, handle, listenComm));
+
+TENON_THUNKS(ncclResult_t, v15_connect,
+    (void *ctx, void **handles, int nranks, int rank, void *listenComm, void **collComm),
+    traced_v13_connect(TENON_NEXT(v15, connect), ctx, handles, nranks, rank, listenComm, collComm));
+
+TENON_THUNKS(ncclResult_t, v15_createContext,
+    (void *collComm, ncclRmaConfig_v15_t *config, void **rmaCtx),
+    traced_v14_createContext(TENON_NEXT(v15, createContext), collComm, config, rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v15_regMrSym,
+    (void *collComm, void *data, size_t size, int type, uint64_t mrFlags, void **mhandle),
+    traced_v14_regMrSym(TENON_NEXT(v15, regMrSym), collComm, data, size, type, mrFlags, mhandle));
+
+TENON_THUNKS(ncclResult_t, v15_regMrSymDmaBuf,
+    (void *collComm, void *data, size_t size, int type, uint64_t offset, int fd, uint64_t mrFlags,
+     void **mhandle),
+    traced_v14_regMrSymDmaBuf(TENON_NEXT(v15, regMrSymDmaBuf), collComm, data, size, type, offset,
+                              fd, mrFlags, mhandle));
+
+TENON_THUNKS(ncclResult_t, v15_deregMrSym,
+    (void *collComm, void *mhandle),
+    traced_v13_deregMrSym(TENON_NEXT(v15, deregMrSym), collComm, mhandle));
+
+TENON_THUNKS(ncclResult_t, v15_destroyContext,
+    (void *rmaCtx),
+    traced_v14_destroyContext(TENON_NEXT(v15, destroyContext), rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v15_closeColl,
+    (void *collComm),
+    traced_v13_closeColl(TENON_NEXT(v15, closeColl), collComm));
+
+TENON_THUNKS(ncclResult_t, v15_closeListen,
+    (void *listenComm),
+    traced_v13_closeListen(TENON_NEXT(v15, closeListen), listenComm));
+
+static ncclResult_t traced_v15_iput(struct tenon_layer_state *layer,
+                                    __typeof__(layer->v15.iput) next, void *rmaCtx, int context,
+                                    uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+                                    void *dstMhandle, uint32_t rank, uint32_t optFlags,
+                                    void **request)
+{
+    uint64_t words[] = {(uintptr_t)rmaCtx, context, srcOff, (uintptr_t)srcMhandle, size, dstOff,
+                        (uintptr_t)dstMhandle, rank, optFlags, (uintptr_t)request, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v15_iput], words))
+        words[10] = (int32_t)next(rmaCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle,
+                                  rank, optFlags, request);
+    tenon_leave(&call);
+    return (ncclResult_t)words[10];
+}
+
+TENON_THUNKS(ncclResult_t, v15_iput,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint32_t optFlags, void **request),
+    traced_v15_iput(TENON_NEXT(v15, iput), rmaCtx, context, srcOff, srcMhandle, size, dstOff,
+                    dstMhandle, rank, optFlags, request));
+
+static ncclResult_t traced_v15_iputSignal(struct tenon_layer_state *layer,
+                                          __typeof__(layer->v15.iputSignal) next, void *rmaCtx,
+                                          int context, uint64_t srcOff, void *srcMhandle,
+                                          size_t size, uint64_t dstOff, void *dstMhandle,
+                                          uint32_t rank, uint64_t signalOff, void *signalMhandle,
+                                          uint64_t signalValue, uint32_t signalOp,
+                                          bool isStrongSignal, uint32_t optFlags, void **request)
+{
+    uint64_t words[] = {(uintptr_t)rmaCtx, context, srcOff, (uintptr_t)srcMhandle, size, dstOff,
+                        (uintptr_t)dstMhandle, rank, signalOff, (uintptr_t)signalMhandle,
+                        signalValue, signalOp, isStrongSignal, optFlags, (uintptr_t)request, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v15_iputSignal], words))
+        words[15] = (int32_t)next(rmaCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle,
+                                  rank, signalOff, signalMhandle, signalValue, signalOp,
+                                  isStrongSignal, optFlags, request);
+    tenon_leave(&call);
+    return (ncclResult_t)words[15];
+}
+
+TENON_THUNKS(ncclResult_t, v15_iputSignal,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
+     uint32_t signalOp, bool isStrongSignal, uint32_t optFlags, void **request),
+    traced_v15_iputSignal(TENON_NEXT(v15, iputSignal), rmaCtx, context, srcOff, srcMhandle, size,
+                          dstOff, dstMhandle, rank, signalOff, signalMhandle, signalValue, signalOp,
+                          isStrongSignal, optFlags, request));
+
+static ncclResult_t traced_v15_iget(struct tenon_layer_state *layer,
+                                    __typeof__(layer->v15.iget) next, void *rmaCtx, int context,
+                                    uint64_t remoteOff, void *remoteMhandle, size_t size,
+                                    uint64_t localOff, void *localMhandle, uint32_t rank,
+                                    uint32_t optFlags, void **request)
+{
+    uint64_t words[] = {(uintptr_t)rmaCtx, context, remoteOff, (uintptr_t)remoteMhandle, size,
+                        localOff, (uintptr_t)localMhandle, rank, optFlags, (uintptr_t)request, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v15_iget], words))
+        words[10] = (int32_t)next(rmaCtx, context, remoteOff, remoteMhandle, size, localOff,
+                                  localMhandle, rank, optFlags, request);
+    tenon_leave(&call);
+    return (ncclResult_t)words[10];
+}
+
+TENON_THUNKS(ncclResult_t, v15_iget,
+    (void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle, size_t size,
+     uint64_t localOff, void *localMhandle, uint32_t rank, uint32_t optFlags, void **request),
+    traced_v15_iget(TENON_NEXT(v15, iget), rmaCtx, context, remoteOff, remoteMhandle, size,
+                    localOff, localMhandle, rank, optFlags, request));
+
+TENON_THUNKS(ncclResult_t, v15_iflush,
+    (void *rmaCtx, int context, void *mhandle, uint32_t rank, void **request),
+    traced_v14_iflush(TENON_NEXT(v15, iflush), rmaCtx, context, mhandle, rank, request));
+
+TENON_THUNKS(ncclResult_t, v15_test,
+    (void *collComm, void *request, int *done),
+    traced_v13_test(TENON_NEXT(v15, test), collComm, request, done));
+
+TENON_THUNKS(ncclResult_t, v15_rmaProgress,
+    (void *rmaCtx),
+    traced_v14_rmaProgress(TENON_NEXT(v15, rmaProgress), rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v15_queryLastError,
+    (void *rmaCtx, bool *hasError),
+    traced_v14_queryLastError(TENON_NEXT(v15, queryLastError), rmaCtx, hasError));
+
+TENON_THUNKS(ncclResult_t, v15_finalize,
+    (void *ctx),
+    traced_v13_finalize(TENON_NEXT(v15, finalize), ctx));
+
+static void wrap_v15(int ladder, tenon_nccl_rma_v15_t *table)
+{
+    tenon_tracer_wrapped(tenon_layers[ladder].tracer, 15);
+    TENON_WRAP(v15, init)
+    TENON_WRAP(v15, devices)
+    TENON_WRAP(v15, getProperties)
+    TENON_WRAP(v15, listen)
+    TENON_WRAP(v15, connect)
+    TENON_WRAP(v15, createContext)
+    TENON_WRAP(v15, regMrSym)
+    TENON_WRAP(v15, regMrSymDmaBuf)
+    TENON_WRAP(v15, deregMrSym)
+    TENON_WRAP(v15, destroyContext)
+    TENON_WRAP(v15, closeColl)
+    TENON_WRAP(v15, closeListen)
+    TENON_WRAP(v15, iput)
+    TENON_WRAP(v15, iputSignal)
+    TENON_WRAP(v15, iget)
+    TENON_WRAP(v15, iflush)
+    TENON_WRAP(v15, test)
+    TENON_WRAP(v15, rmaProgress)
+    TENON_WRAP(v15, queryLastError)
+    TENON_WRAP(v15, finalize)
+}
+
+TENON_THUNKS(ncclResult_t, v16_init,
+    (void **ctx, uint64_t commId, ncclDebugLogger_t logFunction),
+    traced_v13_init(TENON_NEXT(v16, init), ctx, commId, logFunction));
+
+TENON_THUNKS(ncclResult_t, v16_devices,
+    (int *ndev),
+    traced_v13_devices(TENON_NEXT(v16, devices), ndev));
+
+static ncclResult_t traced_v16_getRmaProperties(struct tenon_layer_state *layer,
+                                                __typeof__(layer->v16.getRmaProperties) next,
+                                                void *collComm, ncclRmaProperties_v16_t *rmaProps)
+{
+    uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)rmaProps, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v16_getRmaProperties], words))
+        words[2] = (int32_t)next(collComm, rmaProps);
+    tenon_leave(&call);
+    return (ncclResult_t)words[2];
+}
+
+TENON_THUNKS(ncclResult_t, v16_getRmaProperties,
+    (void *collComm, ncclRmaProperties_v16_t *rmaProps),
+    traced_v16_getRmaProperties(TENON_NEXT(v16, getRmaProperties), collComm, rmaProps));
+
+TENON_THUNKS(ncclResult_t, v16_getProperties,
+    (int dev, ncclNetProperties_v12_t *props),
+    traced_v13_getProperties(TENON_NEXT(v16, getProperties), dev, props));
+
+TENON_THUNKS(ncclResult_t, v16_listen,
+    (void *ctx, int dev, void *handle, void **listenComm),
+    traced_v13_listen(TENON_NEXT(v16, listen), ctx, dev, handle, listenComm));
+
+TENON_THUNKS(ncclResult_t, v16_connect,
+    (void *ctx, void **handles, int nranks, int rank, void *listenComm, void **collComm),
+    traced_v13_connect(TENON_NEXT(v16, connect), ctx, handles, nranks, rank, listenComm, collComm));
+
+TENON_THUNKS(ncclResult_t, v16_createContext,
+    (void *collComm, ncclRmaConfig_v16_t *config, void **rmaCtx),
+    traced_v14_createContext(TENON_NEXT(v16, createContext), collComm, config, rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v16_regMrSym,
+    (void *collComm, void *data, size_t size, int type, uint64_t mrFlags, void **mhandle),
+    traced_v14_regMrSym(TENON_NEXT(v16, regMrSym), collComm, data, size, type, mrFlags, mhandle));
+
+TENON_THUNKS(ncclResult_t, v16_regMrSymDmaBuf,
+    (void *collComm, void *data, size_t size, int type, uint64_t offset, int fd, uint64_t mrFlags,
+     void **mhandle),
+    traced_v14_regMrSymDmaBuf(TENON_NEXT(v16, regMrSymDmaBuf), collComm, data, size, type, offset,
+                              fd, mrFlags, mhandle));
+
+TENON_THUNKS(ncclResult_t, v16_deregMrSym,
+    (void *collComm, void *mhandle),
+    traced_v13_deregMrSym(TENON_NEXT(v16, deregMrSym), collComm, mhandle));
+
+TENON_THUNKS(ncclResult_t, v16_destroyContext,
+    (void *rmaCtx),
+    traced_v14_destroyContext(TENON_NEXT(v16, destroyContext), rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v16_closeColl,
+    (void *collComm),
+    traced_v13_closeColl(TENON_NEXT(v16, closeColl), collComm));
+
+TENON_THUNKS(ncclResult_t, v16_closeListen,
+    (void *listenComm),
+    traced_v13_closeListen(TENON_NEXT(v16, closeListen), listenComm));
+
+TENON_THUNKS(ncclResult_t, v16_iput,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint32_t optFlags, void **request),
+    traced_v15_iput(TENON_NEXT(v16, iput), rmaCtx, context, srcOff, srcMhandle, size, dstOff,
+                    dstMhandle, rank, optFlags, request));
+
+TENON_THUNKS(ncclResult_t, v16_iputSignal,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
+     uint32_t signalOp, bool isStrongSignal, uint32_t optFlags, void **request),
+    traced_v15_iputSignal(TENON_NEXT(v16, iputSignal), rmaCtx, context, srcOff, srcMhandle, size,
+                          dstOff, dstMhandle, rank, signalOff, signalMhandle, signalValue, signalOp,
+                          isStrongSignal, optFlags, request));
+
+TENON_THUNKS(ncclResult_t, v16_iget,
+    (void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle, size_t size,
+     uint64_t localOff, void *localMhandle, uint32_t rank, uint32_t optFlags, void **request),
+    traced_v15_iget(TENON_NEXT(v16, iget), rmaCtx, context, remoteOff, remoteMhandle, size,
+                    localOff, localMhandle, rank, optFlags, request));
+
+TENON_THUNKS(ncclResult_t, v16_iflush,
+    (void *rmaCtx, int context, void *mhandle, uint32_t rank, void **request),
+    traced_v14_iflush(TENON_NEXT(v16, iflush), rmaCtx, context, mhandle, rank, request));
+
+TENON_THUNKS(ncclResult_t, v16_test,
+    (void *collComm, void *request, int *done),
+    traced_v13_test(TENON_NEXT(v16, test), collComm, request, done));
+
+TENON_THUNKS(ncclResult_t, v16_rmaProgress,
+    (void *rmaCtx),
+    traced_v14_rmaProgress(TENON_NEXT(v16, rmaProgress), rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v16_queryLastError,
+    (void *rmaCtx, bool *hasError),
+    traced_v14_queryLastError(TENON_NEXT(v16, queryLastError), rmaCtx, hasError));
+
+TENON_THUNKS(ncclResult_t, v16_finalize,
+    (void *ctx),
+    traced_v13_finalize(TENON_NEXT(v16, finalize), ctx));
+
+static void wrap_v16(int ladder, tenon_nccl_rma_v16_t *table)
+{
+    tenon_tracer_wrapped(tenon_layers[ladder].tracer, 16);
+    TENON_WRAP(v16, init)
+    TENON_WRAP(v16, devices)
+    TENON_WRAP(v16, getRmaProperties)
+    TENON_WRAP(v16, getProperties)
+    TENON_WRAP(v16, listen)
+    TENON_WRAP(v16, connect)
+    TENON_WRAP(v16, createContext)
+    TENON_WRAP(v16, regMrSym)
+    TENON_WRAP(v16, regMrSymDmaBuf)
+    TENON_WRAP(v16, deregMrSym)
+    TENON_WRAP(v16, destroyContext)
+    TENON_WRAP(v16, closeColl)
+    TENON_WRAP(v16, closeListen)
+    TENON_WRAP(v16, iput)
+    TENON_WRAP(v16, iputSignal)
+    TENON_WRAP(v16, iget)
+    TENON_WRAP(v16, iflush)
+    TENON_WRAP(v16, test)
+    TENON_WRAP(v16, rmaProgress)
+    TENON_WRAP(v16, queryLastError)
+    TENON_WRAP(v16, finalize)
+}
+
+TENON_THUNKS(ncclResult_t, v17_init,
+    (void **ctx, uint64_t commId, ncclDebugLogger_t logFunction),
+    traced_v13_init(TENON_NEXT(v17, init), ctx, commId, logFunction));
+
+TENON_THUNKS(ncclResult_t, v17_devices,
+    (int *ndev),
+    traced_v13_devices(TENON_NEXT(v17, devices), ndev));
+
+TENON_THUNKS(ncclResult_t, v17_getRmaProperties,
+    (void *collComm, ncclRmaProperties_v16_t *rmaProps),
+    traced_v16_getRmaProperties(TENON_NEXT(v17, getRmaProperties), collComm, rmaProps));
+
+TENON_THUNKS(ncclResult_t, v17_getProperties,
+    (int dev, ncclNetProperties_v12_t *props),
+    traced_v13_getProperties(TENON_NEXT(v17, getProperties), dev, props));
+
+TENON_THUNKS(ncclResult_t, v17_listen,
+    (void *ctx, int dev, void *handle, void **listenComm),
+    traced_v13_listen(TENON_NEXT(v17, listen), ctx, dev, handle, listenComm));
+
+static ncclResult_t traced_v17_connect(struct tenon_layer_state *layer,
+                                       __typeof__(layer->v17.connect) next, void *ctx,
+                                       void **handles, int nranks, int rank, void *listenComm,
+                                       void **collComm, volatile uint32_t *abortFlag)
+{
+    uint64_t words[] = {(uintptr_t)ctx, (uintptr_t)handles, nranks, rank, (uintptr_t)listenComm,
+                        (uintptr_t)collComm, (uintptr_t)abortFlag, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v17_connect], words))
+        words[7] = (int32_t)next(ctx, handles, nranks, rank, listenComm, collComm, abortFlag);
+    tenon_leave(&call);
+    return (ncclResult_t)words[7];
+}
+
+TENON_THUNKS(ncclResult_t, v17_connect,
+    (void *ctx, void **handles, int nranks, int rank, void *listenComm, void **collComm,
+     volatile uint32_t *abortFlag),
+    traced_v17_connect(TENON_NEXT(v17, connect), ctx, handles, nranks, rank, listenComm, collComm,
+                       abortFlag));
+
+static ncclResult_t traced_v17_createContext(struct tenon_layer_state *layer,
+                                             __typeof__(layer->v17.createContext) next,
+                                             void *collComm, ncclRmaConfig_v17_t *config,
+                                             void **rmaCtx)
+{
+    uint64_t words[] = {(uintptr_t)collComm, (uintptr_t)config, (uintptr_t)rmaCtx, 0};
+    tenon_call_t call;
+    if (tenon_enter(&call, layer->tracer, &tenon_sites[site_v17_createContext], words))
+        words[3] = (int32_t)next(collComm, config, rmaCtx);
+    tenon_leave(&call);
+    return (ncclResult_t)words[3];
+}
+
+TENON_THUNKS(ncclResult_t, v17_createContext,
+    (void *collComm, ncclRmaConfig_v17_t *config, void **rmaCtx),
+    traced_v17_createContext(TENON_NEXT(v17, createContext), collComm, config, rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v17_regMrSym,
+    (void *collComm, void *data, size_t size, int type, uint64_t mrFlags, void **mhandle),
+    traced_v14_regMrSym(TENON_NEXT(v17, regMrSym), collComm, data, size, type, mrFlags, mhandle));
+
+TENON_THUNKS(ncclResult_t, v17_regMrSymDmaBuf,
+    (void *collComm, void *data, size_t size, int type, uint64_t offset, int fd, uint64_t mrFlags,
+     void **mhandle),
+    traced_v14_regMrSymDmaBuf(TENON_NEXT(v17, regMrSymDmaBuf), collComm, data, size, type, offset,
+                              fd, mrFlags, mhandle));
+
+TENON_THUNKS(ncclResult_t, v17_deregMrSym,
+    (void *collComm, void *mhandle),
+    traced_v13_deregMrSym(TENON_NEXT(v17, deregMrSym), collComm, mhandle));
+
+TENON_THUNKS(ncclResult_t, v17_destroyContext,
+    (void *rmaCtx),
+    traced_v14_destroyContext(TENON_NEXT(v17, destroyContext), rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v17_closeColl,
+    (void *collComm),
+    traced_v13_closeColl(TENON_NEXT(v17, closeColl), collComm));
+
+TENON_THUNKS(ncclResult_t, v17_closeListen,
+    (void *listenComm),
+    traced_v13_closeListen(TENON_NEXT(v17, closeListen), listenComm));
+
+TENON_THUNKS(ncclResult_t, v17_iput,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint32_t optFlags, void **request),
+    traced_v15_iput(TENON_NEXT(v17, iput), rmaCtx, context, srcOff, srcMhandle, size, dstOff,
+                    dstMhandle, rank, optFlags, request));
+
+TENON_THUNKS(ncclResult_t, v17_iputSignal,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
+     uint32_t signalOp, bool isStrongSignal, uint32_t optFlags, void **request),
+    traced_v15_iputSignal(TENON_NEXT(v17, iputSignal), rmaCtx, context, srcOff, srcMhandle, size,
+                          dstOff, dstMhandle, rank, signalOff, signalMhandle, signalValue, signalOp,
+                          isStrongSignal, optFlags, request));
+
+TENON_THUNKS(ncclResult_t, v17_iget,
+    (void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle, size_t size,
+     uint64_t localOff, void *localMhandle, uint32_t rank, uint32_t optFlags, void **request),
+    traced_v15_iget(TENON_NEXT(v17, iget), rmaCtx, context, remoteOff, remoteMhandle, size,
+                    localOff, localMhandle, rank, optFlags, request));
+
+TENON_THUNKS(ncclResult_t, v17_iflush,
+    (void *rmaCtx, int context, void *mhandle, uint32_t rank, void **request),
+    traced_v14_iflush(TENON_NEXT(v17, iflush), rmaCtx, context, mhandle, rank, request));
+
+TENON_THUNKS(ncclResult_t, v17_test,
+    (void *collComm, void *request, int *done),
+    traced_v13_test(TENON_NEXT(v17, test), collComm, request, done));
+
+TENON_THUNKS(ncclResult_t, v17_rmaProgress,
+    (void *rmaCtx),
+    traced_v14_rmaProgress(TENON_NEXT(v17, rmaProgress), rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v17_queryLastError,
+    (void *rmaCtx, bool *hasError),
+    traced_v14_queryLastError(TENON_NEXT(v17, queryLastError), rmaCtx, hasError));
+
+TENON_THUNKS(ncclResult_t, v17_finalize,
+    (void *ctx),
+    traced_v13_finalize(TENON_NEXT(v17, finalize), ctx));
+
+static void wrap_v17(int ladder, tenon_nccl_rma_v17_t *table)
+{
+    tenon_tracer_wrapped(tenon_layers[ladder].tracer, 17);
+    TENON_WRAP(v17, init)
+    TENON_WRAP(v17, devices)
+    TENON_WRAP(v17, getRmaProperties)
+    TENON_WRAP(v17, getProperties)
+    TENON_WRAP(v17, listen)
+    TENON_WRAP(v17, connect)
+    TENON_WRAP(v17, createContext)
+    TENON_WRAP(v17, regMrSym)
+    TENON_WRAP(v17, regMrSymDmaBuf)
+    TENON_WRAP(v17, deregMrSym)
+    TENON_WRAP(v17, destroyContext)
+    TENON_WRAP(v17, closeColl)
+    TENON_WRAP(v17, closeListen)
+    TENON_WRAP(v17, iput)
+    TENON_WRAP(v17, iputSignal)
+    TENON_WRAP(v17, iget)
+    TENON_WRAP(v17, iflush)
+    TENON_WRAP(v17, test)
+    TENON_WRAP(v17, rmaProgress)
+    TENON_WRAP(v17, queryLastError)
+    TENON_WRAP(v17, finalize)
+}
+
 static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *table)
 {
     (void)plugin;
@@ -1500,6 +2125,12 @@ static void tenon_layer_wrap(int ladder, int version, const void *plugin, void *
         wrap_v13(ladder, table);
     else if (version == 14)
         wrap_v14(ladder, table);
+    else if (version == 15)
+        wrap_v15(ladder, table);
+    else if (version == 16)
+        wrap_v16(ladder, table);
+    else if (version == 17)
+        wrap_v17(ladder, table);
 }
 
 /* Ahead of the constructors that export plugins. */

@@ -510,8 +510,14 @@ typedef struct {
     tenon_ladder_t base;
     ncclRma_v13_t v13;
     ncclRma_v14_t v14;
+    ncclRma_v15_t v15;
+    ncclRma_v16_t v16;
+    ncclRma_v17_t v17;
     __typeof__(((ncclRma_v13_t *)0)->init) v13_watched_init;
     __typeof__(((ncclRma_v14_t *)0)->init) v14_watched_init;
+    __typeof__(((ncclRma_v15_t *)0)->init) v15_watched_init;
+    __typeof__(((ncclRma_v16_t *)0)->init) v16_watched_init;
+    __typeof__(((ncclRma_v17_t *)0)->init) v17_watched_init;
 } ladder_t;
 
 static ladder_t tenon_ladders[TENON_LADDERS];
@@ -521,6 +527,9 @@ static ncclResult_t create_gin_context(ladder_t *, void *, ncclRmaConfig_v14_t *
 static ncclResult_t properties_as_proxy(ladder_t *, int, ncclNetProperties_v12_t *);
 static ncclResult_t create_rma_context(ladder_t *, void *, ncclGinConfig_v13_t *, void **,
                                        ncclNetDeviceHandle_v11_t **);
+static ncclResult_t connect_and_note_place(ladder_t *, void *, void **, int, int, void *, void **);
+static ncclResult_t create_with_peer_list(ladder_t *, void *, ncclRmaConfig_v16_t *, void **);
+static ncclResult_t forget_place_and_close(ladder_t *, void *);
 
 #line 1 "nccl_rma/v14.c"
 /* v13 is also GIN, where the GPU may drive transfers. v14 is only ever driven by the CPU. */
@@ -568,7 +577,93 @@ static ncclResult_t create_rma_context(ladder_t *ladder, void *collComm,
         *devHandle = NULL;
     return ladder->v14.createContext(collComm, &rma, ginCtx);
 }
-#line 572 "nccl_rma_shims.c"
+
+#line 1 "nccl_rma/v17.c"
+/* An older host gives a stride for the peer list. Only connect is told the ranks to list. */
+
+struct place {
+    struct place *next;
+    void *comm;
+    int rank, ranks;
+};
+
+typedef struct {
+    pthread_mutex_t lock;
+    struct place *first;
+} places_t;
+TENON_STATE(places_t, places);
+
+/* The comm's place, with no ranks if it has none. */
+static struct place place_of(ladder_t *ladder, void *comm, bool forget)
+{
+    pthread_mutex_lock(&places(ladder)->lock);
+    struct place **link = &places(ladder)->first;
+    while (*link && (*link)->comm != comm)
+        link = &(*link)->next;
+    struct place place = *link ? **link : (struct place){0};
+    if (forget) {
+        free(*link);
+        *link = place.next;
+    }
+    pthread_mutex_unlock(&places(ladder)->lock);
+    return place;
+}
+
+static ncclResult_t connect_and_note_place(ladder_t *ladder, void *ctx, void **handles, int nranks,
+                                           int rank, void *listenComm, void **collComm)
+{
+    static volatile uint32_t never_aborted;
+    struct place *place = malloc(sizeof *place);
+    if (!place)
+        return ncclSystemError;
+    ncclResult_t result =
+        ladder->v17.connect(ctx, handles, nranks, rank, listenComm, collComm, &never_aborted);
+    if (result != ncclSuccess) {
+        free(place);
+        return result;
+    }
+    pthread_mutex_lock(&places(ladder)->lock);
+    *place = (struct place){places(ladder)->first, *collComm, rank, nranks};
+    places(ladder)->first = place;
+    pthread_mutex_unlock(&places(ladder)->lock);
+    return ncclSuccess;
+}
+
+static ncclResult_t create_with_peer_list(ladder_t *ladder, void *collComm,
+                                          ncclRmaConfig_v16_t *config, void **rmaCtx)
+{
+    struct place place = place_of(ladder, collComm, false);
+    int *peers = calloc((size_t)place.ranks + 1, sizeof *peers);
+    if (!peers)
+        return ncclSystemError;
+    int count = 0, stride = config->rankStride > 1 ? config->rankStride : 1;
+    for (long peer = place.rank % stride; peer < place.ranks; peer += stride)
+        peers[count++] = (int)peer;
+    ncclRmaConfig_v17_t listed = {config->nContexts, config->trafficClass, peers, count};
+    ncclResult_t result = ladder->v17.createContext(collComm, &listed, rmaCtx);
+    free(peers);
+    return result;
+}
+
+static ncclResult_t forget_place_and_close(ladder_t *ladder, void *collComm)
+{
+    place_of(ladder, collComm, true);
+    return ladder->v17.closeColl(collComm);
+}
+
+static void forget_places(ladder_t *ladder)
+{
+    while (places(ladder)->first)
+        place_of(ladder, places(ladder)->first->comm, true);
+}
+#line 660 "nccl_rma_shims.c"
+
+static void ncclRmaConfig_v16_from_v17(ncclRmaConfig_v16_t *to, const ncclRmaConfig_v17_t *from)
+{
+    to->nContexts = from->nContexts;
+    to->trafficClass = from->trafficClass;
+    to->rankStride = 1;
+}
 
 /* Up: a v14 host on a v13 plugin. */
 
@@ -748,6 +843,336 @@ static const char *v13_on_v14(tenon_ladder_t *base, void *table)
     return NULL;
 }
 
+/* Up: a v15 host on a v14 plugin. */
+
+static ncclResult_t v15_on_v14_iput(ladder_t *ladder, void *rmaCtx, int context, uint64_t srcOff,
+                                    void *srcMhandle, size_t size, uint64_t dstOff,
+                                    void *dstMhandle, uint32_t rank, uint32_t optFlags,
+                                    void **request)
+{
+    return ladder->v14.iput(rmaCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
+                            request);
+}
+TENON_THUNKS(ncclResult_t, v15_on_v14_iput,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint32_t optFlags, void **request),
+    v15_on_v14_iput(&tenon_ladders[TENON_INDEX], rmaCtx, context, srcOff, srcMhandle, size, dstOff,
+                    dstMhandle, rank, optFlags, request));
+
+static ncclResult_t v15_on_v14_iputSignal(ladder_t *ladder, void *rmaCtx, int context,
+                                          uint64_t srcOff, void *srcMhandle, size_t size,
+                                          uint64_t dstOff, void *dstMhandle, uint32_t rank,
+                                          uint64_t signalOff, void *signalMhandle,
+                                          uint64_t signalValue, uint32_t signalOp,
+                                          bool isStrongSignal, uint32_t optFlags, void **request)
+{
+    return ladder->v14.iputSignal(rmaCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle,
+                                  rank, signalOff, signalMhandle, signalValue, signalOp,
+                                  isStrongSignal, request);
+}
+TENON_THUNKS(ncclResult_t, v15_on_v14_iputSignal,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
+     uint32_t signalOp, bool isStrongSignal, uint32_t optFlags, void **request),
+    v15_on_v14_iputSignal(&tenon_ladders[TENON_INDEX], rmaCtx, context, srcOff, srcMhandle, size,
+                          dstOff, dstMhandle, rank, signalOff, signalMhandle, signalValue, signalOp,
+                          isStrongSignal, optFlags, request));
+
+static ncclResult_t v15_on_v14_iget(ladder_t *ladder, void *rmaCtx, int context, uint64_t remoteOff,
+                                    void *remoteMhandle, size_t size, uint64_t localOff,
+                                    void *localMhandle, uint32_t rank, uint32_t optFlags,
+                                    void **request)
+{
+    return ladder->v14.iget(rmaCtx, context, remoteOff, remoteMhandle, size, localOff, localMhandle,
+                            rank, request);
+}
+TENON_THUNKS(ncclResult_t, v15_on_v14_iget,
+    (void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle, size_t size,
+     uint64_t localOff, void *localMhandle, uint32_t rank, uint32_t optFlags, void **request),
+    v15_on_v14_iget(&tenon_ladders[TENON_INDEX], rmaCtx, context, remoteOff, remoteMhandle, size,
+                    localOff, localMhandle, rank, optFlags, request));
+
+static const char *v15_on_v14(tenon_ladder_t *base, void *table)
+{
+    ncclRma_v15_t *to = table;
+    const ncclRma_v14_t *from = &((ladder_t *)base)->v14;
+    to->name = from->name;
+    to->init = from->init;
+    to->devices = from->devices;
+    to->getProperties = from->getProperties;
+    to->listen = from->listen;
+    to->connect = from->connect;
+    to->createContext = from->createContext;
+    to->regMrSym = from->regMrSym;
+    to->regMrSymDmaBuf = from->regMrSymDmaBuf;
+    to->deregMrSym = from->deregMrSym;
+    to->destroyContext = from->destroyContext;
+    to->closeColl = from->closeColl;
+    to->closeListen = from->closeListen;
+    to->iput = from->iput ? tenon_thunks_v15_on_v14_iput[base->index] : NULL;
+    to->iputSignal = from->iputSignal ? tenon_thunks_v15_on_v14_iputSignal[base->index] : NULL;
+    to->iget = from->iget ? tenon_thunks_v15_on_v14_iget[base->index] : NULL;
+    to->iflush = from->iflush;
+    to->test = from->test;
+    to->rmaProgress = from->rmaProgress;
+    to->queryLastError = from->queryLastError;
+    to->finalize = from->finalize;
+    return NULL;
+}
+
+/* Down: a v14 host on a v15 plugin. */
+
+static ncclResult_t v14_on_v15_iput(ladder_t *ladder, void *rmaCtx, int context, uint64_t srcOff,
+                                    void *srcMhandle, size_t size, uint64_t dstOff,
+                                    void *dstMhandle, uint32_t rank, void **request)
+{
+    uint32_t optFlags = ncclRmaOptFlagsDefault;
+    return ladder->v15.iput(rmaCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
+                            optFlags, request);
+}
+TENON_THUNKS(ncclResult_t, v14_on_v15_iput,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, void **request),
+    v14_on_v15_iput(&tenon_ladders[TENON_INDEX], rmaCtx, context, srcOff, srcMhandle, size, dstOff,
+                    dstMhandle, rank, request));
+
+static ncclResult_t v14_on_v15_iputSignal(ladder_t *ladder, void *rmaCtx, int context,
+                                          uint64_t srcOff, void *srcMhandle, size_t size,
+                                          uint64_t dstOff, void *dstMhandle, uint32_t rank,
+                                          uint64_t signalOff, void *signalMhandle,
+                                          uint64_t signalValue, uint32_t signalOp,
+                                          bool isStrongSignal, void **request)
+{
+    uint32_t optFlags = ncclRmaOptFlagsDefault;
+    return ladder->v15.iputSignal(rmaCtx, context, srcOff, srcMhandle, size, dstOff, dstMhandle,
+                                  rank, signalOff, signalMhandle, signalValue, signalOp,
+                                  isStrongSignal, optFlags, request);
+}
+TENON_THUNKS(ncclResult_t, v14_on_v15_iputSignal,
+    (void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size, uint64_t dstOff,
+     void *dstMhandle, uint32_t rank, uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
+     uint32_t signalOp, bool isStrongSignal, void **request),
+    v14_on_v15_iputSignal(&tenon_ladders[TENON_INDEX], rmaCtx, context, srcOff, srcMhandle, size,
+                          dstOff, dstMhandle, rank, signalOff, signalMhandle, signalValue, signalOp,
+                          isStrongSignal, request));
+
+static ncclResult_t v14_on_v15_iget(ladder_t *ladder, void *rmaCtx, int context, uint64_t remoteOff,
+                                    void *remoteMhandle, size_t size, uint64_t localOff,
+                                    void *localMhandle, uint32_t rank, void **request)
+{
+    uint32_t optFlags = ncclRmaOptFlagsDefault;
+    return ladder->v15.iget(rmaCtx, context, remoteOff, remoteMhandle, size, localOff, localMhandle,
+                            rank, optFlags, request);
+}
+TENON_THUNKS(ncclResult_t, v14_on_v15_iget,
+    (void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle, size_t size,
+     uint64_t localOff, void *localMhandle, uint32_t rank, void **request),
+    v14_on_v15_iget(&tenon_ladders[TENON_INDEX], rmaCtx, context, remoteOff, remoteMhandle, size,
+                    localOff, localMhandle, rank, request));
+
+static const char *v14_on_v15(tenon_ladder_t *base, void *table)
+{
+    ncclRma_v14_t *to = table;
+    const ncclRma_v15_t *from = &((ladder_t *)base)->v15;
+    to->name = from->name;
+    to->init = from->init;
+    to->devices = from->devices;
+    to->getProperties = from->getProperties;
+    to->listen = from->listen;
+    to->connect = from->connect;
+    to->createContext = from->createContext;
+    to->regMrSym = from->regMrSym;
+    to->regMrSymDmaBuf = from->regMrSymDmaBuf;
+    to->deregMrSym = from->deregMrSym;
+    to->destroyContext = from->destroyContext;
+    to->closeColl = from->closeColl;
+    to->closeListen = from->closeListen;
+    to->iput = from->iput ? tenon_thunks_v14_on_v15_iput[base->index] : NULL;
+    to->iputSignal = from->iputSignal ? tenon_thunks_v14_on_v15_iputSignal[base->index] : NULL;
+    to->iget = from->iget ? tenon_thunks_v14_on_v15_iget[base->index] : NULL;
+    to->iflush = from->iflush;
+    to->test = from->test;
+    to->rmaProgress = from->rmaProgress;
+    to->queryLastError = from->queryLastError;
+    to->finalize = from->finalize;
+    return NULL;
+}
+
+/* Up: a v16 host on a v15 plugin. */
+
+static ncclResult_t v16_on_v15_getRmaProperties(ladder_t *ladder, void *collComm,
+                                                ncclRmaProperties_v16_t *rmaProps)
+{
+    if (rmaProps)
+        memset(rmaProps, 0, sizeof *rmaProps);
+    return ncclSuccess;
+}
+TENON_THUNKS(ncclResult_t, v16_on_v15_getRmaProperties,
+    (void *collComm, ncclRmaProperties_v16_t *rmaProps),
+    v16_on_v15_getRmaProperties(&tenon_ladders[TENON_INDEX], collComm, rmaProps));
+
+static const char *v16_on_v15(tenon_ladder_t *base, void *table)
+{
+    ncclRma_v16_t *to = table;
+    const ncclRma_v15_t *from = &((ladder_t *)base)->v15;
+    to->name = from->name;
+    to->init = from->init;
+    to->devices = from->devices;
+    to->getRmaProperties = tenon_thunks_v16_on_v15_getRmaProperties[base->index];
+    to->getProperties = from->getProperties;
+    to->listen = from->listen;
+    to->connect = from->connect;
+    to->createContext = from->createContext;
+    to->regMrSym = from->regMrSym;
+    to->regMrSymDmaBuf = from->regMrSymDmaBuf;
+    to->deregMrSym = from->deregMrSym;
+    to->destroyContext = from->destroyContext;
+    to->closeColl = from->closeColl;
+    to->closeListen = from->closeListen;
+    to->iput = from->iput;
+    to->iputSignal = from->iputSignal;
+    to->iget = from->iget;
+    to->iflush = from->iflush;
+    to->test = from->test;
+    to->rmaProgress = from->rmaProgress;
+    to->queryLastError = from->queryLastError;
+    to->finalize = from->finalize;
+    return NULL;
+}
+
+/* Down: a v15 host on a v16 plugin. */
+
+static const char *v15_on_v16(tenon_ladder_t *base, void *table)
+{
+    ncclRma_v15_t *to = table;
+    const ncclRma_v16_t *from = &((ladder_t *)base)->v16;
+    to->name = from->name;
+    to->init = from->init;
+    to->devices = from->devices;
+    to->getProperties = from->getProperties;
+    to->listen = from->listen;
+    to->connect = from->connect;
+    to->createContext = from->createContext;
+    to->regMrSym = from->regMrSym;
+    to->regMrSymDmaBuf = from->regMrSymDmaBuf;
+    to->deregMrSym = from->deregMrSym;
+    to->destroyContext = from->destroyContext;
+    to->closeColl = from->closeColl;
+    to->closeListen = from->closeListen;
+    to->iput = from->iput;
+    to->iputSignal = from->iputSignal;
+    to->iget = from->iget;
+    to->iflush = from->iflush;
+    to->test = from->test;
+    to->rmaProgress = from->rmaProgress;
+    to->queryLastError = from->queryLastError;
+    to->finalize = from->finalize;
+    return NULL;
+}
+
+/* Up: a v17 host on a v16 plugin. */
+
+static ncclResult_t v17_on_v16_connect(ladder_t *ladder, void *ctx, void **handles, int nranks,
+                                       int rank, void *listenComm, void **collComm,
+                                       volatile uint32_t *abortFlag)
+{
+    return ladder->v16.connect(ctx, handles, nranks, rank, listenComm, collComm);
+}
+TENON_THUNKS(ncclResult_t, v17_on_v16_connect,
+    (void *ctx, void **handles, int nranks, int rank, void *listenComm, void **collComm,
+     volatile uint32_t *abortFlag),
+    v17_on_v16_connect(&tenon_ladders[TENON_INDEX], ctx, handles, nranks, rank, listenComm,
+                       collComm, abortFlag));
+
+static ncclResult_t v17_on_v16_createContext(ladder_t *ladder, void *collComm,
+                                             ncclRmaConfig_v17_t *config, void **rmaCtx)
+{
+    ncclRmaConfig_v16_t config_v16;
+    tenon_clear(&config_v16, sizeof config_v16);
+    if (config) {
+        ncclRmaConfig_v16_from_v17(&config_v16, config);
+    }
+    return ladder->v16.createContext(collComm, config ? &config_v16 : NULL, rmaCtx);
+}
+TENON_THUNKS(ncclResult_t, v17_on_v16_createContext,
+    (void *collComm, ncclRmaConfig_v17_t *config, void **rmaCtx),
+    v17_on_v16_createContext(&tenon_ladders[TENON_INDEX], collComm, config, rmaCtx));
+
+static const char *v17_on_v16(tenon_ladder_t *base, void *table)
+{
+    ncclRma_v17_t *to = table;
+    const ncclRma_v16_t *from = &((ladder_t *)base)->v16;
+    to->name = from->name;
+    to->init = from->init;
+    to->devices = from->devices;
+    to->getRmaProperties = from->getRmaProperties;
+    to->getProperties = from->getProperties;
+    to->listen = from->listen;
+    to->connect = from->connect ? tenon_thunks_v17_on_v16_connect[base->index] : NULL;
+    to->createContext =
+        from->createContext ? tenon_thunks_v17_on_v16_createContext[base->index] : NULL;
+    to->regMrSym = from->regMrSym;
+    to->regMrSymDmaBuf = from->regMrSymDmaBuf;
+    to->deregMrSym = from->deregMrSym;
+    to->destroyContext = from->destroyContext;
+    to->closeColl = from->closeColl;
+    to->closeListen = from->closeListen;
+    to->iput = from->iput;
+    to->iputSignal = from->iputSignal;
+    to->iget = from->iget;
+    to->iflush = from->iflush;
+    to->test = from->test;
+    to->rmaProgress = from->rmaProgress;
+    to->queryLastError = from->queryLastError;
+    to->finalize = from->finalize;
+    return NULL;
+}
+
+/* Down: a v16 host on a v17 plugin. */
+
+TENON_THUNKS(ncclResult_t, v16_on_v17_connect_adapted,
+    (void *ctx, void **handles, int nranks, int rank, void *listenComm, void **collComm),
+    connect_and_note_place(&tenon_ladders[TENON_INDEX], ctx, handles, nranks, rank, listenComm,
+                           collComm));
+
+TENON_THUNKS(ncclResult_t, v16_on_v17_createContext_adapted,
+    (void *collComm, ncclRmaConfig_v16_t *config, void **rmaCtx),
+    create_with_peer_list(&tenon_ladders[TENON_INDEX], collComm, config, rmaCtx));
+
+TENON_THUNKS(ncclResult_t, v16_on_v17_closeColl_adapted,
+    (void *collComm),
+    forget_place_and_close(&tenon_ladders[TENON_INDEX], collComm));
+
+static const char *v16_on_v17(tenon_ladder_t *base, void *table)
+{
+    ncclRma_v16_t *to = table;
+    const ncclRma_v17_t *from = &((ladder_t *)base)->v17;
+    to->name = from->name;
+    to->init = from->init;
+    to->devices = from->devices;
+    to->getRmaProperties = from->getRmaProperties;
+    to->getProperties = from->getProperties;
+    to->listen = from->listen;
+    to->connect = from->connect ? tenon_thunks_v16_on_v17_connect_adapted[base->index] : NULL;
+    to->createContext =
+        from->connect && from->createContext ? tenon_thunks_v16_on_v17_createContext_adapted[base->index] : NULL;
+    to->regMrSym = from->regMrSym;
+    to->regMrSymDmaBuf = from->regMrSymDmaBuf;
+    to->deregMrSym = from->deregMrSym;
+    to->destroyContext = from->destroyContext;
+    to->closeColl = from->closeColl ? tenon_thunks_v16_on_v17_closeColl_adapted[base->index] : NULL;
+    to->closeListen = from->closeListen;
+    to->iput = from->iput;
+    to->iputSignal = from->iputSignal;
+    to->iget = from->iget;
+    to->iflush = from->iflush;
+    to->test = from->test;
+    to->rmaProgress = from->rmaProgress;
+    to->queryLastError = from->queryLastError;
+    to->finalize = from->finalize;
+    return NULL;
+}
+
 static ncclResult_t v13_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
                                    ncclDebugLogger_t logFunction)
 {
@@ -786,6 +1211,71 @@ static void v14_watch(tenon_ladder_t *base, void *table)
     if (ladder->v14_watched_init != own->init)
         ladder->v14_watched_init = own->init;
     own->init = own->init ? tenon_thunks_v14_watch_init[base->index] : NULL;
+}
+
+static ncclResult_t v15_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
+                                   ncclDebugLogger_t logFunction)
+{
+    ncclResult_t result = ladder->v15_watched_init(ctx, commId, logFunction);
+    tenon_after_refresh_slot(&ladder->base);
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v15_watch_init,
+    (void **ctx, uint64_t commId, ncclDebugLogger_t logFunction),
+    v15_watch_init(&tenon_ladders[TENON_INDEX], ctx, commId, logFunction));
+
+static void v15_watch(tenon_ladder_t *base, void *table)
+{
+    ladder_t *ladder = (ladder_t *)base;
+    ncclRma_v15_t *own = table;
+    if (ladder->v15_watched_init != own->init)
+        ladder->v15_watched_init = own->init;
+    own->init = own->init ? tenon_thunks_v15_watch_init[base->index] : NULL;
+}
+
+static ncclResult_t v16_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
+                                   ncclDebugLogger_t logFunction)
+{
+    ncclResult_t result = ladder->v16_watched_init(ctx, commId, logFunction);
+    tenon_after_refresh_slot(&ladder->base);
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v16_watch_init,
+    (void **ctx, uint64_t commId, ncclDebugLogger_t logFunction),
+    v16_watch_init(&tenon_ladders[TENON_INDEX], ctx, commId, logFunction));
+
+static void v16_watch(tenon_ladder_t *base, void *table)
+{
+    ladder_t *ladder = (ladder_t *)base;
+    ncclRma_v16_t *own = table;
+    if (ladder->v16_watched_init != own->init)
+        ladder->v16_watched_init = own->init;
+    own->init = own->init ? tenon_thunks_v16_watch_init[base->index] : NULL;
+}
+
+static ncclResult_t v17_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
+                                   ncclDebugLogger_t logFunction)
+{
+    ncclResult_t result = ladder->v17_watched_init(ctx, commId, logFunction);
+    tenon_after_refresh_slot(&ladder->base);
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v17_watch_init,
+    (void **ctx, uint64_t commId, ncclDebugLogger_t logFunction),
+    v17_watch_init(&tenon_ladders[TENON_INDEX], ctx, commId, logFunction));
+
+static void v17_watch(tenon_ladder_t *base, void *table)
+{
+    ladder_t *ladder = (ladder_t *)base;
+    ncclRma_v17_t *own = table;
+    if (ladder->v17_watched_init != own->init)
+        ladder->v17_watched_init = own->init;
+    own->init = own->init ? tenon_thunks_v17_watch_init[base->index] : NULL;
+}
+
+static void v17_release(tenon_ladder_t *base)
+{
+    forget_places((ladder_t *)base);
 }
 
 static const tenon_member_t v13_members[] = {
@@ -836,10 +1326,87 @@ static const tenon_member_t v14_members[] = {
     {"finalize", 160, 8, true, true},
 };
 
+static const tenon_member_t v15_members[] = {
+    {"name", 0, 8, false, true},
+    {"init", 8, 8, true, true},
+    {"devices", 16, 8, true, true},
+    {"getProperties", 24, 8, true, true},
+    {"listen", 32, 8, true, true},
+    {"connect", 40, 8, true, true},
+    {"createContext", 48, 8, true, false},
+    {"regMrSym", 56, 8, true, true},
+    {"regMrSymDmaBuf", 64, 8, true, false},
+    {"deregMrSym", 72, 8, true, true},
+    {"destroyContext", 80, 8, true, false},
+    {"closeColl", 88, 8, true, true},
+    {"closeListen", 96, 8, true, true},
+    {"iput", 104, 8, true, false},
+    {"iputSignal", 112, 8, true, false},
+    {"iget", 120, 8, true, false},
+    {"iflush", 128, 8, true, false},
+    {"test", 136, 8, true, false},
+    {"rmaProgress", 144, 8, true, false},
+    {"queryLastError", 152, 8, true, false},
+    {"finalize", 160, 8, true, true},
+};
+
+static const tenon_member_t v16_members[] = {
+    {"name", 0, 8, false, true},
+    {"init", 8, 8, true, true},
+    {"devices", 16, 8, true, true},
+    {"getRmaProperties", 24, 8, true, true},
+    {"getProperties", 32, 8, true, true},
+    {"listen", 40, 8, true, true},
+    {"connect", 48, 8, true, true},
+    {"createContext", 56, 8, true, false},
+    {"regMrSym", 64, 8, true, true},
+    {"regMrSymDmaBuf", 72, 8, true, false},
+    {"deregMrSym", 80, 8, true, true},
+    {"destroyContext", 88, 8, true, false},
+    {"closeColl", 96, 8, true, true},
+    {"closeListen", 104, 8, true, true},
+    {"iput", 112, 8, true, false},
+    {"iputSignal", 120, 8, true, false},
+    {"iget", 128, 8, true, false},
+    {"iflush", 136, 8, true, false},
+    {"test", 144, 8, true, false},
+    {"rmaProgress", 152, 8, true, false},
+    {"queryLastError", 160, 8, true, false},
+    {"finalize", 168, 8, true, true},
+};
+
+static const tenon_member_t v17_members[] = {
+    {"name", 0, 8, false, true},
+    {"init", 8, 8, true, true},
+    {"devices", 16, 8, true, true},
+    {"getRmaProperties", 24, 8, true, true},
+    {"getProperties", 32, 8, true, true},
+    {"listen", 40, 8, true, true},
+    {"connect", 48, 8, true, true},
+    {"createContext", 56, 8, true, false},
+    {"regMrSym", 64, 8, true, true},
+    {"regMrSymDmaBuf", 72, 8, true, false},
+    {"deregMrSym", 80, 8, true, true},
+    {"destroyContext", 88, 8, true, false},
+    {"closeColl", 96, 8, true, true},
+    {"closeListen", 104, 8, true, true},
+    {"iput", 112, 8, true, false},
+    {"iputSignal", 120, 8, true, false},
+    {"iget", 128, 8, true, false},
+    {"iflush", 136, 8, true, false},
+    {"test", 144, 8, true, false},
+    {"rmaProgress", 152, 8, true, false},
+    {"queryLastError", 160, 8, true, false},
+    {"finalize", 168, 8, true, true},
+};
+
 static const tenon_version_t tenon_versions[] = {
     {13, "ncclRmaPlugin_v13", "ncclGinPlugin_v13", "2.30.3", NULL, sizeof(ncclRma_v13_t),
      v13_members, 21},
     {14, "ncclRmaPlugin_v14", NULL, "2.30.7", NULL, sizeof(ncclRma_v14_t), v14_members, 21},
+    {15, "ncclRmaPlugin_v15", NULL, "2.31.2", NULL, sizeof(ncclRma_v15_t), v15_members, 21},
+    {16, "ncclRmaPlugin_v16", NULL, "2.32.3", NULL, sizeof(ncclRma_v16_t), v16_members, 22},
+    {17, "ncclRmaPlugin_v17", NULL, "2.32.6", NULL, sizeof(ncclRma_v17_t), v17_members, 22},
 };
 
 /*
@@ -1600,7 +2167,14 @@ static void tenon_open_links(tenon_ladder_t *ladder)
 
 static const tenon_version_steps_t tenon_version_steps[] = {
     {.offset = offsetof(ladder_t, v13), .down = v13_on_v14, .watch = v13_watch, .refreshes = true},
-    {.offset = offsetof(ladder_t, v14), .up = v14_on_v13, .watch = v14_watch, .refreshes = true},
+    {.offset = offsetof(ladder_t, v14), .up = v14_on_v13, .down = v14_on_v15, .watch = v14_watch,
+     .refreshes = true},
+    {.offset = offsetof(ladder_t, v15), .up = v15_on_v14, .down = v15_on_v16, .watch = v15_watch,
+     .refreshes = true},
+    {.offset = offsetof(ladder_t, v16), .up = v16_on_v15, .down = v16_on_v17, .watch = v16_watch,
+     .refreshes = true},
+    {.offset = offsetof(ladder_t, v17), .up = v17_on_v16, .watch = v17_watch, .refreshes = true,
+     .release = v17_release},
 };
 
 #ifdef TENON_LAYERS
@@ -1620,7 +2194,7 @@ const tenon_family_t tenon_family_nccl_rma = {
     .name = "nccl_rma",
     .host = "NCCL",
     .oldest = 13,
-    .newest = 14,
+    .newest = 17,
     .versions = tenon_versions,
     .lookup = TENON_SYMBOL_IS_TABLE,
     .shows_version = true,

@@ -24,6 +24,11 @@ static ncclResult_t stub_devices(int *ndev)
     return ncclSuccess;
 }
 
+static ncclResult_t stub_getRmaProperties(void *collComm, ncclRmaProperties_v16_t *rmaProps)
+{
+    return ncclInvalidUsage;
+}
+
 /* Device 0's netDeviceType says who drives transfers: a CPU thread (GIN_PROXY), or the GPU. */
 static ncclResult_t stub_getProperties(int dev, ncclNetProperties_v12_t *props)
 {
@@ -35,15 +40,15 @@ static ncclResult_t stub_listen(void *ctx, int dev, void *handle, void **listenC
     return ncclInvalidUsage;
 }
 
-/* Joins all ranks, and waits for them. Some hosts pass another plugin's ctx. */
+/* Joins all ranks, and waits for them until *abortFlag is not 0. The flag outlives the comm. */
 static ncclResult_t stub_connect(void *ctx, void **handles, int nranks, int rank, void *listenComm,
-                                 void **collComm)
+                                 void **collComm, volatile uint32_t *abortFlag)
 {
     return ncclInvalidUsage;
 }
 
 /* Makes nContexts queues to each peer. Order holds only within one queue. */
-static ncclResult_t stub_createContext(void *collComm, ncclRmaConfig_v14_t *config, void **rmaCtx)
+static ncclResult_t stub_createContext(void *collComm, ncclRmaConfig_v17_t *config, void **rmaCtx)
 {
     return ncclInvalidUsage;
 }
@@ -84,7 +89,7 @@ static ncclResult_t stub_closeListen(void *listenComm)
 /* Writes into a rank's region. It always gives a request. */
 static ncclResult_t stub_iput(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle,
                               size_t size, uint64_t dstOff, void *dstMhandle, uint32_t rank,
-                              void **request)
+                              uint32_t optFlags, void **request)
 {
     return ncclInvalidUsage;
 }
@@ -93,14 +98,15 @@ static ncclResult_t stub_iput(void *rmaCtx, int context, uint64_t srcOff, void *
 static ncclResult_t stub_iputSignal(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle,
                                     size_t size, uint64_t dstOff, void *dstMhandle, uint32_t rank,
                                     uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
-                                    uint32_t signalOp, bool isStrongSignal, void **request)
+                                    uint32_t signalOp, bool isStrongSignal, uint32_t optFlags,
+                                    void **request)
 {
     return ncclInvalidUsage;
 }
 
 static ncclResult_t stub_iget(void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle,
                               size_t size, uint64_t localOff, void *localMhandle, uint32_t rank,
-                              void **request)
+                              uint32_t optFlags, void **request)
 {
     return ncclInvalidUsage;
 }
@@ -132,10 +138,11 @@ static ncclResult_t stub_finalize(void *ctx)
     return ncclSuccess;
 }
 
-static const ncclRma_v14_t stub = {
+static const ncclRma_v17_t stub = {
     .name = "stub",
     .init = stub_init,
     .devices = stub_devices,
+    .getRmaProperties = stub_getRmaProperties,
     .getProperties = stub_getProperties,
     .listen = stub_listen,
     .connect = stub_connect,
@@ -156,4 +163,4 @@ static const ncclRma_v14_t stub = {
     .finalize = stub_finalize,
 };
 
-TENON_EXPORT(nccl_rma, 14, stub);
+TENON_EXPORT(nccl_rma, 17, stub);

@@ -19,8 +19,9 @@ enum "ncclResult_t" {
 }
 
 enum "ncclDebugLogLevel" {
+  doc = "Not in order of severity: ATTN, which older hosts do not know, lies between WARN and INFO.",
   "NCCL_LOG_NONE", "NCCL_LOG_VERSION", "NCCL_LOG_WARN", "NCCL_LOG_INFO", "NCCL_LOG_ABORT",
-  "NCCL_LOG_TRACE",
+  "NCCL_LOG_TRACE", "NCCL_LOG_ATTN",
 }
 
 enum "ncclDebugLogSubSys" {

@@ -7,7 +7,7 @@
 #include "suites/nccl_net/nccl.h"
 
 typedef struct {
-    const ncclRma_v14_t *rma;
+    const ncclRma_v17_t *rma;
     const bench_memory_t *memory;
     void *context;
     void *comm;
@@ -21,7 +21,7 @@ typedef struct {
 
 static void *open_link(const void *table, int device, const bench_memory_t *memory)
 {
-    const ncclRma_v14_t *rma = table;
+    const ncclRma_v17_t *rma = table;
     link_t *link = calloc(1, sizeof *link);
     if (!link)
         peers_fail("out of memory");
@@ -37,12 +37,15 @@ static void *open_link(const void *table, int device, const bench_memory_t *memo
     void *listener;
     BENCH_CALL(rma, listen, link->context, device, handles[rank], &listener);
     peers_swap(handles[rank], handles[!rank], sizeof *handles);
+    static volatile uint32_t never_aborted;
     void *list[] = {handles[0], handles[1]};
-    BENCH_CALL(rma, connect, link->context, list, 2, rank, listener, &link->comm);
+    BENCH_CALL(rma, connect, link->context, list, 2, rank, listener, &link->comm, &never_aborted);
     BENCH_CALL(rma, closeListen, listener);
 
-    ncclRmaConfig_v14_t config = {
-        .nContexts = 1, .trafficClass = NCCL_NET_TRAFFIC_CLASS_UNDEF, .rankStride = 1};
+    ncclRmaConfig_v17_t config = {.nContexts = 1,
+                                  .trafficClass = NCCL_NET_TRAFFIC_CLASS_UNDEF,
+                                  .peerArray = (int[]){0, 1},
+                                  .peerArrayCount = 2};
     BENCH_CALL(rma, createContext, link->comm, &config, &link->queue);
     BENCH_CALL(rma, regMrSym, link->comm, memory->outgoing, memory->size, NCCL_PTR_HOST, 0,
                &link->outgoing_handle);
@@ -83,24 +86,24 @@ static void finish(link_t *link, void *request)
     }
 }
 
-typedef void *post_t(link_t *link, size_t size, size_t number);
+typedef void *post_t(link_t *link, size_t size, size_t number, uint32_t flags);
 
-static void *post_put(link_t *link, size_t size, size_t number)
+static void *post_put(link_t *link, size_t size, size_t number, uint32_t flags)
 {
     size_t offset = bench_offset(link->memory, size, number);
     void *request = NULL;
     BENCH_CALL(link->rma, iput, link->queue, 0, offset, link->outgoing_handle, size, offset,
-               link->incoming_handle, !peers_rank(), &request);
+               link->incoming_handle, !peers_rank(), flags, &request);
     return request;
 }
 
 /* A strong one: it arrives after every put before it. */
-static void *post_signal(link_t *link, size_t size, size_t number)
+static void *post_signal(link_t *link, size_t size, size_t number, uint32_t flags)
 {
     (void)size, (void)number;
     void *request = NULL;
     BENCH_CALL(link->rma, iputSignal, link->queue, 0, 0, NULL, 0, 0, NULL, !peers_rank(), 0,
-               link->signal_handle, 1, NCCL_NET_SIGNAL_OP_ADD, true, &request);
+               link->signal_handle, 1, NCCL_NET_SIGNAL_OP_ADD, true, flags, &request);
     return request;
 }
 
@@ -114,7 +117,7 @@ static void await_signals(link_t *link, size_t count)
 static void signal_from(link_t *link, int rank)
 {
     if (rank == peers_rank())
-        finish(link, post_signal(link, 0, 0));
+        finish(link, post_signal(link, 0, 0, ncclRmaOptFlagsDefault));
     else
         await_signals(link, 1);
 }
@@ -127,8 +130,12 @@ static double stream(link_t *link, post_t *post, size_t size, size_t count)
     if (peers_rank() == 0) {
         void *window[BENCH_WINDOW];
         for (size_t posted = 0, finished = 0; finished < count; finished++) {
-            for (; posted < count && posted - finished < BENCH_WINDOW; posted++)
-                window[posted % BENCH_WINDOW] = post(link, size, posted);
+            /* As NCCL's proxy does, it aggregates when the next operation is already queued. */
+            size_t end = count - finished < BENCH_WINDOW ? count : finished + BENCH_WINDOW;
+            for (; posted < end; posted++)
+                window[posted % BENCH_WINDOW] = post(
+                    link, size, posted,
+                    posted + 1 < end ? ncclRmaOptFlagsAggregateRequests : ncclRmaOptFlagsDefault);
             finish(link, window[finished % BENCH_WINDOW]);
         }
     } else if (post == post_signal) {
@@ -158,7 +165,7 @@ static void carry(void *link, size_t size)
 
 const bench_suite_t rma_bench = {
     .name = "rma",
-    .version = 14,
+    .version = 17,
     .open = open_link,
     .carry = carry,
     .close = close_link,

@@ -11,12 +11,14 @@
 #define QUEUE(number) .context = (number), .connectionId = (number)
 #define CONNECTIONS(count) .nConnections = (count)
 #define STRENGTH(move)
+#define HINTS(move)
 #define DEVICE_HANDLE .devHandle = NULL /* NCCL 2.30.3 and 2.30.4 give GIN no place for one */
 #else
 #define QUEUES(host) .rmaCtx = (host)->context
 #define QUEUE(number) .context = (number)
 #define CONNECTIONS(count)
-#define STRENGTH(move) .isStrongSignal = !(move)->weak
+#define STRENGTH(move) .isStrongSignal = !(move)->weak,
+#define HINTS(move) .optFlags = (move)->aggregate ? ncclRmaOptFlagsAggregateRequests : 0
 #define DEVICE_HANDLE
 #endif
 
@@ -55,6 +57,7 @@ rma_host_t *rma_start(void)
     check_value_t properties = rma_properties(check->device);
     host = (rma_host_t){.rank = check->rank,
                         .ranks = check->ranks,
+                        .stride = 1,
                         .device_type = (int)check_get(properties, "netDeviceType"),
                         .pointer_support = (int)check_get(properties, "ptrSupport"),
                         .max_recvs = (int)check_get(properties, "maxRecvs")};
@@ -71,13 +74,21 @@ static void create_context(rma_host_t *host)
     check_value_t config = STRUCT(createContext, config);
     check_set(config, "nContexts", host->contexts);
     check_set(config, "trafficClass", NCCL_NET_TRAFFIC_CLASS_UNDEF);
-    check_set(config, "rankStride", 1);
+    check_set(config, "rankStride", host->stride);
+    int peers[CHECK_MAX_RANKS], count = 0;
+    for (int rank = host->rank % host->stride; rank < host->ranks; rank += host->stride)
+        peers[count++] = rank;
+    int *list =
+        memcpy(check_buffer(count * sizeof *list, "the peer list"), peers, count * sizeof *list);
+    check_set(config, "peerArray", (intptr_t)list);
+    check_set(config, "peerArrayCount", count);
     CALL_OK(createContext, .collComm = host->comm, .config = config.data,
             .ginCtx = LEND(host->context), DEVICE_HANDLE);
     check_release(config.data);
+    memset(list, CHECK_POISON, count * sizeof *list); /* NCCL frees it */
 }
 
-void rma_connect(rma_host_t *host, int contexts)
+void rma_listen(rma_host_t *host)
 {
     if (!EXISTS(iput))
         check_skip("at this version, the table has no slots that move data");
@@ -86,23 +97,31 @@ void rma_connect(rma_host_t *host, int contexts)
     if (!(host->pointer_support & NCCL_PTR_HOST))
         check_skip("the plugin takes no host memory");
 
-    void *listener = NULL;
     void *mine = check_buffer(NCCL_GIN_HANDLE_MAXSIZE, "the handle");
     CALL_OK(listen, .ctx = instance, .dev = check->device, .handle = mine,
-            .listenComm = LEND(listener));
-    char everyone[CHECK_MAX_RANKS][NCCL_GIN_HANDLE_MAXSIZE];
-    void *handles[CHECK_MAX_RANKS];
-    check_gather(mine, everyone, sizeof *everyone);
-    for (int rank = 0; rank < host->ranks; rank++)
-        handles[rank] = everyone[rank];
+            .listenComm = LEND(host->listener));
+    check_gather(mine, host->handles, sizeof *host->handles);
+    check_release(mine);
+}
 
+int64_t rma_try_connect(rma_host_t *host, int contexts)
+{
+    void *handles[CHECK_MAX_RANKS];
+    for (int rank = 0; rank < host->ranks; rank++)
+        handles[rank] = host->handles[rank];
     host->comm = NULL;
     host->contexts = contexts;
-    CALL_OK(connect, .ctx = instance, .handles = handles, .nranks = host->ranks, .rank = host->rank,
-            .listenComm = listener, .collComm = LEND(host->comm), CONNECTIONS(contexts));
+    return CALL(connect, .ctx = instance, .handles = handles, .nranks = host->ranks,
+                .rank = host->rank, .listenComm = host->listener, .collComm = LEND(host->comm),
+                .abortFlag = &host->abort_flag, CONNECTIONS(contexts));
+}
+
+void rma_connect(rma_host_t *host, int contexts)
+{
+    rma_listen(host);
+    check_succeeded(rma_try_connect(host, contexts));
     CHECK(host->comm, "gave no comm");
-    CALL_OK(closeListen, .listenComm = listener);
-    check_release(mine);
+    CALL_OK(closeListen, .listenComm = host->listener);
     if (FACT(proxies_have_contexts))
         create_context(host);
 }
@@ -170,10 +189,10 @@ static void *handle_of(rma_place_t place)
 int64_t rma_try_put(rma_host_t *host, const rma_move_t *move, void **request)
 {
     if (!move->signal.window)
-        return CALL(iput, PUT(host, move), .request = request);
+        return CALL(iput, PUT(host, move), .request = request, HINTS(move));
     return CALL(iputSignal, PUT(host, move), PLACE(signal, move->signal),
                 .signalValue = move->signal_value, .signalOp = move->signal_op, .request = request,
-                STRENGTH(move));
+                STRENGTH(move) HINTS(move));
 }
 
 int64_t rma_try_test(rma_host_t *host, void *request, bool *done)
@@ -215,7 +234,7 @@ void rma_get(rma_host_t *host, rma_move_t move)
     void *request = NULL;
     CALL_OK(iget, .ginCtx = host->context, .context = move.context, .rank = move.rank,
             .size = move.size, PLACE(remote, move.remote), PLACE(local, move.local),
-            .request = &request);
+            .request = &request, HINTS(&move));
     add_pending(host, request);
 }
 

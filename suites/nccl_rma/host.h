@@ -26,9 +26,13 @@ typedef struct {
     int pointer_support;
     int max_recvs;
 
+    void *listener;
+    char handles[CHECK_MAX_RANKS][NCCL_GIN_HANDLE_MAXSIZE];
     void *comm;
     void *context; /* NULL before v13 */
     int contexts;
+    int stride; /* the next context reaches every rank at a multiple of this distance */
+    volatile uint32_t abort_flag;
 
     void *pending[RMA_MOST_PENDING];
     int pending_count;
@@ -56,7 +60,8 @@ typedef struct {
     rma_place_t signal;
     uint32_t signal_op;
     uint64_t signal_value;
-    bool weak; /* heeded from RMA v14 */
+    bool weak;      /* heeded from RMA v14 */
+    bool aggregate; /* another operation to this context and rank follows; heeded from RMA v15 */
 } rma_move_t;
 
 /* For `tenon inspect`, and the first steps of rma_start. */
@@ -69,6 +74,9 @@ rma_host_t *rma_start(void);
 void rma_finalize(void);
 
 /* Collective. Skips the rule unless the CPU drives the plugin, and it takes host memory. */
+void rma_listen(rma_host_t *host);
+int64_t rma_try_connect(rma_host_t *host, int contexts);
+/* Both of those, and a context. */
 void rma_connect(rma_host_t *host, int contexts);
 void rma_disconnect(rma_host_t *host);
 

@@ -1,6 +1,8 @@
 /* The rules of GIN and RMA. One list serves both, since their tables do the same work. */
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "suites/nccl_rma/host.h"
 
@@ -319,6 +321,95 @@ static void rule_weak_signal(void)
     race_signals(true);
 }
 
+/* What only RMA has */
+#ifndef SUITE_IS_GIN
+
+static void rule_peers(void)
+{
+    rma_host_t *host = rma_start();
+    host->stride = 2;
+    rma_connect(host, 1);
+    rma_window_t signals = rma_signal_window(host, RANKS);
+    for (int rank = host->rank % 2; rank < host->ranks; rank += 2)
+        rma_put(host, (rma_move_t){.rank = rank,
+                                   .signal = signal_at(&signals, host->rank),
+                                   .signal_op = NCCL_NET_SIGNAL_OP_INC});
+    check_await("a signal from each listed peer");
+    for (int rank = host->rank % 2; rank < host->ranks; rank += 2)
+        while (signal_value(&signals, rank) == 0)
+            rma_turn(host);
+    rma_settle(host);
+    for (int rank = 0; rank < host->ranks; rank++)
+        expect_signal(&signals, rank, rank % 2 == host->rank % 2, "one signal to each peer");
+}
+
+static void rule_aggregation(void)
+{
+    enum {
+        PUTS = 4,
+        BYTES = 1000
+    };
+    rma_host_t *host = rma_join(1);
+    rma_window_t from = rma_data_window(host, (size_t)PUTS * BYTES),
+                 to = rma_data_window(host, from.size);
+    rma_window_t signals = rma_signal_window(host, 1);
+    check_fill(from.data, from.size, host->rank);
+    rma_move_t move = {.rank = next_rank(host), .size = BYTES, .aggregate = true};
+    for (size_t offset = 0; offset < from.size; offset += BYTES) {
+        move.local = (rma_place_t){&from, offset};
+        move.remote = (rma_place_t){&to, offset};
+        rma_put(host, move);
+    }
+    rma_put(
+        host,
+        (rma_move_t){.rank = move.rank, .signal = {&signals}, .signal_op = NCCL_NET_SIGNAL_OP_INC});
+    check_await("the signal that follows aggregated puts");
+    while (signal_value(&signals, 0) == 0)
+        rma_turn(host);
+    check_filled(to.data, to.size, previous_rank(host), "aggregated puts whose signal is visible");
+    rma_settle(host);
+    if (!HAS(iget) || !HAS(iflush))
+        return;
+
+    /* iflush has no flags, and can still be what ends an aggregate. */
+    memset(from.data, 0, from.size);
+    move.local = (rma_place_t){&from, 0};
+    move.remote = (rma_place_t){&to, 0};
+    move.size = from.size;
+    rma_get(host, move);
+    rma_flush(host, move.rank, &from);
+    rma_settle(host);
+    check_filled(from.data, from.size, host->rank, "an aggregated get");
+}
+
+static void rule_rma_properties(void)
+{
+    rma_host_t *host = rma_join(1);
+    check_value_t properties = STRUCT(getRmaProperties, rmaProps);
+    CALL_OK(getRmaProperties, .collComm = host->comm, .rmaProps = properties.data);
+    CHECK(*(uint8_t *)properties.data <= 1, "flushesAllPutsOnAnySignal is neither true nor false");
+}
+
+static void *abort_soon(void *host)
+{
+    usleep(100000);
+    __atomic_store_n(&((rma_host_t *)host)->abort_flag, 1, __ATOMIC_RELEASE);
+    return NULL;
+}
+
+static void rule_abort(void)
+{
+    rma_host_t *host = rma_start();
+    rma_listen(host);
+    if (host->rank == 0) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, abort_soon, host) == 0, "cannot start a thread");
+        rma_try_connect(host, 1);
+    }
+    check_barrier();
+}
+#endif
+
 /* Failures */
 
 /* Whether anything reports an error before the put has finished. */
@@ -393,6 +484,16 @@ static const check_rule_t rules[] = {
      .run = rule_signal_order, .ranks = RANKS, .typical = true},
     {"weak-signal", "A weak signal never shows before its own put.", .run = rule_weak_signal,
      .since = 14, .ranks = RANKS},
+#ifndef SUITE_IS_GIN
+    {"peers", "A context that lists only some ranks reaches those, once the list is freed.",
+     .run = rule_peers, .since = 14, .ranks = RANKS},
+    {"aggregation", "Aggregated operations take effect with the signal or iflush that follows.",
+     .run = rule_aggregation, .since = 15, .ranks = 2},
+    {"rma-properties", "getRmaProperties succeeds, and stays inside its struct.",
+     .run = rule_rma_properties, .since = 16},
+    {"abort", "A connect that waits for a missing rank returns once its abort flag is set.",
+     .run = rule_abort, .since = 17, .ranks = 2, .advisory = true},
+#endif
     {"queue-depth", "32 times maxRecvs requests can be open to each peer.", .run = rule_queue_depth,
      .ranks = 2},
     {"bounds", "A put past the end of a region fails, and writes nothing outside it.",

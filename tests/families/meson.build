@@ -35,7 +35,11 @@ foreach name, flags : {
   'gin-v12': ['-DV=12'],
   'gin-v13': ['-DV=13'],
   'gin-v14': ['-DV=14'],
+  'gin-v15': ['-DV=15'],
   'rma-v14': ['-DV=14', '-DRMA'],
+  'rma-v15': ['-DV=15', '-DRMA'],
+  'rma-v16': ['-DV=16', '-DRMA'],
+  'rma-v17': ['-DV=17', '-DRMA'],
 }
   one_sided_mocks += static_library('mock-' + name, 'one_sided/version.c',
     c_args: flags,

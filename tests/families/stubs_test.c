@@ -35,10 +35,10 @@ static int devices(int family, const void *table)
         assert_false(net->init(&ctx, 1, &(ncclNetCommConfig_v12_t){-1}, NULL, NULL) ||
                      net->devices(&count) || net->finalize(ctx));
     } else if (family == GIN) {
-        const ncclGin_v14_t *gin = table;
+        const ncclGin_v15_t *gin = table;
         assert_false(gin->init(&ctx, 1, NULL) || gin->devices(&count) || gin->finalize(ctx));
     } else if (family == RMA) {
-        const ncclRma_v14_t *rma = table;
+        const ncclRma_v17_t *rma = table;
         assert_false(rma->init(&ctx, 1, NULL) || rma->devices(&count) || rma->finalize(ctx));
     } else if (family == FLAGCX) {
         assert_false(((const struct flagcxDeviceAdaptor_v1 *)table)->getDeviceCount(&count));

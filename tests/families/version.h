@@ -43,6 +43,11 @@
 #else
 #define SINCE_13(...)
 #endif
+#if V >= 15
+#define SINCE_15(...) __VA_ARGS__
+#else
+#define SINCE_15(...)
+#endif
 #if V == 10
 #define ONLY_10(...) __VA_ARGS__
 #else

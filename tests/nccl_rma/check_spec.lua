@@ -5,7 +5,7 @@ local function check_flawed(flaw, ...)
 end
 
 describe("the GIN and RMA suite", function()
-  for family, versions in pairs { nccl_gin = { 11, 12, 13 }, nccl_rma = { 13, 14 } } do
+  for family, versions in pairs { nccl_gin = { 11, 12, 13 }, nccl_rma = { 13, 14, 15, 16, 17 } } do
     it("passes the TCP plugin at every version of " .. family, function()
       local report, status = command.report { "check", os.getenv "TCP_PLUGIN", "--family", family }
       assert.same({}, command.findings(report, "fail", "warning", "not tested"))
@@ -34,6 +34,11 @@ describe("the GIN and RMA suite", function()
     { "signal-passes-own-put", "signal-order", "in a put whose signal is visible" },
     { "signal-passes-earlier-put", "signal-order", "in a put before a visible signal" },
     { "weak-signal-passes-put", "weak-signal", "in a put whose signal is visible" },
+    { "keeps-peer-list", "peers", "returned ncclInvalidArgument" },
+    { "drops-aggregated-puts", "aggregation", "in aggregated puts whose signal is visible" },
+    { "flush-leaves-aggregate", "aggregation", "a request to finish", timeout = 2 },
+    { "wide-rma-properties", "rma-properties", "wrote past the end of `rmaProps`" },
+    { "ignores-abort", "abort", "did not return", result = "warning", timeout = 2 },
     { "shallow-queue", "queue-depth", "returned ncclInternalError" },
     { "loose-bounds", "bounds", "past the end of its region", result = "warning" },
     { "hides-death", "dead-rank", "an error, since the rank", timeout = 1 },
@@ -43,7 +48,7 @@ describe("the GIN and RMA suite", function()
     it("catches the flaw " .. flaw, function()
       local report = check_flawed(flaw, "--rule=" .. rule, "--timeout=" .. (case.timeout or 30))
       local findings = table.concat(command.findings(report, case.result or "fail"), "\n")
-      assert.matches(("v14 %s: "):format(rule), findings, 1, true)
+      assert.matches(("v17 %s: "):format(rule), findings, 1, true)
       assert.matches(words, findings, 1, true)
     end)
   end

@@ -28,13 +28,14 @@ typedef struct {
     void *comm;
     void *context;
     void *window;
+    uint32_t aborted;
     uint64_t words[WORDS];
 } rank_t;
 
 typedef void part_t(rank_t *self);
 
 static void *library;
-static const ncclRma_v14_t *rma;
+static const ncclRma_v17_t *rma;
 static handle_t handles[MOST_RANKS];
 static void *handle_list[] = {&handles[0], &handles[1], &handles[2], &handles[3]};
 static part_t *current_part;
@@ -49,10 +50,16 @@ static void meet(const rank_t *self)
             rma->rmaProgress(self->context);
 }
 
-static ncclResult_t create_context(const rank_t *self, int contexts, int stride, void **context)
+static ncclResult_t create_for_peers(const rank_t *self, int contexts, int *peers, int count,
+                                     void **context)
 {
-    return rma->createContext(self->comm, &(ncclRmaConfig_v14_t){contexts, INT_MIN, stride},
+    return rma->createContext(self->comm, &(ncclRmaConfig_v17_t){contexts, INT_MIN, peers, count},
                               context);
+}
+
+static ncclResult_t create_context(const rank_t *self, int contexts, void **context)
+{
+    return create_for_peers(self, contexts, (int[]){0, 1, 2, 3}, self->ranks, context);
 }
 
 static ncclResult_t register_words(rank_t *self, size_t count, void **window)
@@ -63,9 +70,10 @@ static ncclResult_t register_words(rank_t *self, size_t count, void **window)
 
 static void join(rank_t *self, void *listener)
 {
-    SUCCEED(rma->connect(NULL, handle_list, self->ranks, self->number, listener, &self->comm));
+    SUCCEED(rma->connect(NULL, handle_list, self->ranks, self->number, listener, &self->comm,
+                         &self->aborted));
     SUCCEED(rma->closeListen(listener));
-    SUCCEED(create_context(self, 2, 1, &self->context));
+    SUCCEED(create_context(self, 2, &self->context));
     SUCCEED(register_words(self, WORDS, &self->window));
 }
 
@@ -131,7 +139,7 @@ static ncclResult_t increment(const rank_t *self, void *context, int rank, void 
 {
     void *request;
     ncclResult_t result = rma->iputSignal(context, 0, 0, NULL, 0, 0, NULL, (uint32_t)rank, offset,
-                                          window, 0, NCCL_NET_SIGNAL_OP_INC, true, &request);
+                                          window, 0, NCCL_NET_SIGNAL_OP_INC, true, 0, &request);
     return result == ncclSuccess ? await(self, request) : result;
 }
 
@@ -153,25 +161,26 @@ TEAM_TEST(bad_arguments_are_refused_and_do_no_harm, 1)
 {
     void *context = self->context, *window = self->window, *request = NULL;
     const size_t end = sizeof self->words;
-    refused(rma->iput(context, 2, 0, window, 8, 0, window, 0, &request), "no context 2");
-    refused(rma->iput(context, -1, 0, window, 8, 0, window, 0, &request), "no context -1");
-    refused(rma->iput(context, 0, 0, window, 8, 0, window, 1, &request), "no rank 1");
-    refused(rma->iput(context, 0, end - 7, window, 8, 0, window, 0, &request), "the source");
-    refused(rma->iput(context, 0, 0, window, 8, end - 7, window, 0, &request), "the destination");
-    refused(rma->iput(context, 0, 0, window, 16, -8, window, 0, &request), "the destination");
-    refused(rma->iput(context, 0, 0, NULL, 8, 0, window, 0, &request), "the source");
-    refused(rma->iput(context, 0, 0, window, SIZE_MAX, 0, window, 0, &request), "at most");
-    refused(rma->iget(context, 0, end, window, 1, 0, window, 0, &request), "the source");
-    refused(rma->iget(context, 0, 0, window, 1, end, window, 0, &request), "the destination");
+    refused(rma->iput(context, 2, 0, window, 8, 0, window, 0, 0, &request), "no context 2");
+    refused(rma->iput(context, -1, 0, window, 8, 0, window, 0, 0, &request), "no context -1");
+    refused(rma->iput(context, 0, 0, window, 8, 0, window, 1, 0, &request), "no rank 1");
+    refused(rma->iput(context, 0, end - 7, window, 8, 0, window, 0, 0, &request), "the source");
+    refused(rma->iput(context, 0, 0, window, 8, end - 7, window, 0, 0, &request),
+            "the destination");
+    refused(rma->iput(context, 0, 0, window, 16, -8, window, 0, 0, &request), "the destination");
+    refused(rma->iput(context, 0, 0, NULL, 8, 0, window, 0, 0, &request), "the source");
+    refused(rma->iput(context, 0, 0, window, SIZE_MAX, 0, window, 0, 0, &request), "at most");
+    refused(rma->iget(context, 0, end, window, 1, 0, window, 0, 0, &request), "the source");
+    refused(rma->iget(context, 0, 0, window, 1, end, window, 0, 0, &request), "the destination");
     refused(rma->iflush(context, 0, window, 7, &request), "no rank 7");
     refused(increment(self, context, 0, window, end), "the signal");
     refused(increment(self, context, 0, NULL, 0), "the signal");
     refused(increment(self, context, 0, window, 4), "not aligned");
 
     self->words[1] = 5;
-    refused(
-        rma->iputSignal(context, 0, 8, window, 8, 16, window, 0, 0, window, 1, 3, true, &request),
-        "no signal operation 3");
+    refused(rma->iputSignal(context, 0, 8, window, 8, 16, window, 0, 0, window, 1, 3, true, 0,
+                            &request),
+            "no signal operation 3");
     assert_null(request);
     SUCCEED(increment(self, context, 0, window, end - 8));
     assert_true(self->words[2] == 0 && self->words[WORDS - 1] == 1);
@@ -213,10 +222,10 @@ TEAM_TEST(collective_calls_fail_everywhere_or_nowhere, 3)
     assert_int_equal(
         rma->regMrSym(self->comm, self->words, 8, is_odd ? 99 : NCCL_PTR_HOST, 0, &made),
         is_odd ? ncclInvalidArgument : ncclRemoteError);
-    assert_int_equal(create_context(self, is_odd ? INT_MAX : 1, 1, &made),
+    assert_int_equal(create_context(self, is_odd ? INT_MAX : 1, &made),
                      is_odd ? ncclInvalidArgument : ncclRemoteError);
-    assert_int_equal(create_context(self, 1 + is_odd, 1, &made), ncclInvalidUsage);
-    assert_int_equal(is_odd ? create_context(self, 1, 1, &made) : register_words(self, 1, &made),
+    assert_int_equal(create_context(self, 1 + is_odd, &made), ncclInvalidUsage);
+    assert_int_equal(is_odd ? create_context(self, 1, &made) : register_words(self, 1, &made),
                      ncclInvalidUsage);
     assert_null(made);
 
@@ -226,16 +235,79 @@ TEAM_TEST(collective_calls_fail_everywhere_or_nowhere, 3)
     SUCCEED(rma->deregMrSym(self->comm, made));
 }
 
-TEAM_TEST(a_stride_connects_only_its_rail, 4)
+TEAM_TEST(a_context_reaches_only_its_peers, 4)
 {
     void *rail;
-    SUCCEED(create_context(self, 1, 2, &rail));
+    SUCCEED(create_for_peers(self, 1, (int[]){self->number % 2, self->number % 2 + 2}, 2, &rail));
     for (int rank = 0; rank < self->ranks; rank++)
         assert_int_equal(increment(self, rail, rank, self->window, 0),
                          rank % 2 == self->number % 2 ? ncclSuccess : ncclInvalidArgument);
     meet(self);
     assert_int_equal(self->words[0], 2);
     SUCCEED(rma->destroyContext(rail));
+}
+
+/* No stride gives these: rank 1 lists 0 and 2, they list only rank 1, and rank 3 lists nobody. */
+TEAM_TEST(a_peer_list_can_be_uneven_or_empty, 4)
+{
+    int lists[][2] = {{1}, {0, 2}, {1}, {0}}, counts[] = {1, 2, 1, 0};
+    void *context;
+    SUCCEED(create_for_peers(self, 2, lists[self->number], counts[self->number], &context));
+    for (int rank = 0; rank < self->ranks; rank++) {
+        bool is_listed = abs(rank - self->number) == 1 && rank < 3 && self->number < 3;
+        assert_int_equal(increment(self, context, rank, self->window, 0),
+                         is_listed ? ncclSuccess : ncclInvalidArgument);
+    }
+    meet(self);
+    assert_int_equal(self->words[0], counts[self->number]);
+    SUCCEED(rma->destroyContext(context));
+}
+
+TEAM_TEST(a_bad_peer_list_is_refused, 1)
+{
+    void *context = NULL;
+    refused(create_for_peers(self, 1, (int[]){1}, 1, &context), "has rank 1");
+    refused(create_for_peers(self, 1, (int[]){-1}, 1, &context), "has rank -1");
+    refused(create_for_peers(self, 1, NULL, 1, &context), "no list of 1");
+    refused(create_for_peers(self, 1, (int[]){0}, -1, &context), "no list of -1");
+    assert_null(context);
+}
+
+/* Rank 0 makes no call but the posts, so whatever arrives has left in one of them. */
+TEAM_TEST(an_aggregate_leaves_with_its_last_operation, 2)
+{
+    static atomic_int stage;
+    void *request;
+    if (self->number == 0) {
+        for (int i = 0; i < 3; i++) {
+            SUCCEED(rma->iputSignal(self->context, 0, 0, NULL, 0, 0, NULL, 1, 0, self->window, 0,
+                                    NCCL_NET_SIGNAL_OP_INC, true,
+                                    i < 2 ? ncclRmaOptFlagsAggregateRequests : 0, &request));
+            stage++;
+            UNTIL (stage % 2 == 0)
+                continue;
+        }
+        return;
+    }
+    for (int i = 0; i < 3; i++, stage++) {
+        UNTIL (stage % 2 == 1)
+            continue;
+        for (int turn = 0; turn < 20; turn++, usleep(1000))
+            SUCCEED(rma->rmaProgress(self->context));
+        UNTIL (i < 2 || self->words[0] == 3)
+            SUCCEED(rma->rmaProgress(self->context));
+        assert_int_equal(self->words[0], i < 2 ? 0 : 3);
+    }
+}
+
+TEAM_TEST(an_abort_ends_a_collective_call, 2)
+{
+    void *window = NULL;
+    self->aborted = self->number == 0;
+    if (self->number == 0)
+        assert_int_equal(register_words(self, 1, &window), ncclInternalError);
+    meet(self);
+    assert_null(window);
 }
 
 TEAM_TEST(a_flush_waits_for_the_gets_before_it, 2)
@@ -248,7 +320,7 @@ TEAM_TEST(a_flush_waits_for_the_gets_before_it, 2)
         void *get, *flush;
         int done;
         SUCCEED(
-            rma->iget(self->context, 1, 0, self->window, half, half, self->window, other, &get));
+            rma->iget(self->context, 1, 0, self->window, half, half, self->window, other, 0, &get));
         SUCCEED(rma->iflush(self->context, 1, self->window, other, &flush));
         SUCCEED(await(self, flush));
         assert_true(has_pattern(&self->words[WORDS / 2], half, other));
@@ -262,11 +334,11 @@ TEAM_TEST(a_flush_waits_for_the_gets_before_it, 2)
 TEAM_TEST(closing_drops_open_requests, 2)
 {
     void *extra, *request;
-    SUCCEED(create_context(self, 1, 1, &extra));
+    SUCCEED(create_context(self, 1, &extra));
     /* The target goes last: once it has closed its end, a put to it rightly fails. */
     for (int turn = 1; turn >= 0; turn--) {
         for (int i = 0; self->number == turn && i < 500; i++)
-            SUCCEED(rma->iput(extra, 0, 0, self->window, 8, 8, self->window, 0, &request));
+            SUCCEED(rma->iput(extra, 0, 0, self->window, 8, 8, self->window, 0, 0, &request));
         if (self->number == turn)
             SUCCEED(rma->destroyContext(extra));
         meet(self);
@@ -291,7 +363,7 @@ TEAM_TEST(collective_calls_overlap_traffic, 3)
     for (int i = 0; i < 5; i++) {
         void *window, *context;
         SUCCEED(register_words(self, 1, &window));
-        SUCCEED(create_context(self, 1, 1, &context));
+        SUCCEED(create_context(self, 1, &context));
         SUCCEED(rma->destroyContext(context));
         SUCCEED(rma->deregMrSym(self->comm, window));
     }
@@ -323,11 +395,25 @@ static void connect_fails_if_a_rank_gave_up(void **state)
     for (int i = 0; i < 2; i++)
         SUCCEED(rma->listen(NULL, 0, &handles[i], &listeners[i]));
     SUCCEED(rma->closeListen(listeners[0]));
-    assert_int_equal(rma->connect(NULL, handle_list, 2, 2, listeners[1], &comm),
+    assert_int_equal(rma->connect(NULL, handle_list, 2, 2, listeners[1], &comm, NULL),
                      ncclInvalidArgument);
-    assert_int_equal(rma->connect(NULL, handle_list, 2, 1, listeners[1], &comm), ncclRemoteError);
+    assert_int_equal(rma->connect(NULL, handle_list, 2, 1, listeners[1], &comm, NULL),
+                     ncclRemoteError);
     assert_null(comm);
     SUCCEED(rma->closeListen(listeners[1]));
+}
+
+static void an_abort_ends_connect(void **state)
+{
+    (void)state;
+    void *listeners[2], *comm = NULL;
+    for (int i = 0; i < 2; i++)
+        SUCCEED(rma->listen(NULL, 0, &handles[i], &listeners[i]));
+    assert_int_equal(rma->connect(NULL, handle_list, 2, 1, listeners[1], &comm, &(uint32_t){1}),
+                     ncclInternalError);
+    assert_null(comm);
+    for (int i = 0; i < 2; i++)
+        SUCCEED(rma->closeListen(listeners[i]));
 }
 
 static int descriptors_before;
@@ -421,7 +507,7 @@ TEAM_TEST(query_last_error_takes_the_struct_of_nccl_2_30_3, 2)
 int main(int argc, char **argv)
 {
     library = dlopen(getenv("PLUGIN"), RTLD_NOW);
-    if (!library || !(rma = dlsym(library, "ncclRmaPlugin_v14"))) {
+    if (!library || !(rma = dlsym(library, "ncclRmaPlugin_v17"))) {
         print_error("%s\n", dlerror());
         return 1;
     }
@@ -436,7 +522,12 @@ int main(int argc, char **argv)
         TEST(each_rank_has_its_own_bounds),
         TEST(the_target_refuses_a_region_that_it_has_dropped),
         TEST(collective_calls_fail_everywhere_or_nowhere),
-        TEST(a_stride_connects_only_its_rail),
+        TEST(a_context_reaches_only_its_peers),
+        TEST(a_peer_list_can_be_uneven_or_empty),
+        TEST(a_bad_peer_list_is_refused),
+        TEST(an_aggregate_leaves_with_its_last_operation),
+        TEST(an_abort_ends_a_collective_call),
+        TEST(an_abort_ends_connect),
         TEST(a_flush_waits_for_the_gets_before_it),
         TEST(closing_drops_open_requests),
         TEST(collective_calls_overlap_traffic),

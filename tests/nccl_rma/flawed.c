@@ -20,10 +20,11 @@ typedef struct {
     time_t since;
 } held_t;
 
-TENON_VISIBLE ncclRma_v14_t ncclRmaPlugin_v14;
-static const ncclRma_v14_t *sound;
+TENON_VISIBLE ncclRma_v17_t ncclRmaPlugin_v17;
+static const ncclRma_v17_t *sound;
 static held_t held[64];
 static int held_count, open_requests, own_rank;
+static const int *kept_peers;
 static char endless_request;
 
 static bool flaw(const char *name)
@@ -48,10 +49,24 @@ static ncclResult_t listen(void *ctx, int dev, void *handle, void **listener)
 }
 
 static ncclResult_t connect(void *ctx, void *handles[], int ranks, int rank, void *listener,
-                            void **comm)
+                            void **comm, volatile uint32_t *aborted)
 {
     own_rank = rank;
-    return sound->connect(ctx, handles, ranks, rank, listener, comm);
+    return sound->connect(ctx, handles, ranks, rank, listener, comm,
+                          flaw("ignores-abort") ? NULL : aborted);
+}
+
+static ncclResult_t create_context(void *comm, ncclRmaConfig_v17_t *config, void **context)
+{
+    kept_peers = config->peerArray;
+    return sound->createContext(comm, config, context);
+}
+
+static ncclResult_t get_rma_properties(void *comm, ncclRmaProperties_v16_t *props)
+{
+    if (flaw("wide-rma-properties"))
+        memset(props, 0, sizeof(int));
+    return sound->getRmaProperties(comm, props);
 }
 
 static ncclResult_t register_memory(void *comm, void *data, size_t size, int type, uint64_t flags,
@@ -69,7 +84,7 @@ static ncclResult_t hold(held_t put, void **request)
 }
 
 static ncclResult_t put(void *context, int lane, uint64_t from_offset, void *from, size_t size,
-                        uint64_t to_offset, void *to, uint32_t rank, void **request)
+                        uint64_t to_offset, void *to, uint32_t rank, uint32_t flags, void **request)
 {
     if (flaw("no-request"))
         return ncclSuccess;
@@ -80,15 +95,19 @@ static ncclResult_t put(void *context, int lane, uint64_t from_offset, void *fro
                     request);
     if (flaw("drops-own-puts") && (int)rank == own_rank)
         size = 0;
+    if (flaw("drops-aggregated-puts") && flags)
+        size = 0;
     size += flaw("puts-one-more") && size == 1000;
-    return sound->iput(context, lane, from_offset, from, size, to_offset, to, rank, request);
+    return sound->iput(context, lane, from_offset, from, size, to_offset, to, rank, flags, request);
 }
 
 static ncclResult_t put_signal(void *context, int lane, uint64_t from_offset, void *from,
                                size_t size, uint64_t to_offset, void *to, uint32_t rank,
                                uint64_t offset, void *signals, uint64_t value, uint32_t operation,
-                               bool strong, void **request)
+                               bool strong, uint32_t flags, void **request)
 {
+    if (flaw("keeps-peer-list") && kept_peers[0] != own_rank % 2)
+        return ncclInvalidArgument;
     if (flaw("shallow-queue") && ++open_requests > SHALLOW_QUEUE)
         return ncclInternalError;
     if (flaw("increment-adds-value") && value > 0)
@@ -100,7 +119,7 @@ static ncclResult_t put_signal(void *context, int lane, uint64_t from_offset, vo
     bool is_late = size > 0 && flaw(strong ? "signal-passes-own-put" : "weak-signal-passes-put");
     ncclResult_t result =
         sound->iputSignal(context, lane, from_offset, from, is_late ? 0 : size, to_offset, to, rank,
-                          offset, signals, value, operation, strong, request);
+                          offset, signals, value, operation, strong, flags, request);
     if (is_late)
         return hold((held_t){context, from, to, NULL, from_offset, to_offset, size, rank, 0},
                     request);
@@ -112,10 +131,14 @@ static ncclResult_t put_signal(void *context, int lane, uint64_t from_offset, vo
 }
 
 static ncclResult_t get(void *context, int lane, uint64_t from_offset, void *from, size_t size,
-                        uint64_t to_offset, void *to, uint32_t rank, void **request)
+                        uint64_t to_offset, void *to, uint32_t rank, uint32_t flags, void **request)
 {
+    if (flaw("flush-leaves-aggregate") && flags) {
+        *request = &endless_request;
+        return ncclSuccess;
+    }
     return sound->iget(context, lane, from_offset - flaw("gets-off-by-one"), from, size, to_offset,
-                       to, rank, request);
+                       to, rank, flags, request);
 }
 
 static ncclResult_t test(void *comm, void *request, int *done)
@@ -129,7 +152,7 @@ static ncclResult_t test(void *comm, void *request, int *done)
             return ncclSuccess;
         if (!late->request)
             sound->iput(late->context, 0, late->from_offset, late->from, late->size,
-                        late->to_offset, late->to, late->rank, &late->request);
+                        late->to_offset, late->to, late->rank, 0, &late->request);
         request = late->request;
     }
     ncclResult_t result = sound->test(comm, request, done);
@@ -152,12 +175,14 @@ static ncclResult_t last_error(void *context, bool *has_error)
 
 __attribute__((constructor)) static void wrap_sound_plugin(void)
 {
-    sound = dlsym(dlopen(SOUND_PLUGIN, RTLD_NOW), "ncclRmaPlugin_v14");
-    ncclRma_v14_t *table = &ncclRmaPlugin_v14;
+    sound = dlsym(dlopen(SOUND_PLUGIN, RTLD_NOW), "ncclRmaPlugin_v17");
+    ncclRma_v17_t *table = &ncclRmaPlugin_v17;
     *table = *sound;
     table->getProperties = get_properties;
     table->listen = listen;
     table->connect = connect;
+    table->createContext = create_context;
+    table->getRmaProperties = get_rma_properties;
     table->regMrSym = register_memory;
     table->iput = put;
     table->iputSignal = put_signal;

@@ -5,7 +5,7 @@ describe("tenon check on the verbs plugin", function()
   for family, versions in pairs {
     nccl_net = { 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12 },
     nccl_gin = { 11, 12, 13 },
-    nccl_rma = { 13, 14 },
+    nccl_rma = { 13, 14, 15, 16, 17 },
   } do
     it("passes every version of " .. family, function()
       local report, status =

@@ -51,6 +51,14 @@ static ncclResult_t rma_properties(int dev, ncclNetProperties_v12_t *props)
     return result;
 }
 
+/* A signal is ordered only behind the puts of its own connection. */
+static ncclResult_t rma_promises(void *collComm, ncclRmaProperties_v16_t *rmaProps)
+{
+    (void)collComm;
+    *rmaProps = (ncclRmaProperties_v16_t){.flushesAllPutsOnAnySignal = false};
+    return ncclSuccess;
+}
+
 /* Communicators */
 
 static ncclResult_t rma_listen(void *ctx, int dev, void *handle, void **listenComm)
@@ -74,7 +82,7 @@ static ncclResult_t rma_listen(void *ctx, int dev, void *handle, void **listenCo
 }
 
 static ncclResult_t rma_connect(void *ctx, void *handles[], int nranks, int rank, void *listenComm,
-                                void **collComm)
+                                void **collComm, volatile uint32_t *abortFlag)
 {
     (void)ctx;
     comm_t *comm = listenComm;
@@ -87,6 +95,7 @@ static ncclResult_t rma_connect(void *ctx, void *handles[], int nranks, int rank
         return ncclInvalidUsage;
     }
     pthread_mutex_lock(&comm->team.lock);
+    comm->team.abort_flag = abortFlag;
     transport_status_t status = team_join(&comm->team, handles, nranks, rank);
     pthread_mutex_unlock(&comm->team.lock);
     if (status == TRANSPORT_OK) {
@@ -130,34 +139,61 @@ static ncclResult_t rma_destroy_context(void *rmaCtx)
     return ncclSuccess;
 }
 
-static ncclResult_t rma_create_context(void *collComm, ncclRmaConfig_v14_t *config, void **rmaCtx)
+/* Marks the ranks of the peer list. False, with a warning, if it cannot be served. */
+static bool read_config(const team_t *team, const ncclRmaConfig_v17_t *config, bool *wanted)
 {
-    comm_t *comm = collComm;
-    team_t *team = &comm->team;
-    int lanes = config->nContexts;
-    int stride = config->rankStride;
-    if (stride < 1 || team->ranks % stride != 0)
-        stride = 1; /* reaching more ranks than were asked for is always right */
-    int most_lanes = transport_device(team->device)->connections / (2 * team->ranks / stride);
-    if (lanes < 1 || lanes > most_lanes) {
-        TENON_WARN("%d ranks can have 1 to %d contexts, not %d", team->ranks, most_lanes, lanes);
-        return fail_together(team, TOPIC_CONTEXT, ncclInvalidArgument);
+    int peers = config->peerArrayCount;
+    if (peers < 0 || (peers > 0 && !config->peerArray)) {
+        TENON_WARN("there is no list of %d peers", peers);
+        return false;
     }
-    context_t *context =
-        calloc(1, sizeof *context + (size_t)lanes * (size_t)team->ranks * sizeof(unsigned));
+    for (int i = 0; i < peers; i++) {
+        int rank = config->peerArray[i];
+        if (rank < 0 || rank >= team->ranks) {
+            TENON_WARN("the peer list has rank %d, and there are %d ranks", rank, team->ranks);
+            return false;
+        }
+        wanted[rank] = true;
+    }
+    int most = transport_device(team->device)->connections / 2 / (peers > 0 ? peers : 1);
+    if (config->nContexts >= 1 && config->nContexts <= most)
+        return true;
+    TENON_WARN("%d peers can have 1 to %d contexts, not %d", peers, most, config->nContexts);
+    return false;
+}
+
+static ncclResult_t create_context(comm_t *comm, const ncclRmaConfig_v17_t *config,
+                                   const bool *wanted, void **rmaCtx)
+{
+    team_t *team = &comm->team;
+    size_t routes = (size_t)config->nContexts * (size_t)team->ranks;
+    context_t *context = calloc(1, sizeof *context + routes * sizeof *context->backlogs);
     if (!context)
         return fail_together(team, TOPIC_CONTEXT, no_memory("a context"));
     context->comm = comm;
 
     pthread_mutex_lock(&team->lock);
     transport_status_t status =
-        team_weave(team, &context->mesh, lanes, stride, config->trafficClass);
+        team_weave(team, &context->mesh, config->nContexts, wanted, config->trafficClass);
     pthread_mutex_unlock(&team->lock);
     if (status == TRANSPORT_OK)
         *rmaCtx = context;
     else
         rma_destroy_context(context);
     return nccl_face_result(status);
+}
+
+static ncclResult_t rma_create_context(void *collComm, ncclRmaConfig_v17_t *config, void **rmaCtx)
+{
+    comm_t *comm = collComm;
+    bool *wanted = calloc((size_t)comm->team.ranks, sizeof *wanted);
+    if (!wanted)
+        return fail_together(&comm->team, TOPIC_CONTEXT, no_memory("a context"));
+    ncclResult_t result = read_config(&comm->team, config, wanted)
+                              ? create_context(comm, config, wanted, rmaCtx)
+                              : fail_together(&comm->team, TOPIC_CONTEXT, ncclInvalidArgument);
+    free(wanted);
+    return result;
 }
 
 static transport_status_t advance(team_t *team)
@@ -249,10 +285,11 @@ static ncclResult_t rma_register_dmabuf(void *collComm, void *data, size_t size,
     return register_window(collComm, type, range, mhandle);
 }
 
-static const ncclRma_v14_t rma = {
+static const ncclRma_v17_t rma = {
     .name = transport_name,
     .init = rma_init,
     .devices = nccl_face_devices,
+    .getRmaProperties = rma_promises,
     .getProperties = rma_properties,
     .listen = rma_listen,
     .connect = rma_connect,
@@ -273,9 +310,9 @@ static const ncclRma_v14_t rma = {
     .finalize = rma_finalize,
 };
 
-TENON_EXPORT(nccl_rma, 14, rma);
+TENON_EXPORT(nccl_rma, 17, rma);
 
-/* GIN v14 has no data path: NCCL builds one on the RMA table. */
+/* From v14 GIN has no data path: NCCL builds one on the RMA table. */
 TENON_BRANCH(nccl_gin, 13, nccl_rma);
 TENON_EXPORT_VERSION(nccl_gin, 11);
 TENON_EXPORT_VERSION(nccl_gin, 12);

@@ -17,10 +17,17 @@ typedef struct {
     request_t *spare_requests;
 } comm_t;
 
+/* What is under way on one outgoing connection. */
+typedef struct {
+    unsigned operations;
+    unsigned gets;
+    bool aggregating; /* the last operation said that another follows */
+} backlog_t;
+
 typedef struct {
     comm_t *comm;
-    mesh_t mesh;          /* a lane for each of NCCL's contexts */
-    unsigned open_gets[]; /* for each outgoing connection */
+    mesh_t mesh; /* a lane for each of NCCL's contexts */
+    backlog_t backlogs[];
 } context_t;
 
 typedef struct {
@@ -36,14 +43,16 @@ typedef struct {
 } window_t;
 
 ncclResult_t rma_put(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size,
-                     uint64_t dstOff, void *dstMhandle, uint32_t rank, void **request);
+                     uint64_t dstOff, void *dstMhandle, uint32_t rank, uint32_t optFlags,
+                     void **request);
 ncclResult_t rma_put_signal(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle,
                             size_t size, uint64_t dstOff, void *dstMhandle, uint32_t rank,
                             uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
-                            uint32_t signalOp, bool isStrongSignal, void **request);
+                            uint32_t signalOp, bool isStrongSignal, uint32_t optFlags,
+                            void **request);
 ncclResult_t rma_get(void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle,
                      size_t size, uint64_t localOff, void *localMhandle, uint32_t rank,
-                     void **request);
+                     uint32_t optFlags, void **request);
 ncclResult_t rma_flush(void *rmaCtx, int context, void *mhandle, uint32_t rank, void **request);
 ncclResult_t rma_test(void *collComm, void *handle, int *done);
 

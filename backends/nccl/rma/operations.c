@@ -11,7 +11,7 @@ typedef struct {
     comm_t *comm;
     int rank;
     transport_connection_t *connection;
-    unsigned *open_gets;
+    backlog_t *backlog;
 } route_t;
 
 typedef struct {
@@ -44,10 +44,9 @@ static bool find_route(context_t *context, int lane, uint32_t rank, route_t *rou
     }
     size_t index = (size_t)lane * (size_t)team->ranks + rank;
     *route = (route_t){context->comm, (int)rank, context->mesh.outgoing[index],
-                       &context->open_gets[index]};
+                       &context->backlogs[index]};
     if (!route->connection)
-        TENON_WARN("rank %d does not reach rank %u with a rankStride of %d", team->rank, rank,
-                   context->mesh.stride);
+        TENON_WARN("rank %d did not ask for rank %u as a peer of this context", team->rank, rank);
     return route->connection;
 }
 
@@ -166,7 +165,8 @@ static void start_stage(request_t *request, stage_t *stage)
         return;
     }
     request->unfinished++;
-    *request->route.open_gets += stage->op.verb == TRANSPORT_GET;
+    request->route.backlog->operations++;
+    request->route.backlog->gets += stage->op.verb == TRANSPORT_GET;
 }
 
 /* Signals keep their place behind puts, but nothing keeps a flush behind gets. */
@@ -180,17 +180,30 @@ static void finish_stage(transport_op_t *op)
     stage_t *stage = (stage_t *)op;
     request_t *request = stage->request;
     request->unfinished--;
-    *request->route.open_gets -= op->verb == TRANSPORT_GET;
+    request->route.backlog->operations--;
+    request->route.backlog->gets -= op->verb == TRANSPORT_GET;
     if (op->status != TRANSPORT_OK)
         fail_request(request, op->status);
     else if (stage == request->stages && second_waits(request))
         start_stage(request, stage + 1);
 }
 
-/* With the lock held. The next test or progress sends it, together with its neighbours. */
-static ncclResult_t start(const route_t *route, const stage_t *first, const stage_t *second,
-                          void **handle)
+/*
+ * Whether an operation leaves in its own call, and takes those before it along. Otherwise the next
+ * test or progress sends it, so a burst from a host that never aggregates still leaves together.
+ */
+static bool leaves_at_once(backlog_t *backlog, uint32_t flags)
 {
+    bool ends_aggregate = backlog->aggregating;
+    backlog->aggregating = flags & ncclRmaOptFlagsAggregateRequests;
+    return !backlog->aggregating && (ends_aggregate || backlog->operations == 0);
+}
+
+/* With the lock held. */
+static ncclResult_t start(const route_t *route, const stage_t *first, const stage_t *second,
+                          uint32_t flags, void **handle)
+{
+    bool at_once = leaves_at_once(route->backlog, flags);
     request_t *request = take_request(route->comm);
     if (!request)
         return ncclSystemError;
@@ -205,15 +218,17 @@ static ncclResult_t start(const route_t *route, const stage_t *first, const stag
     }
     if (second && !second_waits(request))
         start_stage(request, &request->stages[1]);
+    if (at_once)
+        transport_progress(route->connection);
     *handle = request;
     return ncclSuccess;
 }
 
 static ncclResult_t lock_and_start(const route_t *route, const stage_t *first,
-                                   const stage_t *second, void **handle)
+                                   const stage_t *second, uint32_t flags, void **handle)
 {
     pthread_mutex_lock(&route->comm->team.lock);
-    ncclResult_t result = start(route, first, second, handle);
+    ncclResult_t result = start(route, first, second, flags, handle);
     pthread_mutex_unlock(&route->comm->team.lock);
     return result;
 }
@@ -221,20 +236,22 @@ static ncclResult_t lock_and_start(const route_t *route, const stage_t *first,
 /* Slots */
 
 ncclResult_t rma_put(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size,
-                     uint64_t dstOff, void *dstMhandle, uint32_t rank, void **request)
+                     uint64_t dstOff, void *dstMhandle, uint32_t rank, uint32_t optFlags,
+                     void **request)
 {
     route_t route;
     stage_t put;
     if (!find_route(rmaCtx, context, rank, &route) ||
         !plan_transfer(&route, TRANSPORT_PUT, srcMhandle, srcOff, dstMhandle, dstOff, size, &put))
         return ncclInvalidArgument;
-    return lock_and_start(&route, &put, NULL, request);
+    return lock_and_start(&route, &put, NULL, optFlags, request);
 }
 
 ncclResult_t rma_put_signal(void *rmaCtx, int context, uint64_t srcOff, void *srcMhandle,
                             size_t size, uint64_t dstOff, void *dstMhandle, uint32_t rank,
                             uint64_t signalOff, void *signalMhandle, uint64_t signalValue,
-                            uint32_t signalOp, bool isStrongSignal, void **request)
+                            uint32_t signalOp, bool isStrongSignal, uint32_t optFlags,
+                            void **request)
 {
     (void)isStrongSignal; /* a connection keeps order, so every signal is strong */
     route_t route;
@@ -243,13 +260,13 @@ ncclResult_t rma_put_signal(void *rmaCtx, int context, uint64_t srcOff, void *sr
         !plan_transfer(&route, TRANSPORT_PUT, srcMhandle, srcOff, dstMhandle, dstOff, size, &put) ||
         !plan_signal(&route, signalMhandle, signalOff, signalOp, signalValue, &signal))
         return ncclInvalidArgument;
-    return size ? lock_and_start(&route, &put, &signal, request)
-                : lock_and_start(&route, &signal, NULL, request);
+    return size ? lock_and_start(&route, &put, &signal, optFlags, request)
+                : lock_and_start(&route, &signal, NULL, optFlags, request);
 }
 
 ncclResult_t rma_get(void *rmaCtx, int context, uint64_t remoteOff, void *remoteMhandle,
                      size_t size, uint64_t localOff, void *localMhandle, uint32_t rank,
-                     void **request)
+                     uint32_t optFlags, void **request)
 {
     route_t route;
     stage_t get;
@@ -257,7 +274,7 @@ ncclResult_t rma_get(void *rmaCtx, int context, uint64_t remoteOff, void *remote
         !plan_transfer(&route, TRANSPORT_GET, localMhandle, localOff, remoteMhandle, remoteOff,
                        size, &get))
         return ncclInvalidArgument;
-    return lock_and_start(&route, &get, NULL, request);
+    return lock_and_start(&route, &get, NULL, optFlags, request);
 }
 
 ncclResult_t rma_flush(void *rmaCtx, int context, void *mhandle, uint32_t rank, void **request)
@@ -273,8 +290,8 @@ ncclResult_t rma_flush(void *rmaCtx, int context, void *mhandle, uint32_t rank, 
     /* Gets finish in order, so an empty one marks the end of those that are under way. */
     const stage_t marker = {.op.verb = TRANSPORT_GET};
     pthread_mutex_lock(&route.comm->team.lock);
-    ncclResult_t result = *route.open_gets ? start(&route, &marker, &flush, request)
-                                           : start(&route, &flush, NULL, request);
+    ncclResult_t result = route.backlog->gets ? start(&route, &marker, &flush, 0, request)
+                                              : start(&route, &flush, NULL, 0, request);
     pthread_mutex_unlock(&route.comm->team.lock);
     return result;
 }

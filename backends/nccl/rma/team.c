@@ -103,7 +103,14 @@ static void wait_a_little(team_t *team, unsigned *idle_turns)
     pthread_mutex_lock(&team->lock);
 }
 
+static bool is_aborted(const team_t *team)
+{
+    return team->abort_flag && __atomic_load_n(team->abort_flag, __ATOMIC_ACQUIRE) != 0;
+}
+
 /* Meshes */
+
+static transport_status_t exchange(team_t *team, note_t mine, const bool *called);
 
 static transport_status_t lost(int rank)
 {
@@ -111,15 +118,15 @@ static transport_status_t lost(int rank)
     return TRANSPORT_PEER_LOST;
 }
 
-static size_t mesh_size(const team_t *team, const mesh_t *mesh)
+static size_t calls_to_answer(const mesh_t *mesh)
 {
-    return (size_t)mesh->lanes * (size_t)(team->ranks / mesh->stride);
+    return (size_t)mesh->lanes * (size_t)mesh->callers;
 }
 
 /* Accepts a caller if there is one, and otherwise waits a little. */
 static transport_status_t answer_calls(team_t *team, mesh_t *mesh, unsigned *idle_turns)
 {
-    if (mesh->incoming_count < mesh_size(team, mesh)) {
+    if (mesh->incoming_count < calls_to_answer(mesh)) {
         transport_status_t status =
             transport_accept(team->listener, &mesh->incoming[mesh->incoming_count]);
         mesh->incoming_count += status == TRANSPORT_OK;
@@ -127,7 +134,7 @@ static transport_status_t answer_calls(team_t *team, mesh_t *mesh, unsigned *idl
             return status;
     }
     wait_a_little(team, idle_turns);
-    return TRANSPORT_OK;
+    return is_aborted(team) ? TRANSPORT_CANCELLED : TRANSPORT_OK;
 }
 
 static transport_status_t check_everyone(const team_t *team)
@@ -140,48 +147,52 @@ static transport_status_t check_everyone(const team_t *team)
     return TRANSPORT_OK;
 }
 
-static transport_status_t call_everyone(team_t *team, mesh_t *mesh,
-                                        transport_connection_t **outgoing, int traffic_class)
+static transport_status_t call_peers(team_t *team, mesh_t *mesh, const bool *wanted,
+                                     transport_connection_t **outgoing, int traffic_class)
 {
     const transport_options_t options = {
         .device = team->device, .traffic_class = traffic_class, .group = team->group};
     uint64_t label = (uint64_t)team->rank | (mesh == &team->control ? LABEL_CONTROL : 0);
     /* Each starts with itself, so that they do not all call rank 0 at once. */
-    for (int distance = 0; distance < team->ranks; distance += mesh->stride) {
+    for (int distance = 0; distance < team->ranks; distance++) {
         int rank = (team->rank + distance) % team->ranks;
+        if (wanted && !wanted[rank])
+            continue;
         outgoing[rank] = transport_connect(&options, &team->mates[rank].address, label);
         if (!outgoing[rank])
             return TRANSPORT_PEER_LOST;
     }
 
     unsigned idle_turns = 0;
-    for (int rank = team->rank % mesh->stride; rank < team->ranks; rank += mesh->stride) {
-        transport_status_t status;
-        while ((status = transport_progress(outgoing[rank])) == TRANSPORT_PENDING &&
+    for (int rank = 0; rank < team->ranks; rank++) {
+        transport_status_t status = TRANSPORT_OK;
+        while (outgoing[rank] &&
+               (status = transport_progress(outgoing[rank])) == TRANSPORT_PENDING &&
                (status = answer_calls(team, mesh, &idle_turns)) == TRANSPORT_OK)
             continue;
-        if (status != TRANSPORT_OK) {
+        if (status != TRANSPORT_OK && status != TRANSPORT_CANCELLED)
             TENON_WARN("rank %d cannot connect to rank %d", team->rank, rank);
+        if (status != TRANSPORT_OK)
             return status;
-        }
     }
     return TRANSPORT_OK;
 }
 
-static transport_status_t weave(team_t *team, mesh_t *mesh, int traffic_class)
+/* With no `wanted`, it connects to every rank. */
+static transport_status_t weave(team_t *team, mesh_t *mesh, const bool *wanted, int traffic_class)
 {
     mesh->outgoing = calloc((size_t)mesh->lanes * (size_t)team->ranks, sizeof *mesh->outgoing);
-    mesh->incoming = calloc(mesh_size(team, mesh), sizeof *mesh->incoming);
+    mesh->incoming = calloc(calls_to_answer(mesh) + 1, sizeof *mesh->incoming);
     if (!mesh->outgoing || !mesh->incoming) {
         TENON_WARN("no memory to connect %d ranks %d times", team->ranks, mesh->lanes);
         return TRANSPORT_SYSTEM_ERROR;
     }
     transport_status_t status = TRANSPORT_OK;
     for (size_t lane = 0; lane < (size_t)mesh->lanes && status == TRANSPORT_OK; lane++)
-        status = call_everyone(team, mesh, mesh->outgoing + lane * team->ranks, traffic_class);
+        status = call_peers(team, mesh, wanted, mesh->outgoing + lane * team->ranks, traffic_class);
 
     unsigned idle_turns = 0;
-    while (status == TRANSPORT_OK && mesh->incoming_count < mesh_size(team, mesh)) {
+    while (status == TRANSPORT_OK && mesh->incoming_count < calls_to_answer(mesh)) {
         status = answer_calls(team, mesh, &idle_turns);
         if (status == TRANSPORT_OK && idle_turns > SPINS_BEFORE_SLEEP)
             status = check_everyone(team);
@@ -198,9 +209,10 @@ static void resign(team_t *team, transport_status_t status)
     team->listener = NULL;
 }
 
-static transport_status_t weave_or_resign(team_t *team, mesh_t *mesh, int traffic_class)
+static transport_status_t weave_or_resign(team_t *team, mesh_t *mesh, const bool *wanted,
+                                          int traffic_class)
 {
-    transport_status_t status = weave(team, mesh, traffic_class);
+    transport_status_t status = weave(team, mesh, wanted, traffic_class);
     /* Nobody leaves before all are connected, so until then any loss is a failure. */
     if (status == TRANSPORT_OK)
         return team_exchange(team, (note_t){.topic = TOPIC_CONNECTED});
@@ -208,20 +220,22 @@ static transport_status_t weave_or_resign(team_t *team, mesh_t *mesh, int traffi
     return status;
 }
 
-transport_status_t team_weave(team_t *team, mesh_t *mesh, int lanes, int stride, int traffic_class)
+transport_status_t team_weave(team_t *team, mesh_t *mesh, int lanes, const bool *wanted,
+                              int traffic_class)
 {
-    *mesh = (mesh_t){.lanes = lanes, .stride = stride};
-    transport_status_t status = team_exchange(
-        team, (note_t){.topic = TOPIC_CONTEXT, .words = {(uint64_t)lanes, (uint64_t)stride}});
+    *mesh = (mesh_t){.lanes = lanes};
+    transport_status_t status =
+        exchange(team, (note_t){.topic = TOPIC_CONTEXT, .words = {(uint64_t)lanes}}, wanted);
     for (int rank = 0; status == TRANSPORT_OK && rank < team->ranks; rank++) {
-        const uint64_t *words = team_note(team, rank)->words;
-        if (words[0] != (uint64_t)lanes || words[1] != (uint64_t)stride) {
-            TENON_WARN("rank %d wants %d contexts with stride %d, but rank %d wants %d with %d",
-                       team->rank, lanes, stride, rank, (int)words[0], (int)words[1]);
+        const note_t *note = team_note(team, rank);
+        mesh->callers += note->calls_you != 0;
+        if (note->words[0] != (uint64_t)lanes) {
+            TENON_WARN("rank %d wants %d contexts, but rank %d wants %d", team->rank, lanes, rank,
+                       (int)note->words[0]);
             status = TRANSPORT_MISMATCH;
         }
     }
-    return status == TRANSPORT_OK ? weave_or_resign(team, mesh, traffic_class) : status;
+    return status == TRANSPORT_OK ? weave_or_resign(team, mesh, wanted, traffic_class) : status;
 }
 
 void team_unweave(const team_t *team, mesh_t *mesh)
@@ -248,14 +262,14 @@ transport_status_t team_join(team_t *team, void *const *addresses, int ranks, in
     team->rank = rank;
     for (int i = 0; i < ranks; i++)
         memcpy(&team->mates[i].address, addresses[i], sizeof(transport_address_t));
-    team->control = (mesh_t){.lanes = 1, .stride = 1};
-    return weave_or_resign(team, &team->control, -1);
+    team->control = (mesh_t){.lanes = 1, .callers = ranks};
+    return weave_or_resign(team, &team->control, NULL, -1);
 }
 
 /* Notes */
 
 /* Nothing is made of a failure here: a rank that is gone shows by its silence. */
-static void tell_everyone(team_t *team, note_t note)
+static void tell_everyone(team_t *team, note_t note, const bool *called)
 {
     for (int rank = 0; rank < team->ranks; rank++) {
         teammate_t *mate = &team->mates[rank];
@@ -263,6 +277,7 @@ static void tell_everyone(team_t *team, note_t note)
         if (rank == team->rank || mate->has_left || transport_progress(connection) != TRANSPORT_OK)
             continue;
         mate->ours = note;
+        mate->ours.calls_you = called && called[rank];
         mate->buffer = (transport_buffer_t){.data = &mate->ours, .size = sizeof note};
         mate->telling =
             (transport_op_t){.verb = TRANSPORT_PACKET, .count = 1, .buffers = &mate->buffer};
@@ -290,31 +305,42 @@ static transport_status_t judge_note(const team_t *team, int rank, note_t mine)
     return note->failed ? TRANSPORT_PEER_LOST : TRANSPORT_OK;
 }
 
-transport_status_t team_exchange(team_t *team, note_t mine)
+static transport_status_t exchange(team_t *team, note_t mine, const bool *called)
 {
     if (!team->control.outgoing)
         return lost(team->rank);
     teammate_t *self = &team->mates[team->rank];
+    mine.calls_you = called && called[team->rank];
     self->notes[self->notes_heard++ % 2] = mine;
     team->rounds++;
-    tell_everyone(team, mine);
+    tell_everyone(team, mine, called);
 
     unsigned idle_turns = 0;
     transport_status_t status = TRANSPORT_OK;
     for (int rank = 0; rank < team->ranks; rank++) {
         const teammate_t *mate = &team->mates[rank];
         while (mate->telling.status == TRANSPORT_PENDING ||
-               (mate->notes_heard < team->rounds && !mate->has_left))
+               (mate->notes_heard < team->rounds && !mate->has_left)) {
+            if (is_aborted(team)) {
+                resign(team, TRANSPORT_CANCELLED);
+                return TRANSPORT_CANCELLED;
+            }
             wait_a_little(team, &idle_turns);
+        }
         if (status == TRANSPORT_OK)
             status = judge_note(team, rank, mine);
     }
     return status;
 }
 
+transport_status_t team_exchange(team_t *team, note_t mine)
+{
+    return exchange(team, mine, NULL);
+}
+
 static void say_goodbye(team_t *team)
 {
-    tell_everyone(team, (note_t){.topic = TOPIC_GOODBYE});
+    tell_everyone(team, (note_t){.topic = TOPIC_GOODBYE}, NULL);
     time_t deadline = time(NULL) + GOODBYE_SECONDS;
     unsigned idle_turns = 0;
     for (const teammate_t *mate = team->mates; mate < team->mates + team->ranks; mate++) {

@@ -3,7 +3,8 @@
  * included, and uses only the connections that it made: no pair has to agree on who calls.
  *
  * Every rank makes the collective calls in the same order. They block, but keep the whole team's
- * traffic moving, and let other threads have the lock in between.
+ * traffic moving, and let other threads have the lock in between. One that is aborted gives
+ * CANCELLED, and the rank leaves the team.
  */
 #ifndef TENON_BACKENDS_NCCL_RMA_TEAM_H
 #define TENON_BACKENDS_NCCL_RMA_TEAM_H
@@ -22,16 +23,17 @@ typedef enum {
 /* What a rank tells the others. */
 typedef struct {
     uint32_t topic;
-    uint32_t failed; /* it could not do its part, and has logged why */
+    uint16_t failed;    /* it could not do its part, and has logged why */
+    uint16_t calls_you; /* it is about to connect to the rank that gets this note */
     uint64_t words[2];
     transport_key_t key;
 } note_t;
 
-/* Connections that were made together: `lanes` to and from every `stride`th rank. */
+/* Connections that were made together: `lanes` to each rank of a list, and from each caller. */
 typedef struct {
     int lanes;
-    int stride;
-    transport_connection_t **outgoing; /* by lane, then by rank; NULL if the stride skips it */
+    int callers;                       /* the ranks that have this one in their list */
+    transport_connection_t **outgoing; /* by lane, then by rank; NULL if it is not listed */
     transport_connection_t **incoming; /* in no order */
     size_t incoming_count;
 } mesh_t;
@@ -42,6 +44,7 @@ typedef struct {
     int rank;
     int ranks;
     transport_status_t failure; /* the first, of an operation or of a connection at this end */
+    const volatile uint32_t *abort_flag; /* the host's; may be NULL */
 
     transport_group_t *group;
     transport_listener_t *listener;
@@ -65,8 +68,9 @@ transport_status_t team_exchange(team_t *team, note_t mine);
 /* From the latest exchange. */
 const note_t *team_note(const team_t *team, int rank);
 
-/* Collective. `stride` divides the number of ranks. team_unweave is needed even if it fails. */
-transport_status_t team_weave(team_t *team, mesh_t *mesh, int lanes, int stride, int traffic_class);
+/* Collective. Connects to each rank that is `wanted`. team_unweave is needed even if it fails. */
+transport_status_t team_weave(team_t *team, mesh_t *mesh, int lanes, const bool *wanted,
+                              int traffic_class);
 void team_unweave(const team_t *team, mesh_t *mesh);
 
 void team_fail(team_t *team, transport_status_t status);

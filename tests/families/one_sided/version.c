@@ -1,4 +1,4 @@
-/* A recording plugin, and a host, of GIN version V or, with RMA defined, of RMA v14. */
+/* A recording plugin, and a host, of GIN version V or, with RMA defined, of RMA version V. */
 #include "tests/families/version.h"
 #include "tests/families/one_sided/mock.h"
 
@@ -8,10 +8,10 @@
 #define IN_GIN(...)
 #define IN_RMA(...) __VA_ARGS__
 #define PROGRESS rmaProgress
-#define PLUGIN rma_plugin_v14
-#define HOST rma_host_v14
-typedef ncclRma_v14_t table_t;
-typedef ncclRmaConfig_v14_t config_t;
+#define PLUGIN NAMED(rma_plugin)
+#define HOST NAMED(rma_host)
+typedef TYPE(ncclRma) table_t;
+typedef TYPE(ncclRmaConfig) config_t;
 #else
 #define IN_GIN(...) __VA_ARGS__
 #define IN_RMA(...)
@@ -32,6 +32,12 @@ typedef ncclNetProperties_v11_t properties_t;
 
 #if V < 14 || defined(RMA)
 #define HAS_TRANSFERS
+#endif
+#if V >= 17 || (V >= 15 && !defined(RMA))
+#define HAS_PEERS
+#define WITH_PEERS(...) __VA_ARGS__
+#else
+#define WITH_PEERS(...)
 #endif
 #define TABLE ((const table_t *)table)
 
@@ -60,10 +66,12 @@ static ncclResult_t getProperties(int dev, properties_t *props)
 }
 
 static ncclResult_t connect(void *ctx, void **handles, int ranks, int rank,
-                            ONLY_12(int queues, int depth, ) void *listener, void **comm)
+                            ONLY_12(int queues, int depth, ) void *listener,
+                            void **comm WITH_PEERS(, volatile uint32_t *aborted))
 {
     mock.connect = (call_t){.numbers = {(uint64_t)ranks, (uint64_t)rank},
                             ONLY_12(.queues = queues, .depth = depth)};
+    WITH_PEERS(mock.connect.abort_flag = aborted;)
     *comm = &coll_comm;
     return ncclSuccess;
 }
@@ -75,8 +83,14 @@ static ncclResult_t createContext(void *comm, config_t *config,
     mock.create = (call_t){.queues = config->nContexts, .traffic_class = config->trafficClass};
     IN_GIN(mock.create.signals = config->nSignals; mock.create.counters = config->nCounters;)
     IN_GIN(mock.create.depth = config->queueDepth;)
-#if V == 14
+#if V >= 14
     IN_GIN(mock.create.backend_version = config->backendVersion;)
+#endif
+#ifdef HAS_PEERS
+    mock.create.peer_count = config->peerArrayCount;
+    for (int i = 0; i < config->peerArrayCount; i++)
+        mock.create.peers[i] = config->peerArray[i];
+#elif V >= 14
     mock.create.rank_stride = config->rankStride;
 #endif
 #else
@@ -134,11 +148,13 @@ static ncclResult_t queryLastError(void *context, bool *failed)
 static ncclResult_t iputSignal(void *target, SINCE_13(int queue, ) uint64_t from, void *source,
                                size_t size, uint64_t to, void *destination, uint32_t rank,
                                uint64_t at, void *signals, uint64_t value, uint32_t op,
-                               ONLY_12(int queue, ) IN_RMA(bool strong, ) void **request)
+                               ONLY_12(int queue, ) IN_RMA(bool strong, )
+                                   SINCE_15(uint32_t flags, ) void **request)
 {
     mock.put = (call_t){.TARGET = target, .numbers = {from, size, to, rank, at, value, op}};
     SINCE_12(mock.put.queue = queue;)
     IN_RMA(mock.put.strong = strong;)
+    SINCE_15(mock.put.flags = flags;)
     mock.put.region = destination;
     mock.puts++;
     *request = &put_request;
@@ -147,10 +163,10 @@ static ncclResult_t iputSignal(void *target, SINCE_13(int queue, ) uint64_t from
 
 static ncclResult_t iput(void *target, SINCE_13(int queue, ) uint64_t from, void *source,
                          size_t size, uint64_t to, void *destination, uint32_t rank,
-                         ONLY_12(int queue, ) void **request)
+                         ONLY_12(int queue, ) SINCE_15(uint32_t flags, ) void **request)
 {
     return iputSignal(target, SINCE_13(queue, ) from, source, size, to, destination, rank, 0, NULL,
-                      0, 0, ONLY_12(queue, ) IN_RMA(false, ) request);
+                      0, 0, ONLY_12(queue, ) IN_RMA(false, ) SINCE_15(flags, ) request);
 }
 
 static ncclResult_t test(void *comm, void *request, int *done)
@@ -160,9 +176,18 @@ static ncclResult_t test(void *comm, void *request, int *done)
     return ncclSuccess;
 }
 #else
-static ncclResult_t getGinProperties(ncclGinProperties_v14_t *props)
+static ncclResult_t getGinProperties(TYPE(ncclGinProperties) * props)
 {
-    *props = (ncclGinProperties_v14_t){!mock.lacks_strong_signals, true};
+    *props = (TYPE(ncclGinProperties)){!mock.lacks_strong_signals, true,
+                                       SINCE_15(NCCL_GIN_BARRIER_SIGNAL_EFFICIENT)};
+    return ncclSuccess;
+}
+#endif
+
+#if V >= 16
+static ncclResult_t getRmaProperties(void *comm, ncclRmaProperties_v16_t *props)
+{
+    props->flushesAllPutsOnAnySignal = true;
     return ncclSuccess;
 }
 #endif
@@ -187,6 +212,9 @@ const table_t PLUGIN = {
 #else
     .getGinProperties = getGinProperties,
 #endif
+#if V >= 16
+    .getRmaProperties = getRmaProperties,
+#endif
 };
 
 static ncclResult_t call_init(const void *table)
@@ -206,7 +234,7 @@ static ncclResult_t call_properties(const void *table, ncclNetProperties_v12_t *
 static ncclResult_t call_connect(const void *table, call_t *call)
 {
     return TABLE->connect(NULL, (void *[4]){0}, 4, 2, ONLY_12(call->queues, call->depth, ) NULL,
-                          &call->comm);
+                          &call->comm WITH_PEERS(, call->abort_flag));
 }
 
 static ncclResult_t call_create(const void *table, call_t *call)
@@ -214,9 +242,14 @@ static ncclResult_t call_create(const void *table, call_t *call)
 #if V >= 13
     config_t config = {.nContexts = call->queues, .trafficClass = call->traffic_class};
     IN_GIN(config.nSignals = call->signals; config.nCounters = call->counters;)
-#if V == 14
+#if V >= 14
     IN_GIN(config.backendVersion = 2;)
-    config.rankStride = 3;
+#endif
+#ifdef HAS_PEERS
+    config.peerArray = call->peers;
+    config.peerArrayCount = call->peer_count;
+#elif V >= 14
+    config.rankStride = call->rank_stride;
 #endif
     return TABLE->createContext(call->comm, &config, &call->context IN_GIN(, call->device_handle));
 #else
@@ -260,10 +293,10 @@ static ncclResult_t call_put(const void *table, call_t *call, bool with_signal)
 {
     if (!with_signal)
         return TABLE->iput(call->TARGET, SINCE_13(call->queue, ) 1, NULL, 2, 3, call->region, 4,
-                           ONLY_12(call->queue, ) & call->request);
-    return TABLE->iputSignal(call->TARGET, SINCE_13(call->queue, ) 1, NULL, 2, 3, call->region, 4,
-                             5, NULL, 6, 7,
-                             ONLY_12(call->queue, ) IN_RMA(call->strong, ) & call->request);
+                           ONLY_12(call->queue, ) SINCE_15(call->flags, ) & call->request);
+    return TABLE->iputSignal(
+        call->TARGET, SINCE_13(call->queue, ) 1, NULL, 2, 3, call->region, 4, 5, NULL, 6, 7,
+        ONLY_12(call->queue, ) IN_RMA(call->strong, ) SINCE_15(call->flags, ) & call->request);
 }
 
 static ncclResult_t call_test(const void *table, call_t *call)

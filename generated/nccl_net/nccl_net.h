@@ -20,7 +20,6 @@ extern "C" {
 /* Kinds of memory, as a mask. */
 #define NCCL_PTR_HOST 1
 #define NCCL_PTR_CUDA 2
-#define NCCL_PTR_DMABUF 4
 
 /* The room that listen has for its handle. */
 #define NCCL_NET_HANDLE_MAXSIZE 128
@@ -30,6 +29,7 @@ extern "C" {
 /* The requests that one comm must hold. */
 #define NCCL_NET_MAX_REQUESTS 32
 #define NCCL_NET_MAX_REQUESTS_V3 16
+#define NCCL_PTR_DMABUF 4
 #define NCCL_NET_DEVICE_INVALID_VERSION 0
 #define NCCL_NET_DEVICE_UNPACK_VERSION 7
 #define NCCL_MAX_NET_SIZE_BYTES (1L << 40)
@@ -150,7 +150,7 @@ typedef struct {
     char *pciPath;
     /* Equal for devices on one chip. */
     uint64_t guid;
-    /* A mask of NCCL_PTR kinds. */
+    /* The kinds of memory that it can use. */
     int ptrSupport;
     /* In Mbit/s. */
     int speed;
@@ -230,7 +230,7 @@ typedef struct {
     char *pciPath;
     /* Equal for devices on one chip. */
     uint64_t guid;
-    /* A mask of NCCL_PTR kinds. */
+    /* The kinds of memory that it can use. */
     int ptrSupport;
     /* In Mbit/s. */
     int speed;
@@ -323,7 +323,7 @@ typedef struct {
     char *pciPath;
     /* Equal for devices on one chip. */
     uint64_t guid;
-    /* A mask of NCCL_PTR kinds. */
+    /* The kinds of memory that it can use. */
     int ptrSupport;
     /* In Mbit/s. */
     int speed;
@@ -397,7 +397,7 @@ typedef struct {
     char *pciPath;
     /* Equal for devices on one chip. */
     uint64_t guid;
-    /* A mask of NCCL_PTR kinds. */
+    /* The kinds of memory that it can use. */
     int ptrSupport;
     /* Whether registrations are cached and hold for all comms. */
     int regIsGlobal;
@@ -472,7 +472,7 @@ typedef struct {
     char *pciPath;
     /* Equal for devices on one chip. */
     uint64_t guid;
-    /* A mask of NCCL_PTR kinds. */
+    /* The kinds of memory that it can use. */
     int ptrSupport;
     /* Whether registrations are cached and hold for all comms. */
     int regIsGlobal;
@@ -601,7 +601,7 @@ typedef struct {
     char *pciPath;
     /* Equal for devices on one chip. */
     uint64_t guid;
-    /* A mask of NCCL_PTR kinds. */
+    /* The kinds of memory that it can use. */
     int ptrSupport;
     /* Whether registrations are cached and hold for all comms. */
     int regIsGlobal;
@@ -703,7 +703,7 @@ typedef struct {
     char *pciPath;
     /* Equal for devices on one chip. */
     uint64_t guid;
-    /* A mask of NCCL_PTR kinds. */
+    /* The kinds of memory that it can use. */
     int ptrSupport;
     /* Whether registrations are cached and hold for all comms. */
     int regIsGlobal;

@@ -28,7 +28,9 @@ typedef struct {
 #define TENON_UNSET_IN_init \
     .tenon_none = 0, \
     .profFunction = (ncclProfilerCallback_t)TENON_UNSET, \
-    .ctx = (void **)TENON_UNSET
+    .ctx = (void **)TENON_UNSET, \
+    .commId = (int64_t)TENON_UNSET, \
+    .config = (const void *)TENON_UNSET
 #define TENON_NAME_OF_init "init"
 #define TENON_TYPE_OF_init_config \
     ((int[]){-1, -1, -1, -1, -1, -1, -1, -1, -1, 12, 12})[tenon_callee_version() - 2]
@@ -60,11 +62,13 @@ static inline int64_t tenon_call_init(tenon_arguments_of_init tenon_given)
         break;
     }
     case 11: case 12: {
-        uint64_t commId = (uint64_t)tenon_given.commId;
-        ncclNetCommConfig_v11_t *config = (ncclNetCommConfig_v11_t *)tenon_given.config;
         ncclDebugLogger_t logFunction = tenon_given.logFunction;
         void **ctx = tenon_given.ctx != (void **)TENON_UNSET
             ? tenon_given.ctx : tenon_scratch(sizeof *ctx, "`ctx`");
+        uint64_t commId = tenon_given.commId != (int64_t)TENON_UNSET
+            ? (uint64_t)tenon_given.commId : (uint64_t)(0);
+        ncclNetCommConfig_v11_t *config = tenon_given.config != (const void *)TENON_UNSET
+            ? (ncclNetCommConfig_v11_t *)tenon_given.config : 0;
         ncclProfilerCallback_t profFunction = tenon_given.profFunction != (ncclProfilerCallback_t)TENON_UNSET
             ? tenon_given.profFunction : 0;
         const tenon_argument_t tenon_arguments[] = {TENON_ARGUMENT(ADDRESS, ctx),
@@ -253,7 +257,8 @@ typedef struct {
     .tenon_none = 0, \
     .sendComm = (void **)TENON_UNSET, \
     .sendDevComm = (const void *)TENON_UNSET, \
-    .config = (const void *)TENON_UNSET
+    .config = (const void *)TENON_UNSET, \
+    .ctx = (void *)TENON_UNSET
 #define TENON_NAME_OF_connect "connect"
 #define TENON_TYPE_OF_connect_sendDevComm \
     ((int[]){-1, -1, -1, -1, -1, 20, 20, 20, 20, 20, 20})[tenon_callee_version() - 2]
@@ -317,9 +322,10 @@ static inline int64_t tenon_call_connect(tenon_arguments_of_connect tenon_given)
         break;
     }
     case 11: case 12: {
-        void *ctx = tenon_given.ctx;
         int dev = (int)tenon_given.dev;
         void *handle = tenon_given.handle;
+        void *ctx = tenon_given.ctx != (void *)TENON_UNSET
+            ? tenon_given.ctx : 0;
         void **sendComm = tenon_given.sendComm != (void **)TENON_UNSET
             ? tenon_given.sendComm : tenon_scratch(sizeof *sendComm, "`sendComm`");
         ncclNetDeviceHandle_v11_t **sendDevComm = tenon_given.sendDevComm != (const void *)TENON_UNSET

@@ -458,16 +458,18 @@ __attribute__((unused)) static void *tenon_pool_take(tenon_pool_t *pool, size_t 
     return header ? header + 1 : NULL;
 }
 
-/* Gives an entry back. NULL is ignored. */
+/* Gives an entry back. NULL, or one that is back already, is ignored. */
 __attribute__((unused)) static void tenon_pool_give(tenon_pool_t *pool, void *entry)
 {
     if (!entry)
         return;
     struct tenon_pool_header *header = (struct tenon_pool_header *)entry - 1;
     pthread_mutex_lock(&pool->lock);
-    *header = (struct tenon_pool_header){.next_free = pool->free};
-    pool->free = header;
-    pool->taken--;
+    if (header->is_taken) {
+        *header = (struct tenon_pool_header){.next_free = pool->free};
+        pool->free = header;
+        pool->taken--;
+    }
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -508,6 +510,79 @@ __attribute__((unused)) static void tenon_pool_free(tenon_pool_t *pool)
     *pool = (tenon_pool_t){0};
 }
 
+/* Contexts, between a version that has them and one that has none. */
+
+/* One of a newer plugin's, for an older host. It stays listed once closed, so readers need no lock. */
+struct tenon_context {
+    struct tenon_context *next;
+    void *context;
+    bool is_open;
+    max_align_t held[]; /* the value that it was opened with */
+};
+
+typedef struct {
+    pthread_mutex_t lock;
+    tenon_pool_t given; /* a newer host's contexts; each is the value that it was opened with */
+    struct tenon_context *first, *opening;
+    size_t users; /* an older host's calls to open, less those to close */
+} tenon_contexts_t;
+
+static inline struct tenon_context *tenon_context_find(tenon_contexts_t *all, const void *held,
+                                                       size_t size)
+{
+    struct tenon_context *found = __atomic_load_n(&all->first, __ATOMIC_ACQUIRE);
+    while (found && memcmp(found->held, held, size) != 0)
+        found = found->next;
+    return found;
+}
+
+/* The plugin's context for this value; NULL if none is open. Takes no lock. */
+static inline void *tenon_context_of(tenon_contexts_t *all, const void *held, size_t size)
+{
+    struct tenon_context *found = tenon_context_find(all, held, size);
+    return found && __atomic_load_n(&found->is_open, __ATOMIC_ACQUIRE) ? found->context : NULL;
+}
+
+/* If it is not, `opening` is where the plugin can put one; that is NULL if memory is short. */
+static inline bool tenon_context_is_open(tenon_contexts_t *all, const void *held, size_t size)
+{
+    all->opening = tenon_context_find(all, held, size);
+    if (!all->opening && (all->opening = calloc(1, sizeof *all->opening + size))) {
+        memcpy(all->opening->held, held, size);
+        all->opening->next = all->first;
+        __atomic_store_n(&all->first, all->opening, __ATOMIC_RELEASE);
+    }
+    return all->opening && all->opening->is_open;
+}
+
+static inline void tenon_context_opened(tenon_contexts_t *all, bool has_succeeded)
+{
+    if (all->opening)
+        __atomic_store_n(&all->opening->is_open, has_succeeded, __ATOMIC_RELEASE);
+}
+
+/* Takes out the newest context that is open, for the caller to close. False if there is none. */
+static inline bool tenon_context_retire(tenon_contexts_t *all, void **context)
+{
+    struct tenon_context *open = all->first;
+    while (open && !open->is_open)
+        open = open->next;
+    if (!open)
+        return false;
+    __atomic_store_n(&open->is_open, false, __ATOMIC_RELEASE);
+    *context = open->context;
+    open->context = NULL;
+    return true;
+}
+
+static inline void tenon_contexts_free(tenon_contexts_t *all)
+{
+    for (struct tenon_context *listed; (listed = all->first); free(listed))
+        all->first = listed->next;
+    tenon_pool_free(&all->given);
+    all->users = 0;
+}
+
 typedef struct {
     tenon_ladder_t base;
     ncclNet_v2_t v2;
@@ -536,10 +611,15 @@ typedef struct {
 
 static ladder_t tenon_ladders[TENON_LADDERS];
 
+__attribute__((unused)) static ncclResult_t do_nothing_1(void **eHandle, int type, void *pHandle,
+                                                         int64_t pluginId, void *extData)
+{
+    return ncclSuccess;
+}
+
 static ncclResult_t properties_from_queries(ladder_t *, int, ncclNetProperties_v3_t *);
 static ncclResult_t path_from_properties(ladder_t *, int, char **);
 static ncclResult_t support_from_properties(ladder_t *, int, int *);
-static ncclResult_t flush_and_wait(ladder_t *, void *, void *, int, void *);
 static ncclResult_t listen_for_thread(ladder_t *, int, void *, void **);
 static ncclResult_t accept_on_thread(ladder_t *, void *, void **);
 static ncclResult_t close_threaded_listener(ladder_t *, void *);
@@ -547,17 +627,139 @@ static ncclResult_t listen_with_small_handle(ladder_t *, int, void *, void **);
 static ncclResult_t connect_and_wait(ladder_t *, int, void *, void **);
 static ncclResult_t accept_and_wait(ladder_t *, void *, void **);
 static ncclResult_t close_polled_listener(ladder_t *, void *);
-static ncclResult_t properties_without_dmabuf(ladder_t *, int, ncclNetProperties_v5_t *);
 static ncclResult_t irecv_and_remember(ladder_t *, void *, int, void **, int *, int *, void **,
                                        void **);
 static ncclResult_t test_and_consume(ladder_t *, void *, int *, int *);
 static ncclResult_t close_and_forget(ladder_t *, void *);
-static ncclResult_t init_for_first_context(ladder_t *, void **, uint64_t, ncclNetCommConfig_v11_t *,
-                                           ncclDebugLogger_t, ncclProfilerCallback_t);
-static ncclResult_t free_context(ladder_t *, void *);
-static ncclResult_t init_default_context(ladder_t *, ncclDebugLogger_t, ncclProfilerCallback_t);
-static ncclResult_t connect_in_class(ladder_t *, int, ncclNetCommConfig_v10_t *, void *, void **,
-                                     ncclNetDeviceHandle_v10_t **);
+static ncclResult_t v11_on_v10_init_with_context(ladder_t *, void **, uint64_t,
+                                                 ncclNetCommConfig_v11_t *, ncclDebugLogger_t,
+                                                 ncclProfilerCallback_t);
+static ncclResult_t v11_on_v10_init(ladder_t *, void **, uint64_t, ncclNetCommConfig_v11_t *,
+                                    ncclDebugLogger_t, ncclProfilerCallback_t);
+static ncclResult_t v11_on_v10_finalize_with_context(ladder_t *, void *);
+static ncclResult_t v10_on_v11_init_with_context(ladder_t *, ncclDebugLogger_t,
+                                                 ncclProfilerCallback_t);
+static ncclResult_t v10_on_v11_init(ladder_t *, ncclDebugLogger_t, ncclProfilerCallback_t);
+static ncclResult_t v10_on_v11_connect_with_context(ladder_t *, int, ncclNetCommConfig_v10_t *,
+                                                    void *, void **, ncclNetDeviceHandle_v10_t **);
+static ncclResult_t v10_on_v11_connect(ladder_t *, int, ncclNetCommConfig_v10_t *, void *, void **,
+                                       ncclNetDeviceHandle_v10_t **);
+
+/* v11 has a context, ctx, and v10 has none. */
+typedef struct {
+    tenon_contexts_t all;
+    ncclDebugLogger_t saved_logFunction;
+    ncclProfilerCallback_t saved_profFunction;
+} v11_ctx_state_t;
+TENON_STATE(v11_ctx_state_t, v11_ctx_state);
+
+static ncclNetCommConfig_v11_t *v11_ctx_or_unset(const ncclNetCommConfig_v11_t *given)
+{
+    static ncclNetCommConfig_v11_t unset = {NCCL_NET_TRAFFIC_CLASS_UNDEF};
+    return given ? (ncclNetCommConfig_v11_t *)given : &unset;
+}
+
+__attribute__((unused)) static void *v11_ctx_for(ladder_t *ladder, const ncclNetCommConfig_v11_t *given)
+{
+    return tenon_context_of(&v11_ctx_state(ladder)->all, v11_ctx_or_unset(given), sizeof *given);
+}
+
+__attribute__((unused)) static ncclNetCommConfig_v11_t *v11_ctx_new_config(ladder_t *ladder)
+{
+    return (void *)v11_ctx_state(ladder)->all.opening->held;
+}
+
+__attribute__((unused)) static ncclNetCommConfig_v11_t *v11_ctx_config(ladder_t *ladder, void *context)
+{
+    return v11_ctx_or_unset(tenon_pool_entry(&v11_ctx_state(ladder)->all.given, context));
+}
+
+static ncclResult_t v11_ctx_close_all(ladder_t *ladder)
+{
+    ncclResult_t result = ncclSuccess;
+    for (void *context; tenon_context_retire(&v11_ctx_state(ladder)->all, &context);)
+        if (ladder->v11.finalize) {
+            ncclResult_t its_result = ladder->v11.finalize(context);
+            result = result == ncclSuccess ? its_result : result;
+        }
+    return result;
+}
+
+static void v11_ctx_release(ladder_t *ladder)
+{
+    v11_ctx_close_all(ladder);
+    tenon_contexts_free(&v11_ctx_state(ladder)->all);
+}
+
+static ncclResult_t v11_on_v10_init_with_context(ladder_t *ladder, void **ctx, uint64_t commId,
+                                                 ncclNetCommConfig_v11_t *config,
+                                                 ncclDebugLogger_t logFunction,
+                                                 ncclProfilerCallback_t profFunction)
+{
+    v11_ctx_state_t *state = v11_ctx_state(ladder);
+    pthread_mutex_lock(&state->all.lock);
+    void *made = tenon_pool_take(&state->all.given, sizeof(ncclNetCommConfig_v11_t), NULL);
+    ncclResult_t result = made ? ncclSuccess : ncclInternalError;
+    if (made && state->all.given.taken == 1)
+        result = v11_on_v10_init(ladder, ctx, commId, config, logFunction, profFunction);
+    if (result == ncclSuccess)
+        *ctx = memcpy(made, v11_ctx_or_unset(config), sizeof(ncclNetCommConfig_v11_t));
+    else
+        tenon_pool_give(&state->all.given, made);
+    pthread_mutex_unlock(&state->all.lock);
+    return result;
+}
+
+static ncclResult_t v11_on_v10_finalize_with_context(ladder_t *ladder, void *ctx)
+{
+    v11_ctx_state_t *state = v11_ctx_state(ladder);
+    pthread_mutex_lock(&state->all.lock);
+    ncclResult_t result = ncclSuccess;
+    tenon_pool_give(&state->all.given, tenon_pool_entry(&state->all.given, ctx));
+    pthread_mutex_unlock(&state->all.lock);
+    return result;
+}
+
+static ncclResult_t v10_on_v11_init_with_context(ladder_t *ladder, ncclDebugLogger_t logFunction,
+                                                 ncclProfilerCallback_t profFunction)
+{
+    v11_ctx_state_t *state = v11_ctx_state(ladder);
+    pthread_mutex_lock(&state->all.lock);
+    state->saved_logFunction = logFunction;
+    state->saved_profFunction = profFunction;
+    ncclResult_t result = ncclSuccess;
+    const void *held = v11_ctx_or_unset(NULL);
+    if (!tenon_context_is_open(&state->all, held, sizeof(ncclNetCommConfig_v11_t))) {
+        result = ncclInternalError;
+        if (state->all.opening)
+            result = v10_on_v11_init(ladder, logFunction, profFunction);
+        tenon_context_opened(&state->all, result == ncclSuccess);
+    }
+    state->all.users += result == ncclSuccess;
+    pthread_mutex_unlock(&state->all.lock);
+    return result;
+}
+
+static ncclResult_t v10_on_v11_connect_with_context(ladder_t *ladder, int dev,
+                                                    ncclNetCommConfig_v10_t *config, void *handle,
+                                                    void **sendComm,
+                                                    ncclNetDeviceHandle_v10_t **sendDevComm)
+{
+    v11_ctx_state_t *state = v11_ctx_state(ladder);
+    pthread_mutex_lock(&state->all.lock);
+    ncclResult_t result = ncclSuccess;
+    const void *held = v11_ctx_or_unset(config);
+    if (!tenon_context_is_open(&state->all, held, sizeof(ncclNetCommConfig_v11_t))) {
+        result = ncclInternalError;
+        if (state->all.opening)
+            result = v10_on_v11_init(ladder, state->saved_logFunction, state->saved_profFunction);
+        tenon_context_opened(&state->all, result == ncclSuccess);
+    }
+    pthread_mutex_unlock(&state->all.lock);
+    if (result == ncclSuccess)
+        result = v10_on_v11_connect(ladder, dev, config, handle, sendComm, sendDevComm);
+    return result;
+}
 
 #line 1 "nccl_net/v3.c"
 /* v3 has one getProperties where v2 has two queries. */
@@ -634,19 +836,6 @@ static ncclResult_t support_from_properties(ladder_t *ladder, int dev, int *supp
     ncclResult_t result = ladder->v3.getProperties(dev, &props);
     if (result == ncclSuccess)
         *supportedTypes = props.ptrSupport;
-    return result;
-}
-
-#line 1 "nccl_net/v4.c"
-/* v3's flush waits; v4's gives a request. */
-
-static ncclResult_t flush_and_wait(ladder_t *ladder, void *recvComm, void *data, int size,
-                                   void *mhandle)
-{
-    void *request = NULL;
-    ncclResult_t result = ladder->v4.iflush(recvComm, data, size, mhandle, &request);
-    for (int done = !request; result == ncclSuccess && !done;)
-        result = ladder->v4.test(request, &done, NULL);
     return result;
 }
 
@@ -883,244 +1072,55 @@ static void forget_listeners(ladder_t *ladder)
     pthread_mutex_unlock(&listeners(ladder)->lock);
 }
 
-#line 1 "nccl_net/v6.c"
-/* v5 has no slot to register a dma-buf with. */
-static ncclResult_t properties_without_dmabuf(ladder_t *ladder, int dev,
-                                              ncclNetProperties_v5_t *props)
-{
-    ncclNetProperties_v6_t theirs = {0};
-    ncclResult_t result = ladder->v6.getProperties(dev, &theirs);
-    theirs.ptrSupport &= ~NCCL_PTR_DMABUF;
-    if (result == ncclSuccess)
-        *props = theirs;
-    return result;
-}
-
 #line 1 "nccl_net/v7.c"
 /* A v6 host never calls irecvConsumed, so the end of each receive has to be noticed here. */
 
+/* What the host gets as its request. Its address tells it from the plugin's other requests. */
 struct receive {
-    struct receive *next_free;
     void *comm;
-    void *request; /* the plugin's; NULL while this entry is free */
+    void *request; /* the plugin's */
     int n;
 };
-
-/* One block, so that its address tells a receive from the plugin's other requests. */
-enum {
-    MOST_RECEIVES = 1 << 17
-};
-
-typedef struct {
-    pthread_mutex_t lock;
-    struct receive *block, *free;
-    size_t touched, in_flight;
-} receives_t;
-TENON_STATE(receives_t, receives);
-
-static struct receive *new_receive(receives_t *pool, void *comm, int n)
-{
-    pthread_mutex_lock(&pool->lock);
-    if (!pool->block)
-        __atomic_store_n(&pool->block, calloc(MOST_RECEIVES, sizeof *pool->block),
-                         __ATOMIC_RELEASE);
-    struct receive *receive = pool->free;
-    if (receive)
-        pool->free = receive->next_free;
-    else if (pool->block && pool->touched < MOST_RECEIVES)
-        receive = &pool->block[pool->touched++];
-    if (receive) {
-        *receive = (struct receive){.comm = comm, .n = n};
-        pool->in_flight++;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    return receive;
-}
-
-/* Frees `only`, or else every receive of `comm`. */
-static void end_receives(receives_t *pool, struct receive *only, void *comm)
-{
-    pthread_mutex_lock(&pool->lock);
-    for (size_t i = 0; i < (only ? 1 : pool->touched); i++) {
-        struct receive *receive = only ? only : &pool->block[i];
-        if (only || (receive->comm == comm && receive->request)) {
-            *receive = (struct receive){.next_free = pool->free};
-            pool->free = receive;
-            pool->in_flight--;
-        }
-    }
-    pthread_mutex_unlock(&pool->lock);
-}
+TENON_STATE(tenon_pool_t, receives);
 
 static ncclResult_t irecv_and_remember(ladder_t *ladder, void *recvComm, int n, void **data,
                                        int *sizes, int *tags, void **mhandles, void **request)
 {
     *request = NULL;
-    struct receive *receive = new_receive(receives(ladder), recvComm, n);
+    struct receive *receive = tenon_pool_take(receives(ladder), sizeof *receive, recvComm);
     if (!receive)
         return receives(ladder)->block ? ncclSuccess : ncclSystemError;
+    *receive = (struct receive){.comm = recvComm, .n = n};
     ncclResult_t result =
         ladder->v7.irecv(recvComm, n, data, sizes, tags, mhandles, &receive->request);
     if (result == ncclSuccess && receive->request)
         *request = receive;
     else
-        end_receives(receives(ladder), receive, NULL);
+        tenon_pool_give(receives(ladder), receive);
     return result;
 }
 
 static ncclResult_t test_and_consume(ladder_t *ladder, void *request, int *done, int *sizes)
 {
-    uintptr_t block = (uintptr_t)__atomic_load_n(&receives(ladder)->block, __ATOMIC_ACQUIRE);
-    if (!block || (uintptr_t)request - block >= MOST_RECEIVES * sizeof(struct receive))
-        return ladder->v7.test(request, done, sizes);
-
-    struct receive *receive = request;
-    ncclResult_t result = ladder->v7.test(receive->request, done, sizes);
-    if (result == ncclSuccess && *done) {
+    struct receive *receive = tenon_pool_entry(receives(ladder), request);
+    ncclResult_t result = ladder->v7.test(receive ? receive->request : request, done, sizes);
+    if (receive && result == ncclSuccess && *done) {
         result = ladder->v7.irecvConsumed(receive->comm, receive->n, receive->request);
-        end_receives(receives(ladder), receive, NULL);
+        tenon_pool_give(receives(ladder), receive);
     }
     return result;
 }
 
 static ncclResult_t close_and_forget(ladder_t *ladder, void *recvComm)
 {
-    end_receives(receives(ladder), NULL, recvComm);
+    for (void *receive; (receive = tenon_pool_find(receives(ladder), recvComm));)
+        tenon_pool_give(receives(ladder), receive);
     return ladder->v7.closeRecv(recvComm);
 }
 
-/* At exit a thread may still be testing a receive, and then the block has to stay. */
 static void forget_receives(ladder_t *ladder)
 {
-    receives_t *pool = receives(ladder);
-    if (pool->in_flight == 0) {
-        free(pool->block);
-        *pool = (receives_t){0};
-    }
-}
-
-#line 1 "nccl_net/v10.c"
-/* Plugins call the profiler without looking whether there is one. */
-static ncclResult_t ignore_profiler_event(void **eHandle, int type, void *pHandle, int64_t pluginId,
-                                          void *extData)
-{
-    return ncclSuccess;
-}
-
-#line 1 "nccl_net/v11.c"
-/* v11 gives each communicator a context, and moves the traffic class from connect to init. */
-
-struct class_context {
-    struct class_context *next;
-    int traffic_class;
-    void *ctx;
-};
-
-typedef struct {
-    pthread_mutex_t lock;
-    int live;                    /* up: the host's contexts */
-    struct class_context *first; /* down: the plugin's, the default one first */
-    ncclDebugLogger_t logger;
-    ncclProfilerCallback_t profiler;
-} contexts_t;
-TENON_STATE(contexts_t, contexts);
-
-/* Up: a context is a copy of its configuration. */
-
-static ncclNetCommConfig_v10_t *config_of(void *ctx)
-{
-    static ncclNetCommConfig_v10_t unset = {NCCL_NET_TRAFFIC_CLASS_UNDEF};
-    return ctx ? ctx : &unset;
-}
-
-static ncclResult_t init_for_first_context(ladder_t *ladder, void **ctx, uint64_t commId,
-                                           ncclNetCommConfig_v11_t *config,
-                                           ncclDebugLogger_t logFunction,
-                                           ncclProfilerCallback_t profFunction)
-{
-    ncclNetCommConfig_v10_t *copy = malloc(sizeof *copy);
-    if (!copy)
-        return ncclSystemError;
-    *copy = *config_of(config);
-
-    contexts_t *state = contexts(ladder);
-    pthread_mutex_lock(&state->lock);
-    ncclResult_t result = state->live ? ncclSuccess : ladder->v10.init(logFunction, profFunction);
-    state->live += result == ncclSuccess;
-    pthread_mutex_unlock(&state->lock);
-    if (result == ncclSuccess)
-        *ctx = copy;
-    else
-        free(copy);
-    return result;
-}
-
-static ncclResult_t free_context(ladder_t *ladder, void *ctx)
-{
-    pthread_mutex_lock(&contexts(ladder)->lock);
-    contexts(ladder)->live -= ctx != NULL;
-    pthread_mutex_unlock(&contexts(ladder)->lock);
-    free(ctx);
-    return ncclSuccess;
-}
-
-/* Down: one context for each traffic class that the host names, made at first use. */
-
-static ncclResult_t context_for_class(ladder_t *ladder, int traffic_class, void **ctx)
-{
-    contexts_t *state = contexts(ladder);
-    ncclResult_t result = ncclSuccess;
-    pthread_mutex_lock(&state->lock);
-    struct class_context **link = &state->first;
-    while (*link && (*link)->traffic_class != traffic_class)
-        link = &(*link)->next;
-    if (!*link) {
-        struct class_context *made = calloc(1, sizeof *made);
-        ncclNetCommConfig_v11_t config = {traffic_class};
-        result = made ? ladder->v11.init(&made->ctx, 0, &config, state->logger, state->profiler)
-                      : ncclSystemError;
-        if (result == ncclSuccess)
-            (*link = made)->traffic_class = traffic_class;
-        else
-            free(made);
-    }
-    *ctx = *link ? (*link)->ctx : NULL;
-    pthread_mutex_unlock(&state->lock);
-    return result;
-}
-
-static ncclResult_t init_default_context(ladder_t *ladder, ncclDebugLogger_t logFunction,
-                                         ncclProfilerCallback_t profFunction)
-{
-    contexts(ladder)->logger = logFunction;
-    contexts(ladder)->profiler = profFunction ? profFunction : ignore_profiler_event;
-    return context_for_class(ladder, NCCL_NET_TRAFFIC_CLASS_UNDEF, &(void *){NULL});
-}
-
-static void *default_context(ladder_t *ladder)
-{
-    return contexts(ladder)->first ? contexts(ladder)->first->ctx : NULL;
-}
-
-static ncclResult_t connect_in_class(ladder_t *ladder, int dev, ncclNetCommConfig_v10_t *config,
-                                     void *handle, void **sendComm,
-                                     ncclNetDeviceHandle_v10_t **sendDevComm)
-{
-    void *ctx;
-    ncclResult_t result = context_for_class(ladder, config_of(config)->trafficClass, &ctx);
-    return result != ncclSuccess ? result
-                                 : ladder->v11.connect(ctx, dev, handle, sendComm, sendDevComm);
-}
-
-static void finalize_contexts(ladder_t *ladder)
-{
-    contexts_t *state = contexts(ladder);
-    for (struct class_context *context; (context = state->first); free(context)) {
-        state->first = context->next;
-        if (ladder->v11.finalize)
-            ladder->v11.finalize(context->ctx);
-    }
-    state->live = 0;
+    tenon_pool_free(receives(ladder));
 }
 #line 1126 "nccl_net_shims.c"
 
@@ -1148,6 +1148,34 @@ static void ncclNetProperties_v4_from_v5(ncclNetProperties_v4_t *to,
     to->speed = from->speed;
     to->port = from->port;
     to->maxComms = from->maxComms;
+}
+
+static void ncclNetProperties_v6_from_v5(ncclNetProperties_v6_t *to,
+                                         const ncclNetProperties_v5_t *from)
+{
+    to->name = from->name;
+    to->pciPath = from->pciPath;
+    to->guid = from->guid;
+    to->ptrSupport = (int)TENON_WITHOUT(int, from->ptrSupport, NCCL_PTR_DMABUF);
+    to->speed = from->speed;
+    to->port = from->port;
+    to->latency = from->latency;
+    to->maxComms = from->maxComms;
+    to->maxRecvs = from->maxRecvs;
+}
+
+static void ncclNetProperties_v5_from_v6(ncclNetProperties_v5_t *to,
+                                         const ncclNetProperties_v6_t *from)
+{
+    to->name = from->name;
+    to->pciPath = from->pciPath;
+    to->guid = from->guid;
+    to->ptrSupport = (int)TENON_WITHOUT(int, from->ptrSupport, NCCL_PTR_DMABUF);
+    to->speed = from->speed;
+    to->port = from->port;
+    to->latency = from->latency;
+    to->maxComms = from->maxComms;
+    to->maxRecvs = from->maxRecvs;
 }
 
 static void ncclNetProperties_v7_from_v6(ncclNetProperties_v7_t *to,
@@ -1481,9 +1509,18 @@ static const char *v4_on_v3(tenon_ladder_t *base, void *table)
 
 /* Down: a v3 host on a v4 plugin. */
 
-TENON_THUNKS(ncclResult_t, v3_on_v4_flush_adapted,
+static ncclResult_t v3_on_v4_flush(ladder_t *ladder, void *recvComm, void *data, int size,
+                                   void *mhandle)
+{
+    void *request = 0;
+    ncclResult_t result = ladder->v4.iflush(recvComm, data, size, mhandle, &request);
+    for (int done = !request; result == ncclSuccess && !done;)
+        result = ladder->v4.test(request, &done, NULL);
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v3_on_v4_flush,
     (void *recvComm, void *data, int size, void *mhandle),
-    flush_and_wait(&tenon_ladders[TENON_INDEX], recvComm, data, size, mhandle));
+    v3_on_v4_flush(&tenon_ladders[TENON_INDEX], recvComm, data, size, mhandle));
 
 static const char *v3_on_v4(tenon_ladder_t *base, void *table)
 {
@@ -1500,8 +1537,7 @@ static const char *v3_on_v4(tenon_ladder_t *base, void *table)
     to->deregMr = from->deregMr;
     to->isend = from->isend;
     to->irecv = from->irecv;
-    to->flush =
-        from->iflush && from->test ? tenon_thunks_v3_on_v4_flush_adapted[base->index] : NULL;
+    to->flush = from->iflush && from->test ? tenon_thunks_v3_on_v4_flush[base->index] : NULL;
     to->test = from->test;
     to->closeSend = from->closeSend;
     to->closeRecv = from->closeRecv;
@@ -1706,6 +1742,22 @@ static const char *v4_on_v5(tenon_ladder_t *base, void *table)
 
 /* Up: a v6 host on a v5 plugin. */
 
+static ncclResult_t v6_on_v5_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v6_t *props)
+{
+    ncclNetProperties_v5_t props_v5;
+    tenon_clear(&props_v5, sizeof props_v5);
+    ncclResult_t result = ladder->v5.getProperties(dev, props ? &props_v5 : NULL);
+    if (props) {
+        if (result == ncclSuccess || !tenon_is_zero(&props_v5, sizeof props_v5)) {
+            ncclNetProperties_v6_from_v5(props, &props_v5);
+        }
+    }
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v6_on_v5_getProperties,
+    (int dev, ncclNetProperties_v6_t *props),
+    v6_on_v5_getProperties(&tenon_ladders[TENON_INDEX], dev, props));
+
 static const char *v6_on_v5(tenon_ladder_t *base, void *table)
 {
     ncclNet_v6_t *to = table;
@@ -1713,7 +1765,8 @@ static const char *v6_on_v5(tenon_ladder_t *base, void *table)
     to->name = from->name;
     to->init = from->init;
     to->devices = from->devices;
-    to->getProperties = from->getProperties;
+    to->getProperties =
+        from->getProperties ? tenon_thunks_v6_on_v5_getProperties[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
@@ -1732,9 +1785,21 @@ static const char *v6_on_v5(tenon_ladder_t *base, void *table)
 
 /* Down: a v5 host on a v6 plugin. */
 
-TENON_THUNKS(ncclResult_t, v5_on_v6_getProperties_adapted,
+static ncclResult_t v5_on_v6_getProperties(ladder_t *ladder, int dev, ncclNetProperties_v5_t *props)
+{
+    ncclNetProperties_v6_t props_v6;
+    tenon_clear(&props_v6, sizeof props_v6);
+    ncclResult_t result = ladder->v6.getProperties(dev, props ? &props_v6 : NULL);
+    if (props) {
+        if (result == ncclSuccess || !tenon_is_zero(&props_v6, sizeof props_v6)) {
+            ncclNetProperties_v5_from_v6(props, &props_v6);
+        }
+    }
+    return result;
+}
+TENON_THUNKS(ncclResult_t, v5_on_v6_getProperties,
     (int dev, ncclNetProperties_v5_t *props),
-    properties_without_dmabuf(&tenon_ladders[TENON_INDEX], dev, props));
+    v5_on_v6_getProperties(&tenon_ladders[TENON_INDEX], dev, props));
 
 static const char *v5_on_v6(tenon_ladder_t *base, void *table)
 {
@@ -1744,7 +1809,7 @@ static const char *v5_on_v6(tenon_ladder_t *base, void *table)
     to->init = from->init;
     to->devices = from->devices;
     to->getProperties =
-        from->getProperties ? tenon_thunks_v5_on_v6_getProperties_adapted[base->index] : NULL;
+        from->getProperties ? tenon_thunks_v5_on_v6_getProperties[base->index] : NULL;
     to->listen = from->listen;
     to->connect = from->connect;
     to->accept = from->accept;
@@ -2291,7 +2356,7 @@ static const char *v10_on_v9(tenon_ladder_t *base, void *table)
 
 static ncclResult_t v9_on_v10_init(ladder_t *ladder, ncclDebugLogger_t logFunction)
 {
-    ncclProfilerCallback_t profFunction = ignore_profiler_event;
+    ncclProfilerCallback_t profFunction = do_nothing_1;
     return ladder->v10.init(logFunction, profFunction);
 }
 TENON_THUNKS(ncclResult_t, v9_on_v10_init,
@@ -2363,11 +2428,22 @@ static const char *v9_on_v10(tenon_ladder_t *base, void *table)
 
 /* Up: a v11 host on a v10 plugin. */
 
+static ncclResult_t v11_on_v10_init(ladder_t *ladder, void **ctx, uint64_t commId,
+                                    ncclNetCommConfig_v11_t *config, ncclDebugLogger_t logFunction,
+                                    ncclProfilerCallback_t profFunction)
+{
+    ncclResult_t result = ladder->v10.init(logFunction, profFunction);
+    if (result == ncclSuccess) {
+        if (ctx)
+            *ctx = NULL;
+    }
+    return result;
+}
 TENON_THUNKS(ncclResult_t, v11_on_v10_init_adapted,
     (void **ctx, uint64_t commId, ncclNetCommConfig_v11_t *config, ncclDebugLogger_t logFunction,
      ncclProfilerCallback_t profFunction),
-    init_for_first_context(&tenon_ladders[TENON_INDEX], ctx, commId, config, logFunction,
-                           profFunction));
+    v11_on_v10_init_with_context(&tenon_ladders[TENON_INDEX], ctx, commId, config, logFunction,
+                                 profFunction));
 
 static ncclResult_t v11_on_v10_getProperties(ladder_t *ladder, int dev,
                                              ncclNetProperties_v11_t *props)
@@ -2398,7 +2474,7 @@ TENON_THUNKS(ncclResult_t, v11_on_v10_listen,
 static ncclResult_t v11_on_v10_connect(ladder_t *ladder, void *ctx, int dev, void *handle,
                                        void **sendComm, ncclNetDeviceHandle_v11_t **sendDevComm)
 {
-    ncclNetCommConfig_v10_t *config = config_of(ctx);
+    ncclNetCommConfig_v10_t *config = v11_ctx_config(ladder, ctx);
     return ladder->v10.connect(dev, config, handle, sendComm, sendDevComm);
 }
 TENON_THUNKS(ncclResult_t, v11_on_v10_connect,
@@ -2407,7 +2483,7 @@ TENON_THUNKS(ncclResult_t, v11_on_v10_connect,
 
 TENON_THUNKS(ncclResult_t, v11_on_v10_finalize_adapted,
     (void *ctx),
-    free_context(&tenon_ladders[TENON_INDEX], ctx));
+    v11_on_v10_finalize_with_context(&tenon_ladders[TENON_INDEX], ctx));
 
 static const char *v11_on_v10(tenon_ladder_t *base, void *table)
 {
@@ -2441,9 +2517,18 @@ static const char *v11_on_v10(tenon_ladder_t *base, void *table)
 
 /* Down: a v10 host on a v11 plugin. */
 
+static ncclResult_t v10_on_v11_init(ladder_t *ladder, ncclDebugLogger_t logFunction,
+                                    ncclProfilerCallback_t profFunction)
+{
+    void **ctx = &v11_ctx_state(ladder)->all.opening->context;
+    uint64_t commId = 0;
+    ncclNetCommConfig_v11_t *config = v11_ctx_new_config(ladder);
+    return ladder->v11.init(ctx, commId, config, logFunction,
+                            profFunction ? profFunction : do_nothing_1);
+}
 TENON_THUNKS(ncclResult_t, v10_on_v11_init_adapted,
     (ncclDebugLogger_t logFunction, ncclProfilerCallback_t profFunction),
-    init_default_context(&tenon_ladders[TENON_INDEX], logFunction, profFunction));
+    v10_on_v11_init_with_context(&tenon_ladders[TENON_INDEX], logFunction, profFunction));
 
 static ncclResult_t v10_on_v11_getProperties(ladder_t *ladder, int dev,
                                              ncclNetProperties_v10_t *props)
@@ -2464,17 +2549,25 @@ TENON_THUNKS(ncclResult_t, v10_on_v11_getProperties,
 
 static ncclResult_t v10_on_v11_listen(ladder_t *ladder, int dev, void *handle, void **listenComm)
 {
-    void *ctx = default_context(ladder);
+    void *ctx = v11_ctx_for(ladder, NULL);
     return ladder->v11.listen(ctx, dev, handle, listenComm);
 }
 TENON_THUNKS(ncclResult_t, v10_on_v11_listen,
     (int dev, void *handle, void **listenComm),
     v10_on_v11_listen(&tenon_ladders[TENON_INDEX], dev, handle, listenComm));
 
+static ncclResult_t v10_on_v11_connect(ladder_t *ladder, int dev, ncclNetCommConfig_v10_t *config,
+                                       void *handle, void **sendComm,
+                                       ncclNetDeviceHandle_v10_t **sendDevComm)
+{
+    void *ctx = v11_ctx_for(ladder, config);
+    return ladder->v11.connect(ctx, dev, handle, sendComm, sendDevComm);
+}
 TENON_THUNKS(ncclResult_t, v10_on_v11_connect_adapted,
     (int dev, ncclNetCommConfig_v10_t *config, void *handle, void **sendComm,
      ncclNetDeviceHandle_v10_t **sendDevComm),
-    connect_in_class(&tenon_ladders[TENON_INDEX], dev, config, handle, sendComm, sendDevComm));
+    v10_on_v11_connect_with_context(&tenon_ladders[TENON_INDEX], dev, config, handle, sendComm,
+                                    sendDevComm));
 
 static const char *v10_on_v11(tenon_ladder_t *base, void *table)
 {
@@ -2857,7 +2950,7 @@ static void v11_watch(tenon_ladder_t *base, void *table)
 
 static void v11_release(tenon_ladder_t *base)
 {
-    finalize_contexts((ladder_t *)base);
+    v11_ctx_release((ladder_t *)base);
 }
 
 static ncclResult_t v12_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,

@@ -130,7 +130,9 @@ local function conversion_losses(conversion, what, say, bits)
   elseif conversion.kind == "array" then
     local room = types.strip(conversion.to).count
     if room < types.strip(conversion.from).count then
-      say(("%s with more than %d elements is refused"):format(what, room))
+      local fate = conversion.fill and "%s is cut to %d elements"
+        or "%s with more than %d elements is refused"
+      say(fate:format(what, room))
     end
     return conversion_losses(conversion.element, "each element of " .. what, say)
   elseif conversion.kind == "integer" and conversion.refusals.out_of_range then
@@ -176,8 +178,10 @@ end
 ---@param call Call
 ---@param say fun(phrase: string)
 ---@param unknown fun(code: string) for C that the spec supplies, and that may lose anything
-local function call_losses(call, say, unknown)
-  local name, handled = call.host.name, { [call.single or ""] = true }
+---@param carried table<string, boolean> the parameters that a context sees to
+local function call_losses(call, say, unknown, carried)
+  local name, handled = call.host.name, lists.copy(carried, { [call.single or ""] = true })
+  handled[call.wait and call.wait.request or ""] = true
   if call.single then
     say(("%s: %s above 1 is refused"):format(name, call.single))
   end
@@ -196,10 +200,13 @@ local function call_losses(call, say, unknown)
     handled[guard.name] = true
   end
   for _, fill in ipairs(call.fills) do
-    say(("%s: the output %s is always %s"):format(name, fill.name, fill.value or "zero"))
+    if not handled[fill.name] then
+      say(("%s: the output %s is always %s"):format(name, fill.name, fill.value or "zero"))
+    end
     handled[fill.name] = true
   end
   for _, argument in ipairs(call.arguments) do
+    local kind = not handled[argument.name] and argument.kind
     handled[argument.name] = true
     if argument.kept and argument.kind == "pointer" then
       say(
@@ -216,9 +223,10 @@ local function call_losses(call, say, unknown)
     for _, conversion in ipairs { tail.inward, tail.outward } do
       conversion_losses(conversion, "each element of " .. tail.source.name, say)
     end
-    if argument.kind == "stand_in" then
-      say(("%s: the plugin gets %s for %s"):format(name, argument.value, argument.name))
-    elseif argument.kind == "scratch" then
+    if kind == "stand_in" then
+      local value = argument.value:gsub("^do_nothing_%d+$", "a callback that does nothing")
+      say(("%s: the plugin gets %s for %s"):format(name, value, argument.name))
+    elseif kind == "scratch" then
       say(("%s: the plugin's output %s is left out"):format(name, argument.name))
     elseif argument.kind == "expression" and not argument.never_null then
       unknown("the conversion of " .. argument.name)
@@ -239,6 +247,23 @@ local function call_losses(call, say, unknown)
       say(("%s: %s is ignored"):format(name, call.names[param]))
     end
   end
+end
+
+---@param context Context
+---@param direction "up"|"down"
+---@return string
+local function context_loss(context, direction)
+  local opener, closer = context.opener.name, context.closer
+  if direction == "up" then
+    local once = closer.previous and ""
+      or (", and %s reaches it only while none is open"):format(opener)
+    return "the plugin cannot tell one context from another" .. once
+  end
+  return ("one context%s serves every %s, until %s"):format(
+    context.held and " for each value of " .. context.held.name or "",
+    opener,
+    closer.previous and "the last " .. closer.previous.name or "unloading"
+  )
 end
 
 local MISSING = {
@@ -263,12 +288,18 @@ function describe.losses(step)
       say(message:format(code, step.newer.number, step.direction))
     end
   end
+  local context, carried = step.newer.context, {}
+  if context then
+    carried = lists.set { context.name, context.held and context.held.name }
+    reached[context.closer.name] = true
+    say(context_loss(context, step.direction))
+  end
   for _, bridge in ipairs(step.bridges) do
     for _, name in ipairs(lists.extend({ bridge.when }, bridge.needs)) do
       reached[name] = true
     end
     reached[bridge.counterpart and bridge.counterpart.name or ""] = true
-    if bridge.adapter then
+    if bridge.adapter and not bridge.role then
       unknown(("the adapter for %s"):format(bridge.slot.name))
     end
     local generated = bridge.otherwise or bridge.generated or bridge
@@ -276,7 +307,7 @@ function describe.losses(step)
       local condition = bridge.when and (" if the plugin has no %s"):format(bridge.when) or ""
       say(MISSING[generated.kind]:format(bridge.slot.name) .. condition)
     elseif generated.call then
-      call_losses(generated.call, say, unknown)
+      call_losses(generated.call, say, unknown, carried)
     end
   end
   converter_losses(step.data, say)

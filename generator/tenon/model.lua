@@ -68,6 +68,7 @@
 ---@field loses { up?: string, down?: string } losses that only prose can tell
 ---@field converts table<string, Declaration> by parameter name
 ---@field adapters? { name: string, text: string } the hand-written C beside this version's file
+---@field context? Context one that this version adds
 ---@field release? string the adapters' clean-up function
 
 ---A struct, union or table through all its versions.
@@ -75,6 +76,7 @@
 ---@field kind "lineage"
 ---@field name string as the spec wrote it
 ---@field keyword "struct"|"union" as first declared
+---@field spare? integer bytes that a plugin may use past the end of one
 ---@field holder? Lineage the one that it is an `arm` of
 ---@field typedef? string perhaps with {N}
 ---@field tag? string perhaps with {N}
@@ -146,6 +148,8 @@
 ---@field hold? "borrowed"|"kept" how long the plugin uses what it points to
 ---@field length? string for an array, a C expression over the parameters
 ---@field single? boolean its length is declared to be 1
+---@field is_read_later? boolean it is kept, but written only during the call
+---@field shape? { template: CType, element: CType, rows: string, columns: string } what it really points to
 ---@field values? string as for a field
 ---@field mask? string
 ---@field field? Member to a converter, the field of the struct around its own that this stands for

@@ -49,16 +49,18 @@ __attribute__((unused)) static void *tenon_pool_take(tenon_pool_t *pool, size_t 
     return header ? header + 1 : NULL;
 }
 
-/* Gives an entry back. NULL is ignored. */
+/* Gives an entry back. NULL, or one that is back already, is ignored. */
 __attribute__((unused)) static void tenon_pool_give(tenon_pool_t *pool, void *entry)
 {
     if (!entry)
         return;
     struct tenon_pool_header *header = (struct tenon_pool_header *)entry - 1;
     pthread_mutex_lock(&pool->lock);
-    *header = (struct tenon_pool_header){.next_free = pool->free};
-    pool->free = header;
-    pool->taken--;
+    if (header->is_taken) {
+        *header = (struct tenon_pool_header){.next_free = pool->free};
+        pool->free = header;
+        pool->taken--;
+    }
     pthread_mutex_unlock(&pool->lock);
 }
 

@@ -45,7 +45,6 @@ typedef [[void (*ncclDebugLogger_t)(ncclDebugLogLevel level, unsigned long flags
 
 constant "NCCL_PTR_HOST = 1" { doc = "Kinds of memory, as a mask." }
 constant "NCCL_PTR_CUDA = 2"
-constant "NCCL_PTR_DMABUF = 4"
 constant "NCCL_NET_HANDLE_MAXSIZE = 128" { doc = "The room that listen has for its handle." }
 constant "NCCL_NET_HANDLE_MAXSIZE_V4 = 64"
 constant "NCCL_NET_HANDLE_MAXSIZE_V3 = 64"

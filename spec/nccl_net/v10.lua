@@ -8,7 +8,7 @@ typedef [[ncclResult_t (*ncclProfilerCallback_t)(void **eHandle, int type, void 
 struct "ncclNetCommConfig_v{N}_t" { field "int trafficClass" }
 
 slot "ncclResult_t init(ncclDebugLogger_t logFunction, ncclProfilerCallback_t profFunction)" {
-  default = { profFunction = "ignore_profiler_event" },
+  default = { profFunction = "do_nothing" },
 }
 slot [[ncclResult_t connect(int dev, ncclNetCommConfig_v{N}_t *config, void *handle,
                             void **sendComm, ncclNetDeviceHandle_v{N}_t **sendDevComm)]] {

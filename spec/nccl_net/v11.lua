@@ -1,11 +1,4 @@
-version {
-  first_host = "2.28.3",
-  release = "finalize_contexts",
-  loses = {
-    up = "commId is ignored, and the plugin is initialised only when no context is live",
-    down = "one context per traffic class serves all communicators, until unloading",
-  },
-}
+version { first_host = "2.28.3" }
 
 constant "NCCL_NET_ATTR_UNDEF = -1"
 
@@ -26,22 +19,24 @@ struct "ncclNetAttr_v{N}_t" {
   field "uint32_t proto",
 }
 
+context "ctx" {
+  opened_by = "init",
+  closed_by = "finalize",
+  holds = { config = "{NCCL_NET_TRAFFIC_CLASS_UNDEF}" },
+}
+
 slot [[ncclResult_t init(void **ctx, uint64_t commId, ncclNetCommConfig_v{N}_t *config,
                          ncclDebugLogger_t logFunction, ncclProfilerCallback_t profFunction)]] {
   doc = "Makes one communicator's context. The plugin may fill in its table now.",
   out = { "ctx" },
-  up = "init_for_first_context",
-  down = "init_default_context",
+  borrowed = { "config" },
+  default = { commId = "0" },
+  never_null = { "profFunction" },
 }
-slot "ncclResult_t listen(void *ctx, int dev, void *handle, void **listenComm)" {
-  default = { ctx = "default_context(ladder)" },
-}
+slot "ncclResult_t listen(void *ctx, int dev, void *handle, void **listenComm)"
 slot [[ncclResult_t connect(void *ctx, int dev, void *handle, void **sendComm,
-                            ncclNetDeviceHandle_v{N}_t **sendDevComm)]] {
-  dropped = { config = "config_of(ctx)" },
-  down = "connect_in_class",
-}
-slot "ncclResult_t finalize(void *ctx)" { up = "free_context", stub = "succeed" }
+                            ncclNetDeviceHandle_v{N}_t **sendDevComm)]]
+slot "ncclResult_t finalize(void *ctx)" { stub = "succeed" }
 slot "ncclResult_t setNetAttr(void *ctx, ncclNetAttr_v{N}_t *netAttr)" {
   doc = "A hint on the traffic to come. It can arrive during traffic.",
   required = false,

@@ -12,7 +12,7 @@ struct "ncclNetProperties_v{N}_t" {
   field "char *name" { doc = "The plugin keeps both strings." },
   field "char *pciPath" { doc = "The device's folder in sysfs; NULL if it is virtual." },
   field "uint64_t guid" { doc = "Equal for devices on one chip." },
-  field "int ptrSupport" { doc = "A mask of NCCL_PTR kinds." },
+  field "int ptrSupport" { doc = "The kinds of memory that it can use.", mask = "NCCL_PTR_*" },
   field "int speed" { doc = "In Mbit/s." },
   field "int port",
   field "int maxComms",

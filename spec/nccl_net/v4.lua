@@ -9,5 +9,5 @@ slot "ncclResult_t iflush(void *recvComm, void *data, int size, void *mhandle, v
   was = "flush",
   out = { "request" },
   default = { request = "NULL" },
-  down = { "flush_and_wait", needs = { "iflush", "test" } },
+  wait = "test(request, &done, NULL)",
 }

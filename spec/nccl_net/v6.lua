@@ -1,6 +1,7 @@
-version { first_host = "2.13.4", loses = { down = "ptrSupport never has NCCL_PTR_DMABUF" } }
+version { first_host = "2.13.4" }
 
-slot "getProperties" { down = "properties_without_dmabuf" }
+constant "NCCL_PTR_DMABUF = 4"
+
 slot [[ncclResult_t regMrDmaBuf(void *comm, void *data, size_t size, int type, uint64_t offset,
                                 int fd, void **mhandle)]] {
   doc = "Registers a dma-buf. Needed only if ptrSupport has NCCL_PTR_DMABUF.",

@@ -13,6 +13,7 @@ local values = require("tenon.emit.values")
 ---@field ladder string the name of that parameter
 ---@field name string
 ---@field outputs Temporary[] those to write back
+---@field afterwards string[] statements that directly follow the plugin's call
 local SlotWriter = {}
 SlotWriter.__index = SlotWriter
 
@@ -160,6 +161,55 @@ function SlotWriter:by_value(argument, from)
   return name
 end
 
+---Gives the host's rows, or a longer copy of them if they are too few.
+---@param argument Argument
+---@return string
+function SlotWriter:pad(argument)
+  local out, name, padding = self.out, argument.name, argument.padding --[[@as Padding]]
+  local copy = self.fresh(("%s_v%d"):format(name, self.step.plugin.number))
+  local used, room = self.fresh(name .. "_used"), self.fresh(name .. "_room")
+  local rows, columns, least =
+    values.count(padding.rows), values.count(padding.columns), values.count(padding.least)
+  local type = types.spell(padding.element)
+  out:line("const size_t %s = %s * %s;", used, rows, columns)
+  out:line(
+    "const size_t %s = %s && %s < %s\n    ? %s * %s : 0;",
+    room,
+    name,
+    rows,
+    least,
+    least,
+    columns
+  )
+  out:line("TENON_ARRAY(%s, %s, %s);", type, copy, room)
+  values.refuse_if(
+    self,
+    "!" .. copy,
+    "out_of_range",
+    text.c_string(("the shape of %s is negative or too large"):format(name))
+  )
+  local i = values.loop(self, room)
+  out:line(
+    "%s[%s] = %s < %s\n    ? ((const %s *)%s)[%s] : %s;",
+    copy,
+    i,
+    i,
+    used,
+    type,
+    name,
+    i,
+    values.operand(padding.fill)
+  )
+  values.end_loop(self)
+  if argument.source.flow ~= "in" then
+    table.insert(
+      self.afterwards,
+      ("if (%s)\n    memcpy(%s, %s, %s * sizeof *%s);"):format(room, name, copy, used, copy)
+    )
+  end
+  return ("%s ? (void *)%s : (void *)%s"):format(room, copy, name)
+end
+
 ---Prepares one argument, and gives the expression to pass.
 ---@param argument Argument
 ---@return string
@@ -169,6 +219,8 @@ function SlotWriter:argument(argument)
     return argument.value
   elseif kind == "value" then
     return self:by_value(argument, name)
+  elseif kind == "padded" then
+    return self:pad(argument)
   elseif kind == "wrap" then
     local pointer = "&" .. self:by_value(argument, name)
     return argument.kept and Temporary.keep(self, argument, pointer, "1") or pointer
@@ -254,25 +306,33 @@ function SlotWriter:call(call)
       self:fill { name = argument.name, param = argument.source }
     end
     passed[i] = self:argument(argument)
+    self.afterwards[#self.afterwards + 1] = argument.hidden_bits
+      and ("TENON_CLEAR_SHARED(%s, %s);"):format(argument.name, argument.hidden_bits)
   end
 
   local callee = ("%s->v%d.%s("):format(self.ladder, self.step.plugin.number, call.plugin.name)
   local result = self.fresh("result")
-  local masks = lists.map(call.arguments, function(argument)
-    return argument.hidden_bits and argument or nil
-  end)
-  local has_outputs = self.outputs[1] or call.fills[1] or masks[1]
+  if call.wait then
+    local loop = "for (int done = !%s; %s %s && !done;)\n    %s = %s->v%d.%s;"
+    local wait, number = call.wait, self.step.plugin.number
+    table.insert(
+      self.afterwards,
+      loop:format(wait.request, result, call.success, result, self.ladder, number, wait.call)
+    )
+  end
+  local has_outputs = self.outputs[1] or call.fills[1] or self.afterwards[1]
   if call.result and call.result.kind == "same" and not (has_outputs or call.failures) then
     return out:list("return " .. callee, passed, ");")
   end
-  local is_used = (call.result or call.failures or call.success and call.fills[1]) ~= nil
+  local is_used = (call.result or call.failures or call.wait or call.success and call.fills[1])
+    ~= nil
   for _, temporary in ipairs(self.outputs) do
     is_used = is_used or call.success ~= nil and not temporary.argument.inward
   end
   local assignment = is_used and types.spell(call.plugin.returns, result) .. " = " or ""
   out:list(assignment .. callee, passed, ");")
-  for _, mask in ipairs(masks) do
-    out:list("TENON_CLEAR_SHARED(", { mask.name, mask.hidden_bits }, ");")
+  for _, statement in ipairs(self.afterwards) do
+    out:line(statement)
   end
   self:finish(call, result)
 end
@@ -314,6 +374,7 @@ return function(out, step, bridge, name)
     ladder = fresh("ladder"),
     name = name,
     outputs = {},
+    afterwards = {},
   }, SlotWriter)
   function writer.refuse(refusal, reason)
     return writer:refusal(refusal, reason)

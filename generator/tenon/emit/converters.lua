@@ -6,21 +6,6 @@ local values = require("tenon.emit.values")
 
 local converters = {}
 
----A value that is neither a list nor a string is that of each element of an array.
----@param body Body
----@param place string
----@param type CType
----@param value string
-local function store_each(body, place, type, value)
-  local array = types.strip(type)
-  if not array.count or value == "0" or value:find('^["{]') then
-    return values.store(body.out, place, type, value)
-  end
-  local i = values.loop(body, tostring(array.count))
-  store_each(body, ("%s[%s]"):format(place, i), array.of, value)
-  values.end_loop(body)
-end
-
 ---One field of a converter.
 ---@param body Body
 ---@param copy FieldCopy
@@ -54,7 +39,7 @@ function converters.field(body, copy, to, from)
       target.name
     )
   elseif copy.value then
-    store_each(body, ("%s->%s"):format(to, target.name), target.type, copy.value)
+    values.store_each(body, ("%s->%s"):format(to, target.name), target.type, copy.value)
   elseif target.anonymous or target.type.const then
     local arguments = {
       ("(char *)%s + %d"):format(to, target.offset),

@@ -1,5 +1,6 @@
 -- Writes <family>_shims.c: the steps, the adapters, and the family as the ladder code reads it.
 local adapters = require("tenon.plan.adapters")
+local context = require("tenon.emit.context")
 local converters = require("tenon.emit.converters")
 local lists = require("tenon.lists")
 local steps = require("tenon.emit.steps")
@@ -75,6 +76,11 @@ local function write_adapters(out, family)
           ";"
         )
       end
+    end
+  end
+  for _, version in ipairs(family.versions) do
+    if version.context then
+      context.write(out, family, version)
     end
   end
   local pasted = false
@@ -158,10 +164,14 @@ local function write_hooks(out, family, version)
     end
     out:close()
   end
-  if version.release then
+  if version.release or version.context then
     out:blank()
     out:line("static void v%d_release(tenon_ladder_t *base)", number)
-    out:line("{\n    %s((ladder_t *)base);\n}", version.release)
+    out:open("{")
+    for _, name in pairs { version.release, version.context and version.context.prefix .. "_release" } do
+      out:line("%s((ladder_t *)base);", name)
+    end
+    out:close()
   end
 end
 
@@ -228,7 +238,7 @@ local function steps_of(family, index)
     down and ".down = " .. steps.name(down) or false,
     #watched > 0 and (".watch = v%d_watch"):format(number),
     refreshes and ".refreshes = true",
-    version.release and (".release = v%d_release"):format(number) or false,
+    (version.release or version.context) and (".release = v%d_release"):format(number) or false,
     #links > 0 and (".links = (const size_t[]){%s}"):format(table.concat(links, ", ")),
     #links > 0 and ".link_count = " .. #links,
   }, function(initialiser)
@@ -296,6 +306,7 @@ return function(family)
   out:core("steps.h")
   out:core("kept.h")
   out:core("pool.h")
+  out:core("contexts.h")
   write_ladder(out, family)
   write_helpers(out, family)
   write_adapters(out, family)

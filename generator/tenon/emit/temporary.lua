@@ -81,6 +81,10 @@ function Temporary.declare(body, argument)
     body.out:list(("const size_t %s = TENON_WITH_TAIL("):format(self.count), room, ");")
   elseif argument.length then
     self.count = self:measure(name .. "_count", argument.length)
+  elseif argument.copies then
+    self.count = tostring(argument.copies)
+    body.out:line("%s = {0};", types.spell(self.type, ("%s[%s]"):format(name, self.count)))
+    return self
   else
     self:declare_element(name)
     return self
@@ -101,7 +105,7 @@ function Temporary:each(visit)
     values.end_loop(body)
   elseif argument.source then
     body.out:open("if (%s) {", argument.name)
-    visit((argument.tail and "*" or "") .. self.name, "*" .. argument.name)
+    visit((self.count and "*" or "") .. self.name, "*" .. argument.name)
     body.out:close()
   else
     visit(self.name, "")
@@ -174,7 +178,9 @@ function Temporary:prepare()
   end
   local pointer = (self.count and "" or "&") .. self.name
   if argument.kept then
-    return Temporary.keep(body, argument, pointer, self.count or "1")
+    self.count = self.count or "1"
+    self.name = Temporary.keep(body, argument, pointer, self.count)
+    return self.name
   end
   local may_be_null = argument.source and not argument.never_null
   return may_be_null and ("%s ? %s : NULL"):format(argument.name, pointer) or pointer

@@ -154,6 +154,21 @@ function values.preset(body, place, type, presets)
   end
 end
 
+---A value that is neither a list nor a string is that of each element of an array.
+---@param body Body
+---@param place string
+---@param type CType
+---@param value string
+function values.store_each(body, place, type, value)
+  local array = types.strip(type)
+  if not array.count or value == "0" or value:find('^["{]') then
+    return values.store(body.out, place, type, value)
+  end
+  local i = values.loop(body, tostring(array.count))
+  values.store_each(body, ("%s[%s]"):format(place, i), array.of, value)
+  values.end_loop(body)
+end
+
 ---@class Move
 ---@field conversion Conversion
 ---@field to string
@@ -167,11 +182,13 @@ local function convert_array(body, move)
   local source, target = types.strip(move.conversion.from), types.strip(move.conversion.to)
   local fewest, out = math.min(source.count, target.count), body.out
   local reason = text.c_string(("%s has more than %d elements"):format(move.what, fewest))
+  local fill = move.conversion.fill
+  local is_too_short = target.count < source.count and not fill
   if move.count then
     values.refuse_if(body, ("(size_t)%s > %d"):format(move.count, fewest), "out_of_range", reason)
-  elseif target.count < source.count and move.conversion.is_text then
+  elseif is_too_short and move.conversion.is_text then
     values.refuse_if(body, ("!memchr(%s, 0, %d)"):format(move.from, fewest), "out_of_range", reason)
-  elseif target.count < source.count then
+  elseif is_too_short then
     local tail = ("&%s[%d], %d * sizeof *%s"):format(
       move.from,
       fewest,
@@ -190,6 +207,20 @@ local function convert_array(body, move)
     { conversion = move.conversion.element, to = to, from = from, what = move.what }
   )
   values.end_loop(body)
+  if fill and target.count > source.count and not move.conversion.updates then
+    i = values.loop(body, tostring(target.count - source.count))
+    to = ("%s[%d + %s]"):format(move.to, source.count, i)
+    if fill == "last" then
+      out:list(
+        "memcpy(",
+        { "&" .. to, ("&%s[%d]"):format(move.to, source.count - 1), "sizeof *" .. move.to },
+        ");"
+      )
+    else
+      values.store_each(body, to, target.of, fill)
+    end
+    values.end_loop(body)
+  end
 end
 
 ---@param body Body

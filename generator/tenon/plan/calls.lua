@@ -1,6 +1,7 @@
 -- Plans how a call of one version's slot becomes a call of its neighbour's.
 local Tokens = require("tenon.c.tokens")
 local conventions = require("tenon.plan.conventions")
+local grids = require("tenon.plan.grids")
 local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
 local meanings_planner = require("tenon.plan.meanings")
@@ -23,6 +24,8 @@ local types = require("tenon.c.types")
 ---@field presets? Preset[] what a temporary for an output holds beside zeros
 ---@field kept? boolean the plugin gets a copy that lasts
 ---@field static? boolean a stand-in that lasts by being static
+---@field copies? integer the temporary has room for so many, since the plugin may go past its end
+---@field padding? Padding
 ---@field clear? boolean
 ---@field never_null? boolean the plugin gets zeros where the host passes NULL
 ---@field hidden_bits? string what is cleared, after the call, in a mask that both sides share
@@ -33,6 +36,7 @@ local types = require("tenon.c.types")
 ---| "stand_in" # the host has no such parameter
 ---| "scratch" # an output that the host does not take
 ---| "pointer" # a temporary, converted before or after the call
+---| "padded" # a copy of the host's rows, with more after them
 ---| "wrap" # the host's scalar, as an array of one
 ---| "unwrap" # the only element of the host's array
 
@@ -61,6 +65,7 @@ local types = require("tenon.c.types")
 ---@field single? string the host's count of arrays that the plugin takes as scalars
 ---@field arguments Argument[]
 ---@field fills Fill[]
+---@field wait? { slot: string, request: string, call: string } how to finish what the plugin only starts
 ---@field result? Conversion nil if either returns nothing
 ---@field returns? string the host's result if the plugin has none
 ---@field success? string what follows the plugin's result in the test for success, if it has one
@@ -369,6 +374,13 @@ function Planner:pass(source, param)
   if convert and convert.attributes[self.step.direction] then
     local value = self:expression(convert.attributes[self.step.direction], "convert", convert.at)
     return lists.copy(argument, { kind = "expression", value = value })
+  elseif
+    (source.shape or param.shape)
+    and types.pointee(source.type)
+    and types.pointee(param.type)
+  then
+    grids.plan(self, argument)
+    return argument
   end
   local problem
   local mode = { is_argument = true, is_tested = self:skip_unknown(source, param) }
@@ -432,6 +444,40 @@ function Planner:limit()
       })
     end
   end
+end
+
+---An older host expects the work to be done when the call returns, and the plugin gives a request.
+function Planner:wait()
+  local call, text = self.call, self.newer.change.wait
+  local name = text:match("^%s*([%w_]+)%s*%b()%s*$")
+  local poll = self.step.plugin.table.by_name[name]
+  local requests = lists.map(call.arguments, function(argument)
+    local is_request = argument.kind == "scratch"
+      and not argument.length
+      and types.pointee(types.pointee(argument.param.type) --[[@as CType]])
+    return is_request and argument.name or nil
+  end)
+  local has_done = lists.by_name(call.plugin.params).done or self.variables.done
+  self.variables = lists.copy(self.variables, lists.set { "done", requests[1] })
+  local checked, expression = self:expression(text, "wait")
+  local family = self.values.expressions.family
+  if
+    not (
+      poll
+      and poll.is_slot
+      and #requests == 1
+      and expression.uses[requests[1]]
+      and expression.uses.done
+    ) or has_done
+  then
+    self:error(
+      'wait calls a slot with the one request that %s gains, as in "test(request, &done)"',
+      self.newer.name
+    )
+  elseif not (call.success and results.is_usual(family, poll)) then
+    self:error("for wait, %s and %s have to return the family's result", self.newer.name, name)
+  end
+  call.wait = { slot = name, request = requests[1], call = checked }
 end
 
 ---Parameters go by their newer names in both directions, as the spec's expressions do.
@@ -501,6 +547,9 @@ function calls.plan(step, host, plugin, new_values)
   planner:limit()
   planner:gather_skips()
   results.plan(planner)
+  if newer.change.wait and step.direction == "down" then
+    planner:wait()
+  end
 
   local refusals =
     lists.copy(call.result and call.result.refusals or {}, { unsupported = call.single and true })
@@ -512,7 +561,8 @@ function calls.plan(step, host, plugin, new_values)
     for _, conversion in pairs { argument.inward, argument.outward, tail.inward, tail.outward } do
       refusals = lists.copy(refusals, conversion.refusals)
     end
-    call.allocates = call.allocates or (argument.length or argument.tail or argument.kept) and true
+    call.allocates = call.allocates
+      or (argument.length or argument.tail or argument.kept or argument.padding) and true
   end
   call.refusals = refusals
   for _, name in ipairs(USED_BY_STEPS) do

@@ -3,6 +3,7 @@ local Expressions = require("tenon.plan.expressions")
 local Values = require("tenon.plan.values")
 local adapters = require("tenon.plan.adapters")
 local calls = require("tenon.plan.calls")
+local context = require("tenon.plan.context")
 local lists = require("tenon.lists")
 local pointers = require("tenon.plan.pointers")
 local results = require("tenon.plan.results")
@@ -27,6 +28,7 @@ local types = require("tenon.c.types")
 ---@field fills? Fill[] succeed
 ---@field results table<Refusal|"ok", string> what it returns. For a slot that returns nothing, what it does first
 ---@field adapter? string the hand-written function
+---@field role? ContextRole what the adapter does, if it is generated for a context
 ---@field when? string the adapter applies only if the plugin has this slot
 ---@field otherwise? Bridge what applies if it has not
 ---@field generated? Bridge what would apply without the adapter, if the adapters call that
@@ -102,6 +104,7 @@ function Planner:matched(step, slot, counterpart)
   end)
   local bridge =
     { slot = slot, counterpart = counterpart, needs = { counterpart.name }, results = {} }
+  bridge.needs[2] = call.wait and call.wait.slot
   bridge.kind, bridge.call = calls.is_direct(call) and "direct" or "call", call
   local newer = step.direction == "up" and slot or counterpart
   for _, refusal in ipairs(lists.keys(call.refusals)) do
@@ -136,7 +139,20 @@ function Planner:bridge(step, slot, counterpart, change, at)
       or self:missing(step, slot, change, at)
   end
   local adapter, diagnostics = change[step.direction], self.family.scope.diagnostics
-  if not adapter then
+  local role = context.role(step, step.direction == "up" and slot or counterpart)
+  if role and not adapter then
+    local inner = counterpart and role ~= "unshare" and generated() or nil
+    return {
+      kind = "adapter",
+      slot = slot,
+      counterpart = counterpart,
+      needs = { counterpart and counterpart.name },
+      results = {},
+      adapter = adapters.step_function(step, slot) .. "_with_context",
+      role = role,
+      generated = inner,
+    }
+  elseif not adapter then
     return generated()
   end
   adapter = type(adapter) == "table" and adapter or { adapter }
@@ -230,6 +246,9 @@ function Planner:check_descriptions(version)
     if slot.failure and slot.failure:find("^{") then
       slot.failure = ("(%s)%s"):format(types.spell(slot.returns), slot.failure)
     end
+  end
+  if version.context then
+    context.check(self.family, version, self.expressions)
   end
   if version.release then
     adapters.require_function(self.family, version.release, version.at, version)

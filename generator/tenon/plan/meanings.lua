@@ -69,7 +69,8 @@ local function map(family, conversion, mapping)
       or { from = pair.other, to = pair.number }
     helper.cases[#helper.cases + 1] = not seen[case.from.value] and case or nil
     seen[case.from.value] = true
-    all_fit = all_fit and (
+    all_fit = all_fit
+      and (
         helper.to == "string" or fits(case.to.value --[[@as integer]], to)
       )
   end

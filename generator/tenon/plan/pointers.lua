@@ -38,9 +38,14 @@ function pointers.require_declaration(planner, param, why)
       name,
       is_const and "" or ", out if the call writes it, inout if the call reads and writes it"
     )
-  elseif declared.flow ~= "in" and declared.hold == "kept" then
+  elseif declared.flow ~= "in" and declared.hold == "kept" and not declared.is_read_later then
     local message = "'%s' of %s %s, and what the plugin writes to a kept copy would never arrive:"
-    planner:error(message .. " that needs adapters", name, planner.newer.name, why)
+    planner:error(
+      message .. " that needs adapters, or kept_read_only if it writes only during the call",
+      name,
+      planner.newer.name,
+      why
+    )
   end
   return declared
 end
@@ -94,7 +99,7 @@ end
 ---@param param Parameter
 ---@return string? problem
 function pointers.unknown_extent(slot, param)
-  local element = types.pointee(param.type)
+  local element = not param.shape and types.pointee(param.type) or nil
   local tail, class = element and conventions.tail(element), element and types.class(element)
   if not element or class == "opaque" then
     local message = "'%s' of %s is an output of unknown size: that needs adapters"
@@ -243,6 +248,11 @@ function pointers.convert(planner, argument, source)
   end
   pointers.require_declaration(planner, param, "points to something that the step converts")
   argument.kept = theirs.hold == "kept"
+  local struct = not (argument.length or tail) and types.struct(to)
+  argument.copies = struct
+      and struct.lineage.spare
+      and 2 + (struct.lineage.spare - 1) // struct.size
+    or nil
   argument.presets = not reads and values:presets(to, from) or nil
 end
 

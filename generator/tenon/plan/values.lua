@@ -20,12 +20,14 @@ local unions = require("tenon.plan.unions")
 ---@field element? Conversion array
 ---@field is_text? boolean array: it ends at its first zero
 ---@field updates? boolean elements or bits that the source lacks stay as they are
+---@field fill? string array: what the elements that the source lacks hold, or "last"
 ---@field hidden_bits? string integer: those that do not cross
 ---@field helper? Helper integer: the test of its value. mapped: the mapping
 
 ---@class Mode
 ---@field updates? boolean the target holds values already, and keeps those that the source lacks
 ---@field head_only? boolean the caller sees to the array that ends the struct
+---@field fill? string for an array that may lose and gain elements, what it gains
 ---@field is_argument? boolean the caller can look at the value first, and skip the call
 ---@field is_tested? boolean it has been found to be a value that both versions have
 
@@ -184,8 +186,15 @@ function Values:matched_field(from, to, source, target, mode)
     local value = self:field_value(to, newer, word, version).text
     return { from = from, to = to, conversion = conversion, value = value }
   end
-  local conversion, problem =
-    self:plan(from.type, to.type, { updates = mode.updates, is_tested = mode.is_tested })
+  local fill = newer.change.fill
+  if fill and fill ~= "last" then
+    fill = self:field_value(to, newer, "fill", math.max(source.version, target.version)).text
+  end
+  local conversion, problem = self:plan(
+    from.type,
+    to.type,
+    { updates = mode.updates, is_tested = mode.is_tested, fill = fill }
+  )
   local fixed = conversion and conversion.kind ~= "same" and (to.anonymous or to.type.const)
     or to.type.const and to.bits
     or conversion and conversion.converter and (from.type.volatile or to.type.volatile)
@@ -542,12 +551,13 @@ function Values:plan(from, to, mode)
       meanings_planner.filter(self.expressions.family, conversion, mode)
     end
   elseif source.count and target.count then
-    conversion.element, problem = self:plan(source.of, target.of, { updates = mode.updates })
-    conversion.updates = mode.updates
+    conversion.element, problem =
+      self:plan(source.of, target.of, { updates = mode.updates, fill = mode.fill })
+    conversion.updates, conversion.fill = mode.updates, mode.fill
     if conversion.element then
       conversion.kind, conversion.converter = "array", conversion.element.converter
       conversion.refusals = lists.copy(conversion.element.refusals)
-      conversion.refusals.out_of_range = target.count < source.count
+      conversion.refusals.out_of_range = not mode.fill and target.count < source.count
         or conversion.refusals.out_of_range
     end
   elseif

@@ -10,8 +10,17 @@ local structs = require("tenon.resolve.structs")
 local versions = require("tenon.resolve.versions")
 
 local MOST_MEMBERS_IN_ALL = 50000
-local OF_A_VERSION =
-  lists.set { "slot", "field", "arm", "remove", "convert", "strings", "renumber", "version" }
+local OF_A_VERSION = lists.set {
+  "slot",
+  "field",
+  "arm",
+  "remove",
+  "context",
+  "convert",
+  "strings",
+  "renumber",
+  "version",
+}
 
 ---@param spec Spec
 ---@param diagnostics Diagnostics

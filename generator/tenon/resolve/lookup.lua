@@ -82,7 +82,14 @@ local function is_unchanged(family, member)
       return false
     end
   end
-  return not (change.up or change.down or change.max or change.clear or change.never_null)
+  return not (
+      change.up
+      or change.down
+      or change.max
+      or change.clear
+      or change.never_null
+      or change.least_rows
+    )
     and not (change.to_older or change.to_newer or meanings.changed(member.type))
     and member.bits == earlier.bits
     and identity(member.type) == identity(earlier.type)

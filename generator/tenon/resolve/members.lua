@@ -14,6 +14,8 @@ local CHANGE_WORDS = {
   "default",
   "down",
   "dropped",
+  "fill",
+  "least_rows",
   "max",
   "missing",
   "never_null",
@@ -22,6 +24,7 @@ local CHANGE_WORDS = {
   "to_newer",
   "to_older",
   "up",
+  "wait",
   "was",
 }
 
@@ -30,6 +33,7 @@ local CHANGE_WORDS = {
 ---@field struct Struct
 ---@field is_table boolean
 ---@field required boolean what `required` is for a slot that does not say
+---@field closer? string the slot that closes a context which this version adds
 ---@field stated table<string, Position> the names that this version has used
 
 ---@param edit Edit
@@ -182,6 +186,8 @@ local function state_field(edit, member, declared)
   elseif (change.to_older or change.to_newer) and (not member.previous or member.anonymous) then
     local message = "to_older and to_newer are for a named field that the version before has too"
     diagnostics:error(member.at, message)
+  elseif change.fill and not (member.previous and member.template.kind == "array") then
+    diagnostics:error(member.at, "fill is for an array that the version before has too")
   elseif member.previous and (change.default or change.strict) then
     diagnostics:error(
       member.at,
@@ -249,6 +255,9 @@ local function state(edit, declaration)
     return diagnostics:error(declaration.at, message, taken, holder.at.file, holder.at.line)
   end
   local is_slot = declaration.word == "slot"
+  if name == edit.closer and not restated then
+    change.missing = "succeed"
+  end
   local member = lists.copy(restated or { is_slot = is_slot, required = is_slot and edit.required })
   member.name, member.at, member.change = name, declaration.at, change
   member.doc, member.origin = change.doc or member.doc, member.origin or member
@@ -342,6 +351,7 @@ function members.bind(scope, member, version)
   local type = scope:bind(member.template, site)
   if member.is_slot then
     slots.bind(scope.diagnostics, member, type)
+    slots.bind_shapes(scope, member, site)
   else
     member.type, member.bits = type, scope:bit_width(member.width, type, member.at)
   end

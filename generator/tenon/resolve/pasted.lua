@@ -5,11 +5,23 @@ local types = require("tenon.c.types")
 
 local pasted = {}
 
-local OF_A_PARAMETER = { "name", "flow", "hold", "length", "single", "values", "mask" }
+local OF_A_PARAMETER =
+  { "name", "flow", "hold", "length", "single", "is_read_later", "values", "mask" }
 local OF_A_MEMBER =
   { "name", "bits", "length", "required", "failure", "refresh", "stub", "doc", "values", "mask" }
-local EDITS =
-  { "after", "clear", "down", "max", "never_null", "to_newer", "to_older", "up", "when" }
+local EDITS = {
+  "after",
+  "clear",
+  "down",
+  "fill",
+  "least_rows",
+  "max",
+  "never_null",
+  "to_newer",
+  "to_older",
+  "up",
+  "when",
+}
 
 ---@param a table
 ---@param b table

@@ -1,6 +1,7 @@
 -- A slot's parameters, how they match the earlier version's, and the words that name them.
 local Tokens = require("tenon.c.tokens")
 local lists = require("tenon.lists")
+local parser = require("tenon.c.parser")
 local types = require("tenon.c.types")
 
 local slots = {}
@@ -113,7 +114,12 @@ local function match(diagnostics, slot)
       param.flow, param.hold, param.single =
         old.flow, old.hold, not param.length and old.single or nil
       param.length = param.length or old.length and Tokens.rename(old.length, new_name)
-      param.values, param.mask = old.values, old.mask
+      param.values, param.mask, param.is_read_later = old.values, old.mask, old.is_read_later
+      param.shape = old.shape
+        and lists.copy(old.shape, {
+          rows = Tokens.rename(old.shape.rows, new_name),
+          columns = Tokens.rename(old.shape.columns, new_name),
+        })
     end
     return param
   end)
@@ -131,6 +137,12 @@ local function check_restated(diagnostics, slot)
   named(diagnostics, slot.at, "max", change.max, slot.params, "a parameter" .. of)
   named(diagnostics, slot.at, "clear", change.clear, slot.params, "a parameter" .. of)
   named(diagnostics, slot.at, "never_null", change.never_null, slot.params, "a parameter" .. of)
+  local grids = lists.map(slot.params, function(param)
+    return param.shape and param
+  end)
+  local padded =
+    named(diagnostics, slot.at, "least_rows", change.least_rows, grids, "a parameter with a shape")
+  named(diagnostics, slot.at, "fill", change.fill, padded, "in least_rows")
   if change.missing then
     diagnostics:error(
       slot.at,
@@ -152,7 +164,17 @@ local function check_new(diagnostics, slot)
     outputs(slot),
     "an output of " .. slot.name
   )
-  for _, word in ipairs { "clear", "down", "dropped", "max", "never_null", "strict" } do
+  for _, word in ipairs {
+    "clear",
+    "down",
+    "dropped",
+    "fill",
+    "least_rows",
+    "max",
+    "never_null",
+    "strict",
+    "wait",
+  } do
     if change[word] then
       diagnostics:error(slot.at, "%s is for a restated slot, and %s is new", word, slot.name)
     end
@@ -188,7 +210,7 @@ end
 ---@param slot Member
 local function declare_pointers(diagnostics, slot)
   local change, what, said = slot.change, "a parameter of " .. slot.name, {}
-  for _, word in ipairs { "out", "inout", "borrowed", "kept" } do
+  for _, word in ipairs { "out", "inout", "borrowed", "kept", "kept_read_only" } do
     for _, param in ipairs(named(diagnostics, slot.at, word, change[word], slot.params, what)) do
       local key = word:find("out") and "flow" or "hold"
       said[param] = said[param] or {}
@@ -204,7 +226,9 @@ local function declare_pointers(diagnostics, slot)
         )
       end
       said[param][key] = word
-      param.flow, param.hold = said[param].flow or "in", said[param].hold
+      param.is_read_later = said[param].hold == "kept_read_only" or nil
+      param.flow, param.hold =
+        said[param].flow or "in", param.is_read_later and "kept" or said[param].hold
     end
   end
   for _, param in ipairs(named(diagnostics, slot.at, "length", change.length, slot.params, what)) do
@@ -228,6 +252,46 @@ local function declare_meanings(diagnostics, slot)
   end
 end
 
+---@param diagnostics Diagnostics
+---@param slot Member
+local function declare_shapes(diagnostics, slot)
+  local shapes = slot.change.shape
+  for _, param in
+    ipairs(
+      named(diagnostics, slot.at, "shape", shapes, slot.params, "a parameter of " .. slot.name)
+    )
+  do
+    local element, rows, columns = shapes[param.name]:match("^([%w_ ]+)(%b[])%s*(%b[])$")
+    local declared = element and parser.declaration(element)
+    if declared and not declared.name then
+      param.shape =
+        { template = declared.type, rows = rows:sub(2, -2), columns = columns:sub(2, -2) }
+    else
+      diagnostics:error(
+        slot.at,
+        "the shape of '%s' is not like \"float[rows][columns]\"",
+        param.name
+      )
+    end
+  end
+end
+
+---@param scope Scope
+---@param slot Member
+---@param site Site
+function slots.bind_shapes(scope, slot, site)
+  for _, param in ipairs(slot.params) do
+    local element = param.shape and scope:bind(param.shape.template, site)
+    local is_number = element and (types.is_integer(element) or types.class(element) == "float")
+    param.shape = element and lists.copy(param.shape, { element = element })
+    if element and not (is_number and types.pointee(param.type) and not param.length) then
+      local message =
+        "a shape is of numbers, for a pointer that has no length, and '%s' is not that"
+      scope.diagnostics:error(slot.at, message, param.name)
+    end
+  end
+end
+
 ---Completes a slot that this version states.
 ---@param diagnostics Diagnostics
 ---@param slot Member
@@ -246,6 +310,7 @@ function slots.state(diagnostics, slot, declared, is_later)
   match(diagnostics, slot)
   declare_pointers(diagnostics, slot)
   declare_meanings(diagnostics, slot)
+  declare_shapes(diagnostics, slot)
   for _, word in ipairs { "failure", "refresh", "stub" } do
     if change[word] ~= nil then
       slot[word] = change[word]

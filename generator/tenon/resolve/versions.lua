@@ -1,5 +1,6 @@
 -- Resolves one version: its file's declarations, on top of the version before.
 local arms = require("tenon.resolve.arms")
+local context = require("tenon.resolve.context")
 local declarations = require("tenon.resolve.declarations")
 local lists = require("tenon.lists")
 local meanings = require("tenon.resolve.meanings")
@@ -101,6 +102,9 @@ local function edit_structs(family, version, list)
       stated = stated[struct],
     }, edit.declaration.items)
     structs.name_own_members(struct, edit.declaration)
+    local spare = edit.declaration.attributes.spare
+    struct.lineage.spare = spare and scope:measure(spare, "spare", 1, edit.declaration.at)
+      or struct.lineage.spare
     if #struct.members == 0 and (struct.previous or #edit.declaration.items == 0) then
       scope.diagnostics:error(edit.declaration.at, "%s has no fields", struct.lineage.name)
     end
@@ -177,17 +181,18 @@ function versions.resolve(family, file, list, required)
   }
   local settings = read_settings(family, version, list)
   edit_structs(family, version, list)
-  local edits = having(list, "slot", "field", "remove")
+  local edits, contexts = having(list, "slot", "field", "remove"), having(list, "context")
   if family.branch and not previous then
     inherit(family, struct, edits)
   else
-    members.edit(
-      { scope = scope, struct = struct, is_table = true, required = required, stated = {} },
-      edits
-    )
+    local edit =
+      { scope = scope, struct = struct, is_table = true, required = required, stated = {} }
+    edit.closer = contexts[1] and contexts[1].attributes.closed_by
+    members.edit(edit, edits)
   end
   local count = structs.finish(scope, file.number, struct)
   read_converts(family, version, list)
+  context.resolve(scope.diagnostics, version, contexts)
   local current = structs.at(scope, file.number)
   for _, declaration in ipairs(having(list, "strings", "renumber")) do
     meanings.map(scope, declaration, current)

@@ -81,7 +81,11 @@ foreach runtime, toolchain : toolchains
     'architectures': architectures,
     'compile': [compiler, flags, in_and_out],
     'dep': declare_dependency(
-      compile_args: c_args + f'-DTENON_GPU_LIBRARY_DIR="@library_dir@"'),
+      compile_args: c_args + [
+        f'-DTENON_GPU_LIBRARY_DIR="@library_dir@"',
+        '-DTENON_GPU_ARCHITECTURES="@0@"'.format(','.join(architectures)),
+      ],
+    ),
   }
   if runtime == 'cuda'
     gpu += {'compile_to_ptx': [compiler, common, '--ptx', '-arch=' + oldest, in_and_out]}

@@ -306,9 +306,12 @@ static flagcxResult_t stream_wait_event(flagcxStream_t stream, flagcxEvent_t eve
 static flagcxResult_t stream_wait_value(flagcxStream_t stream, void *word, uint64_t value,
                                         int flags)
 {
-    if (!stream || !word || flags)
+    if (!stream || !word)
         return flagcxInvalidArgument;
-    return result_of(runtime->stream_wait_word(stream->native, word, value));
+    /* Later FlagCXs ask with a flag that remote writes be visible, which not every device can do.
+     */
+    return flags ? flagcxNotSupported
+                 : result_of(runtime->stream_wait_word(stream->native, word, value));
 }
 
 static flagcxResult_t stream_write_value(flagcxStream_t stream, void *word, uint64_t value,

@@ -62,6 +62,7 @@ static void the_rarely_used_slots_work(void)
         OK(a->streamSynchronize(stream));
         EXPECT_EQUAL(shared[SIZE - 1], type);
     }
+    EXPECT_EQUAL(a->streamWaitValue64(stream, address, 0, 1), flagcxNotSupported);
     OK(a->hostShareMemFree(shared, context));
     OK(a->copyArgsFree(arguments));
     OK(a->memHandleDestroy(0, context));

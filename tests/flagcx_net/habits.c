@@ -119,7 +119,7 @@ static void closing_the_library_ends_an_unfinished_connect(void **state)
     int before = count_descriptors();
     pair_t pair = connect_pair();
     char handle[FLAGCX_NET_HANDLE_USABLE];
-    void *listener, *sender;
+    void *listener = NULL, *sender = NULL;
     assert_false(pair.net->listen(0, handle, &listener) || pair.net->closeListen(listener) ||
                  pair.net->connect(0, handle, &sender));
     assert_null(sender);

@@ -88,6 +88,7 @@ static void pointer_hints_replace_queries(void)
 static void a_gpu_without_kernels_declines_all_but_plain_copies(void)
 {
     OK(setenv("STAND_IN_ARCHITECTURE", PICK("61", "gfx803"), 1));
+    OK(setenv("STAND_IN_OLD", "1", 1));
     prepare_on(0);
     OK(driver->get_ptr_attr(laid_out, packed, NULL, &from, &to));
     EXPECT(!supports(type, COPY) && !supports(leaf(LEAF_INT32), YAKSA_OP__SUM));

@@ -101,7 +101,7 @@ static void run_rank(int rank, const char *library, bool on_gpu, const int id_pi
         use_gpu();
     nccl = dlopen(library, RTLD_NOW);
     if (!nccl)
-        errx(on_gpu ? SKIP : EXIT_FAILURE, "%s", dlerror());
+        errx(on_gpu ? SKIP : EXIT_FAILURE, "%s%s", on_gpu ? "skipped: " : "", dlerror());
 
     unique_id_t id;
     if (rank == 0)

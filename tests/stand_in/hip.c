@@ -1,4 +1,5 @@
 /* What only HIP has. By default it is ROCm 7.1, with that release's traps, on a gfx90a. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,12 +9,17 @@
 
 const int queues_per_priority = 4;
 
+static const char *architecture(void)
+{
+    return settings()->architecture ?: "gfx90a";
+}
+
 /* The image is Clang's offload bundle: a list of targets, such as hipv4-amdgcn-amd-amdhsa--gfx90a.
  */
 bool image_fits(const void *image)
 {
     static const char magic[] = "__CLANG_OFFLOAD_BUNDLE__";
-    const char *gpu = settings()->architecture ?: "gfx90a", *at = image;
+    const char *gpu = architecture(), *at = image;
     uint64_t count = 0;
     if (memcmp(at, magic, strlen(magic)) != 0)
         return false;
@@ -27,6 +33,8 @@ bool image_fits(const void *image)
         if (memcmp(at - strlen(gpu), gpu, strlen(gpu)) == 0)
             return true;
     }
+    if (settings()->old && HIP_VERSION_MAJOR < 6)
+        crash("an image with no code for the GPU");
     return false;
 }
 
@@ -64,6 +72,13 @@ int export_handle(tenon_ipc_handle_t *handle, void *memory)
     if (place_of(memory).kind == TENON_MEMORY_PINNED)
         return SUCCESS; /* unlike CUDA, it does not refuse */
     return result_of(host->ipc_export(memory, handle));
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device)
+{
+    *properties = (hipDeviceProp_t){0};
+    snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s:xnack-", architecture());
+    return UNBOUND(device_exists(device) ? SUCCESS : INVALID_DEVICE);
 }
 
 hipError_t hipRuntimeGetVersion(int *version)
@@ -123,7 +138,7 @@ static hipError_t export_range(void *fd, void *memory, size_t size, int type,
     {                                                                                              \
         return settings()->old ? NULL : (__typeof__(name) *)(function);                            \
     }                                                                                              \
-    __typeof__(name) name __attribute__((ifunc("find_" #name)));
+    __typeof__(name)(name) __attribute__((ifunc("find_" #name)));
 
 UNLESS_OLD(hipLaunchHostFunc, launch_host_function)
 UNLESS_OLD(hipMemGetHandleForAddressRange, export_range)

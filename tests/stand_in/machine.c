@@ -14,9 +14,11 @@
 
 #define LANES 32
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+// NOLINTBEGIN(bugprone-macro-parentheses): `lane` is declared
 #define EACH_LANE(lane, mask)                                                                      \
     for (uint32_t left_ = (mask), lane; left_ && (lane = __builtin_ctz(left_), 1);                 \
          left_ &= left_ - 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef uint64_t lanes_t[LANES];
 

@@ -101,6 +101,7 @@ static status_t classify(int result)
     case RT(ErrorNotSupported):
     case RT(ErrorPeerAccessUnsupported):
     case PICK(CUDA_ERROR_NO_BINARY_FOR_GPU, hipErrorNoBinaryForGpu):
+    case PICK(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, hipErrorInvalidImage):
         return TENON_DEVICE_UNSUPPORTED;
     default:
         return TENON_DEVICE_FAILED;

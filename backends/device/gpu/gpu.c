@@ -9,8 +9,26 @@
 #include "kernels/image.h"
 #include "kernels/signal.h"
 
+/* ROCm 5.2 aborts if an image has no code for the device, where later runtimes give an error. */
+static bool may_have_code(void)
+{
+#if defined TENON_GPU_HIP && HIP_VERSION_MAJOR < 6
+    hipDeviceProp_t properties = {0};
+    int device = 0;
+    if (current_device(&device) || CALL(hipGetDeviceProperties, &properties, device))
+        return false;
+    /* The name goes on with the features, as in gfx90a:sramecc+:xnack-. */
+    properties.gcnArchName[strcspn(properties.gcnArchName, ":")] = '\0';
+    return strstr(TENON_GPU_ARCHITECTURES, properties.gcnArchName);
+#else
+    return true;
+#endif
+}
+
 static status_t module_load(const void *image, tenon_module_t **module)
 {
+    if (!may_have_code())
+        return TENON_DEVICE_UNSUPPORTED;
     native_module_t loaded = NULL;
     status_t status = DRIVE(DRV(ModuleLoadData), &loaded, image);
     if (!status)

@@ -49,7 +49,8 @@ _Static_assert(CUDART_VERSION >= 12010, "multicast needs CUDA 12.1");
 #define RUNTIME_LIBRARY "libamdhip64.so.%d", HIP_VERSION_MAJOR
 
 #define VENDOR_RUNTIME_FUNCTIONS(X)                                                                \
-    X(hipDeviceEnablePeerAccess) X(hipRuntimeGetVersion) X(hipStreamAddCallback)
+    X(hipDeviceEnablePeerAccess)                                                                   \
+    X(hipGetDeviceProperties) X(hipRuntimeGetVersion) X(hipStreamAddCallback)
 #define VENDOR_DRIVER_FUNCTIONS(X)
 
 #if HIP_VERSION_MAJOR < 7

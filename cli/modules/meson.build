@@ -25,6 +25,13 @@ foreach family : families
   endif
 endforeach
 
+# The command loads all that it finds here, so what was built for a folder that has gone goes too.
+current = []
+foreach library : module_libraries
+  current += ['!', '-name', library.name() + '.so']
+endforeach
+run_command('find', meson.current_build_dir(), '-maxdepth', '1', '-name', '*.so', current, '-delete', check: true)
+
 tenon_sources += files('modules.c')
 tenon_args += '-DTENON_MODULES_FROM_BIN="@0@"'.format(
   run_command('realpath', '--canonicalize-missing', '--no-symlinks',

@@ -154,6 +154,10 @@ describe("meson compile", function()
 
     shell.check { "git", "clean", "-d", "--force", "--quiet", cwd = source }
     compiled()
+    assert.equal(
+      2,
+      shell.run({ "cli/tenon", "check", "--list", "--family=gadget", cwd = build }).status
+    )
     assert.equal("", changes())
   end)
 

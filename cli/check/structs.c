@@ -97,9 +97,9 @@ const char *check_get_string(check_value_t value, const char *path)
 bool check_has_poison(check_value_t value)
 {
     bool has_poison = false;
-    for (size_t i = 0; i < value.count && !has_poison; i++) {
+    for (size_t i = 0; i < value.count && i < value.room && !has_poison; i++) {
         check_value_t element = element_of(value, i);
-        const tenon_type_t *type = element.type;
+        const tenon_type_t *type = value.type;
         if (type->form == TENON_CHAR && !*element.data)
             break;
         if (type->form != TENON_STRUCT)

@@ -164,7 +164,7 @@ static void rebuild_hash(const image_t *image)
 /* The cargo's section is alone in the last segment. Both move to the end of the file, and grow. */
 static void stow(Elf *elf, void *cargo, size_t size)
 {
-    GElf_Phdr segment = {0}, candidate;
+    GElf_Phdr segment = {.p_align = 1}, candidate;
     int last = 0;
     for (int i = 0; gelf_getphdr(elf, i, &candidate); i++) {
         if (candidate.p_type == PT_LOAD) {

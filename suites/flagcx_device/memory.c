@@ -136,7 +136,7 @@ void symmetric_window(void)
     start_adaptor();
     if (!HAS(symPhysAlloc) || !HAS(symPhysFree) || !HAS(symFlatMap) || !HAS(symFlatUnmap))
         check_skip("the slots for symmetric memory are empty");
-    void *memory[2], *pages[2];
+    void *memory[2], *pages[2] = {NULL};
     int fds[2];
     size_t size = 0;
     for (unsigned peer = 0; peer < 2; peer++) {

@@ -55,14 +55,11 @@ describe("tenon wrap", function()
     local env = { TENON_FAULT = "rmaProgress=ncclRemoteError" }
     local report = command.report { "check", wrapped, "--rule=signal", env = env }
     local failures = command.findings(report, "fail")
-    assert.same(
-      { "v14", "v15", "v16", "v17" },
-      {
-        table
-          .concat(failures)
-          :match(("(v%d+) signal: rmaProgress%(%): returned ncclRemoteError"):rep(4) .. "$"),
-      }
-    )
+    assert.same({ "v14", "v15", "v16", "v17" }, {
+      table
+        .concat(failures)
+        :match(("(v%d+) signal: rmaProgress%(%): returned ncclRemoteError"):rep(4) .. "$"),
+    })
   end)
 
   it("makes a library that has the layer", function()

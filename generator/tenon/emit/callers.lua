@@ -11,10 +11,12 @@ local types = require("tenon.c.types")
 ---@param name? string
 ---@return string
 local function spell_loosely(type, name)
-  local loose = types.is_integer(type) and "int64_t " or types.class(type) == "float" and "double "
-  loose = loose or types.pointee(type) and description.struct_behind(type) and "const void *"
-  return loose and (loose .. (name or "")):gsub(" $", "")
-    or types.spell(types.unqualified(type), name)
+  if types.pointee(type) and description.struct_behind(type) then
+    return "const void *" .. (name or "")
+  elseif callers.sort(type) == "number" then
+    return (types.is_integer(type) and "int64_t" or "double") .. (name and " " .. name or "")
+  end
+  return types.spell(types.unqualified(type), name)
 end
 
 ---@param argument CallerArgument
@@ -69,10 +71,11 @@ Locals.__index = Locals
 ---@return string?
 function Locals:default(argument, param)
   local default = argument.default
-  local fits = default
-    and (types.is_integer(param.type) or types.identity(default.type) == types.identity(param.type))
-  return fits and callers.can_evaluate(self.family, default.text, self.declared) and default.text
-    or nil
+  if not default or not callers.can_evaluate(self.family, default.text, self.declared) then
+    return nil
+  end
+  local is_same = types.identity(default.type) == types.identity(param.type)
+  return (is_same or callers.sort(param.type) == "number") and default.text or nil
 end
 
 ---@param param Parameter
@@ -129,9 +132,8 @@ end
 ---@param element CType
 function Locals:elements(argument, param, element)
   local out, name, spelt = self.out, param.name, types.spell(element)
-  local source, own =
-    types.pointee(argument.type),
-    ("((%s)%s)[tenon_i]"):format(types.spell { kind = "pointer", to = element }, name)
+  local source = types.pointee(argument.type) --[[@as CType]]
+  local own = ("((%s)%s)[tenon_i]"):format(types.spell { kind = "pointer", to = element }, name)
   local default = argument.scalar and given(argument.scalar) or self:default(argument, param)
   if default and (default:find("^&") or default == "NULL" and not types.pointee(element)) then
     default = nil
@@ -159,7 +161,7 @@ function Locals:elements(argument, param, element)
   end
   if default or param.flow == "out" then
     out:close(false)
-    out:open(argument.is_optional and "} else if (%s) {" or "} else {%.0s", given(argument))
+    out:open(argument.is_optional and ("} else if (%s) {"):format(given(argument)) or "} else {")
     fill(param.flow ~= "out" and default or "0")
   end
   out:close()
@@ -171,7 +173,10 @@ end
 ---@return CType?
 local function elements_of(argument, param)
   local element, source = types.pointee(param.type), types.pointee(argument.type)
-  local sort = element and source and callers.sort(element)
+  if not element or not source then
+    return nil
+  end
+  local sort = callers.sort(element)
   if (sort ~= "number" and sort ~= "pointer") or sort ~= callers.sort(source) then
     return nil
   end
@@ -234,8 +239,8 @@ local function write_case(out, family, caller, case, returns)
   )
 
   local has_value = returns and callers.sort(slot.returns) == callers.sort(returns)
-  local cast = has_value and types.pointee(returns) and ("(%s)"):format(spell_loosely(returns))
-    or ""
+  local is_pointer = has_value and types.pointee(slot.returns)
+  local cast = returns and is_pointer and ("(%s)"):format(spell_loosely(returns)) or ""
   local names = lists.map(slot.params, function(param)
     return param.name
   end)

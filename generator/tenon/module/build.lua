@@ -91,8 +91,8 @@ local function libraries(family, work)
 
   local stem, suite = work .. "/" .. family.name, suite_of(family)
   local module = lists.extend({ stem .. "_layers.c", stem .. "_shims.c" }, c_files_in(RUNTIME))
-  local parts = { { family.name .. build.SUFFIX, module } }
-  parts[2] = suite and { family.name .. build.SUITE_SUFFIX, c_files_in(suite) }
+  local parts = { { name = family.name .. build.SUFFIX, sources = module } }
+  parts[2] = suite and { name = family.name .. build.SUITE_SUFFIX, sources = c_files_in(suite) }
   -- The user is waiting, and -O2 takes half as long again.
   -- stylua: ignore
   local flags = {
@@ -103,12 +103,11 @@ local function libraries(family, work)
   }
   local compilations, links = {}, {}
   for i, part in ipairs(parts) do
-    local name, sources = table.unpack(part)
     links[i] = {
-      words = { "-shared", "-pthread", "-o", work .. "/" .. name },
+      words = { "-shared", "-pthread", "-o", work .. "/" .. part.name },
       last = "-ldl $CFLAGS $LDFLAGS",
     }
-    for _, source in ipairs(sources) do
+    for _, source in ipairs(part.sources) do
       local object = ("%s/%d.o"):format(work, #compilations + 1)
       local words = lists.extend({ source, "-o", object }, flags)
       table.insert(compilations, { words = words, last = "$CFLAGS" })
@@ -127,7 +126,7 @@ local function libraries(family, work)
     end
   end
   return lists.map(parts, function(part)
-    return part[1]
+    return part.name
   end),
     lists.extend(inputs, tenon.sources())
 end

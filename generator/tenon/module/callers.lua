@@ -92,7 +92,7 @@ local function argument_for(caller, version, param)
   if earlier and not becomes_array and (same_sort or callers.holds(earlier.type, param.type)) then
     earlier.names[#earlier.names + 1] = not namesake and param.name or nil
     return earlier
-  elseif becomes_array and earlier.array then
+  elseif earlier and becomes_array and earlier.array then
     return earlier.array
   end
   local suffix = not namesake and "" or becomes_array and "_array" or "_v" .. version.number

@@ -66,6 +66,8 @@ function version(attributes) end
 
 ---@class tenon.Enum: tenon.Documented
 ---@field [integer] string "NAME" or "NAME = value"
+---@field missing? "unsupported"|"succeed" what a call does that carries a value which the other side lacks
+---@field removed? string[] values that this version no longer has
 
 ---Declares an enum, or in a later version adds values to it.
 ---@param name string
@@ -99,12 +101,14 @@ function todo(text) end
 ---@param text string
 function verbatim(text) end
 
----A `field` or a `remove`, which a struct can hold.
+---A `field`, an `arm` or a `remove`, which a struct can hold.
 ---@alias tenon.Member function
 
 ---@class tenon.Record: tenon.Documented
 ---@field [integer] tenon.Member
 ---@field tag? string its tag, if its name is a typedef name
+---@field chosen_by? string the tag of its arms: its own field, one of the struct that holds it, or a parameter
+---@field spare? tenon.Expression bytes that a plugin may use past its end, so that a copy needs them too
 ---@field size_member? string|false the field that holds the struct's own size; false if none does
 ---@field version_member? string|false the field that holds the number of its version
 
@@ -118,6 +122,17 @@ function struct(name) end
 ---@return fun(members: tenon.Record)
 function union(name) end
 
+---@class tenon.Arm: tenon.Documented
+---@field [integer] tenon.Member
+---@field when? string[] the values of the tag that choose it; a later version lists those that it adds
+---@field was? string its earlier name
+---@field default? tenon.Expression what it holds for a value that had no such arm in the version before
+
+---One struct in a tagged union. In a later version it adds, replaces or removes the fields listed.
+---@param name string
+---@return fun(members: tenon.Arm): tenon.Member
+function arm(name) end
+
 ---@class tenon.Field: tenon.Documented
 ---@field required? boolean hosts use it unchecked, so it may not be NULL or empty
 ---@field length? string for an array, the field that counts its elements; "1" if a last `x[1]` is all
@@ -125,6 +140,12 @@ function union(name) end
 ---@field was? string its earlier name
 ---@field default? tenon.Expression what stands in for a new field when the other side is older
 ---@field strict? boolean an older plugin cannot ignore it: any other value gives `unsupported`
+---@field values? string the enum that this integer holds a value of
+---@field mask? string the enum, or the constants as "PREFIX*", whose bits this integer holds
+---@field when? string[] makes it an arm, which these values of the tag choose
+---@field fill? tenon.Expression for an array that changes its size, each element that it gains; "last" repeats one
+---@field to_older? tenon.Expression its value for the version before, if its meaning changes
+---@field to_newer? tenon.Expression its value for this version, from the version before
 
 ---A member of a struct, or at the top level a data member of the table.
 ---@param declaration string C, such as "const char *name"
@@ -141,6 +162,10 @@ function field(declaration) end
 ---@field inout? string[] pointer parameters that it reads and writes
 ---@field borrowed? string[] pointers that it reads during the call, and does not keep
 ---@field kept? string[] pointers that it may go on reading after the call
+---@field kept_read_only? string[] outputs that it may go on reading, but writes only during the call
+---@field shape? table<string, string> what a pointer really leads to, such as "float[rows][columns]"
+---@field values? table<string, string> the enum that each of these integers holds a value of
+---@field mask? table<string, string> the enum, or the constants as "PREFIX*", whose bits each holds
 ---@field length? table<string, tenon.Expression> the number of elements of each array parameter
 ---@field refresh? boolean the plugin may change its table during this call
 ---@field failure? tenon.Expression its result for a refusal, if it does not return the family's
@@ -152,6 +177,10 @@ function field(declaration) end
 ---@field strict? string[] parameters that cannot be ignored: any other value gives `unsupported`
 ---@field max? table<string, tenon.Expression> the most that an older plugin is asked for
 ---@field clear? string[] pointers whose target is zeroed before the plugin is called
+---@field never_null? string[] pointers that get zeros, or an idle callback, for an older host's NULL
+---@field least_rows? table<string, tenon.Expression> the rows that this version's plugin expects of a shape
+---@field fill? table<string, tenon.Expression> what the added rows hold
+---@field wait? tenon.Expression the call that polls a new request for an older host, such as "test(request, &done)"
 ---@field returns? tenon.Expression the result of a success that the plugin does not give
 ---@field missing? tenon.Missing for a new slot, what it does with an older plugin
 ---@field up? string|tenon.Adapter C that serves this version's host from an older plugin
@@ -182,3 +211,31 @@ function remove(name) end
 ---@param parameter string
 ---@return fun(attributes: tenon.Conversion)
 function convert(parameter) end
+
+---@class tenon.Strings: tenon.Documented
+---@field [integer] string "Text" or "Text = number"; they are numbered as an enum's values are
+---@field other_number? tenon.Expression the number for any other string
+---@field other_string? string the string for any other number
+
+---Converts each field and parameter of this name that changes between a number and a string.
+---@param name string
+---@return fun(strings: tenon.Strings)
+function strings(name) end
+
+---@class tenon.Renumbering: tenon.Documented
+---@field [integer] string "OLD = NEW"
+
+---Converts each field and parameter of this name, whose values have other numbers from this version.
+---@param name string
+---@return fun(pairs: tenon.Renumbering)
+function renumber(name) end
+
+---@class tenon.Context: tenon.Documented
+---@field opened_by string the slot that gains it as an output
+---@field closed_by string the slot that ends one
+---@field holds? table<string, tenon.Expression> a parameter that moves to the opener, and its value where there is none
+
+---A parameter that this version adds: one slot makes it, and others take it.
+---@param parameter string
+---@return fun(attributes: tenon.Context)
+function context(parameter) end

@@ -41,6 +41,8 @@ end
 ---@param argv string[]
 ---@return integer status
 return function(argv)
+  -- Nearly all that a run allocates is in use until it ends, so frequent collections find little.
+  collectgarbage("incremental", 400)
   local parsed, arguments = build_parser():pparse(argv)
   if not parsed then
     io.stderr:write(("tenon-gen: %s\nTry 'tenon-gen --help'.\n"):format(arguments))

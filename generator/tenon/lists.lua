@@ -31,8 +31,10 @@ function lists.copy(original, changes)
   for key, value in pairs(original) do
     copy[key] = value
   end
-  for key, value in pairs(changes or {}) do
-    copy[key] = value
+  if changes then
+    for key, value in pairs(changes) do
+      copy[key] = value
+    end
   end
   return copy
 end

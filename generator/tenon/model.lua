@@ -52,7 +52,7 @@
 ---@field steps Step[] up and down for each pair of neighbours, oldest first
 ---@field converters Converter[] each after those that it calls
 ---@field helpers Helper[]
----@field contract any whatever contract.lua made of the file of that name
+---@field contract any whatever contract.lua made of the file of that name; nil in an import
 
 ---@class Version
 ---@field number integer

@@ -165,12 +165,15 @@ end
 ---@return fun()
 local function watchdog()
   local instructions, kib, started = 0, collectgarbage("count"), os.clock()
+  local function is_full()
+    return collectgarbage("count") - kib > MOST_KIB
+  end
   return function()
     instructions = instructions + INSTRUCTIONS_PER_CHECK
     local late = instructions % 1024 == 0 and os.clock() - started > MOST_SECONDS
     if instructions > MOST_INSTRUCTIONS or late then
       error("the spec does not finish: is this an endless loop?", 0)
-    elseif collectgarbage("count") - kib > MOST_KIB then
+    elseif is_full() and collectgarbage() and is_full() then
       error(("the spec takes over %d MiB of memory"):format(MOST_KIB // 1024), 0)
     end
   end

@@ -156,7 +156,7 @@ end
 ---@param ahead? integer
 ---@return Token
 function Tokens:peek(ahead)
-  return self.list[math.min(self.position + (ahead or 0), #self.list)]
+  return self.list[self.position + (ahead or 0)] or self.list[#self.list]
 end
 
 ---@return Token

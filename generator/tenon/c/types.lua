@@ -196,11 +196,10 @@ local function placement(type, without_packed)
   return words[1] and (" __attribute__((%s))"):format(table.concat(words, ", ")) or ""
 end
 
----Equal for two types exactly when C lets one stand for the other.
 ---@param type CType
----@param loose? boolean ignore const and volatile, except in functions
+---@param loose? boolean
 ---@return string
-function types.identity(type, loose)
+local function identify(type, loose)
   type = types.strip(type)
   local prefix, entity = loose and "" or qualifiers(type), type.entity
   prefix = type.atomic and prefix .. "_Atomic " or prefix
@@ -220,6 +219,19 @@ function types.identity(type, loose)
     return ("%s%s@%d"):format(prefix, entity.layout.lineage.name, entity.layout.version)
   end
   return prefix .. (entity.base or entity.name)
+end
+
+---Equal for two types exactly when C lets one stand for the other.
+---@param type CType
+---@param loose? boolean ignore const and volatile, except in functions
+---@return string
+function types.identity(type, loose)
+  local known = not loose and type.scope and type.scope.identities
+  if not known then
+    return identify(type, loose)
+  end
+  known[type] = known[type] or identify(type)
+  return known[type]
 end
 
 ---@param fields { name?: string, type: CType, bits?: integer, when?: Constant[] }[]

@@ -167,13 +167,16 @@ function resolve(folder, diagnostics, imported)
       return diagnostics:error(version.at, message, MOST_MEMBERS_IN_ALL)
     end
   end
+  family.scope.identities = {}
   declarations.check_typedefs(family.scope)
   declarations.check_macros(family.scope)
   family.result = read_result(family, declaration)
   family.lookup = lookup.resolve(family, declaration)
   lookup.name_symbols(family, settings)
-  family.contract =
-    contract.resolve(family, spec.contract and spec.contract.declarations or {}, diagnostics)
+  if not imported then
+    family.contract =
+      contract.resolve(family, spec.contract and spec.contract.declarations or {}, diagnostics)
+  end
   return family
 end
 

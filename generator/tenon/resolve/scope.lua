@@ -53,6 +53,7 @@ local types = require("tenon.c.types")
 ---@field lineages Lineage[] the table among them
 ---@field tags string[] structs that are only ever pointed to
 ---@field includes table<string, boolean>
+---@field identities? table<CType, string> remembered, once no struct can change any more
 ---@field has_atomics? boolean
 ---@field private hoisted table<CType, CType>
 local Scope = {}

@@ -361,7 +361,7 @@ end
 ---@param slot Member
 ---@param type CType its function type, bound
 function slots.bind(diagnostics, slot, type)
-  slot.type = { kind = "pointer", to = type, version = type.version }
+  slot.type = { kind = "pointer", to = type, scope = type.scope, version = type.version }
   slot.returns, slot.variadic = type.returns, type.variadic
   local earlier = slot.previous
   if earlier and types.class(earlier.returns) ~= types.class(slot.returns) then

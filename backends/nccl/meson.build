@@ -12,6 +12,8 @@ nccl_libraries = {
   'rma': {'tcp': ['nccl_rma', 'nccl_gin']},
 }
 
+# Each is also installed under the name that RCCL opens.
+#
 # By transport. The traced ones are for tests.
 net_plugins = {}
 rma_plugins = {}
@@ -39,6 +41,10 @@ foreach kind, libraries : nccl_libraries
       gnu_symbol_visibility: 'hidden',
       build_by_default: false,
     )}
+    install_symlink('librccl-@0@-tenon-@1@.so'.format(kind, name),
+      pointing_to: 'libnccl-@0@-tenon-@1@.so.0'.format(kind, name),
+      install_dir: get_option('libdir'),
+    )
     if 'nccl_net' in libraries[name]
       net_plugins += plugin
       traced_net_plugins += traced_plugin

@@ -112,10 +112,12 @@ static exit_status_t inspect_plugin(const options_t *options)
                 status = EXIT_FAULT;
             json_array_append_new(tables, table);
         }
-        json_array_append_new(
-            families, json_pack("{ss ss? sb so so}", "family", family->name, "host", family->host,
-                                "shows_version", family->shows_version, "tables", tables,
-                                "releases", host_ranges(&plugin.tables[first], next - first)));
+        json_array_append_new(families,
+                              json_pack("{ss ss? sb so so so}", "family", family->name, "host",
+                                        family->host, "shows_version", family->shows_version,
+                                        "tables", tables, "releases",
+                                        host_ranges(&plugin.tables[first], next - first), "files",
+                                        host_files(&plugin, plugin.tables[first].module)));
     }
 
     json_t *report = plugin_report(&plugin);

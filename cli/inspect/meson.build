@@ -1,1 +1,1 @@
-tenon_sources += files('command.c', 'devices.c', 'hosts.c', 'print.c')
+tenon_sources += files('command.c', 'devices.c', 'files.c', 'hosts.c', 'print.c')

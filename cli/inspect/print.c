@@ -102,6 +102,15 @@ static void print_range(const json_t *family, const json_t *range)
     printf("%s\n", colour(COLOUR_NONE));
 }
 
+static void print_file(const json_t *file)
+{
+    const char *setting = string_at(file, "setting");
+    bool is_found = json_is_true(json_object_get(file, "found"));
+    printf("  %s %s %s%s%s\n", string_at(file, "host"),
+           is_found ? "opens it as" : "would open it from a link named", string_at(file, "name"),
+           setting[0] ? ", with " : "", setting);
+}
+
 void print_inspection(const json_t *report)
 {
     const json_t *families = json_object_get(report, "families");
@@ -116,5 +125,8 @@ void print_inspection(const json_t *report)
         print_devices(json_array_get(tables, json_array_size(tables) - 1));
         for (size_t j = 0; j < json_array_size(ranges); j++)
             print_range(family, json_array_get(ranges, j));
+        const json_t *files = json_object_get(family, "files");
+        for (size_t j = 0; j < json_array_size(files); j++)
+            print_file(json_array_get(files, j));
     }
 }

@@ -3097,5 +3097,5 @@ TENON_OFFER_LAYER(flagcx_device);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(flagcx_device, NULL);
+TENON_DEFINE_MODULE(flagcx_device, TENON_STRINGS(NULL), TENON_STRINGS(NULL), NULL);
 #endif

@@ -1390,5 +1390,5 @@ TENON_OFFER_LAYER(flagcx_net);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(flagcx_net, NULL);
+TENON_DEFINE_MODULE(flagcx_net, TENON_STRINGS(NULL), TENON_STRINGS(NULL), NULL);
 #endif

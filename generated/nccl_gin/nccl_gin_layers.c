@@ -2074,5 +2074,7 @@ TENON_OFFER_LAYER(nccl_gin);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(nccl_gin, NULL);
+TENON_DEFINE_MODULE(nccl_gin, TENON_STRINGS(NULL),
+                              TENON_STRINGS("libnccl-gin", "NCCL", "librccl-gin", "RCCL", NULL),
+                              "NCCL_GIN_PLUGIN");
 #endif

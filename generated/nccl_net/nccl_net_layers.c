@@ -2956,5 +2956,7 @@ TENON_OFFER_LAYER(nccl_net);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(nccl_net, NULL);
+TENON_DEFINE_MODULE(nccl_net, TENON_STRINGS(NULL),
+                              TENON_STRINGS("libnccl-net", "NCCL", "librccl-net", "RCCL", NULL),
+                              "NCCL_NET_PLUGIN");
 #endif

@@ -1744,5 +1744,8 @@ TENON_OFFER_LAYER(nccl_profiler);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(nccl_profiler, NULL);
+TENON_DEFINE_MODULE(nccl_profiler,
+    TENON_STRINGS(NULL),
+    TENON_STRINGS("libnccl-profiler", "NCCL or a later RCCL", "librccl-profiler", "an earlier RCCL", NULL),
+    "NCCL_PROFILER_PLUGIN");
 #endif

@@ -2172,5 +2172,7 @@ TENON_OFFER_LAYER(nccl_rma);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(nccl_rma, NULL);
+TENON_DEFINE_MODULE(nccl_rma, TENON_STRINGS(NULL),
+                              TENON_STRINGS("libnccl-rma", "NCCL", "librccl-rma", "RCCL", NULL),
+                              "NCCL_RMA_PLUGIN");
 #endif

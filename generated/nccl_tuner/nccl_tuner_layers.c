@@ -892,5 +892,8 @@ TENON_OFFER_LAYER(nccl_tuner);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(nccl_tuner, NULL);
+TENON_DEFINE_MODULE(nccl_tuner,
+    TENON_STRINGS(NULL),
+    TENON_STRINGS("libnccl-tuner", "NCCL or a later RCCL", "librccl-tuner", "an earlier RCCL", NULL),
+    "NCCL_TUNER_PLUGIN");
 #endif

@@ -2177,5 +2177,5 @@ TENON_OFFER_LAYER(realm_gex);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(realm_gex, NULL);
+TENON_DEFINE_MODULE(realm_gex, TENON_STRINGS(NULL), TENON_STRINGS(NULL), NULL);
 #endif

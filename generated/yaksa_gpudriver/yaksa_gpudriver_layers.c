@@ -1647,5 +1647,7 @@ TENON_OFFER_LAYER(yaksa_gpudriver);
 
 #ifdef TENON_MODULE
 #include "runtime/module/module.h"
-TENON_DEFINE_MODULE(yaksa_gpudriver, "yaksuri_hip_init_hook", "yaksuri_ze_init_hook", NULL);
+TENON_DEFINE_MODULE(yaksa_gpudriver,
+    TENON_STRINGS("yaksuri_hip_init_hook", "yaksuri_ze_init_hook", NULL), TENON_STRINGS(NULL),
+    NULL);
 #endif

@@ -24,6 +24,8 @@
 ---@class tenon.Family
 ---@field doc? string
 ---@field host? string the program that loads such plugins
+---@field files? table<string, string> the stem of each file name that hosts open, and who opens it
+---@field variable? string set to X, it makes hosts open STEM-X.so in place of STEM.so
 ---@field table string the table's C type, such as "store_v{N}_t"
 ---@field tag? string its struct tag, if `table` is a typedef name
 ---@field symbol? string the variable that hosts look up, such as "storePlugin_v{N}"

@@ -38,6 +38,8 @@ return {
     attributes = {
       doc = text,
       host = text,
+      files = shapes.table { any_key = text, example = '{ ["libstore"] = "its host" }' },
+      variable = name,
       table = text,
       tag = text,
       symbol = text,

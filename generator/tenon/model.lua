@@ -38,6 +38,8 @@
 ---@field at Position
 ---@field doc? string
 ---@field host? string the program that loads such plugins
+---@field files table<string, string> the stem of each file name that hosts open, and who opens it
+---@field variable? string set to X, it makes hosts open STEM-X.so in place of STEM.so
 ---@field folder string
 ---@field inputs string[] every file and folder that it was read from
 ---@field imports Family[]

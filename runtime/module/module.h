@@ -19,17 +19,19 @@ typedef struct {
     const char *release; /* the rest may have another layout in any other */
     const tenon_family_t *family;
     const tenon_description_t *description;
-    const char *const *also; /* other names that a library may give its one symbol, up to a NULL */
+    const char *const *also;  /* other names that a library may give its one symbol, up to a NULL */
+    const char *const *files; /* a file name's stem, then who opens it, and so on up to a NULL */
+    const char *variable;     /* set to X, it makes hosts open STEM-X.so; may be NULL */
     /* Those of the module's own copy of the layer's runtime. */
     void (*declare_family)(const tenon_description_t *description);
     void (*report_to)(tenon_report_sink_t *sink);
 } tenon_module_t;
 
-#define TENON_DEFINE_MODULE(family, ...)                                                           \
+#define TENON_STRINGS(...) ((const char *const[]){__VA_ARGS__})
+#define TENON_DEFINE_MODULE(family, also, files, variable)                                         \
     TENON_VISIBLE const tenon_module_t tenon_module = {                                            \
-        TENON_MODULE,         TENON_FAMILY(family),                                                \
-        &tenon_description,   (const char *const[]){__VA_ARGS__},                                  \
-        tenon_declare_family, tenon_report_to}
+        TENON_MODULE, TENON_FAMILY(family), &tenon_description, also, files,                       \
+        variable,     tenon_declare_family, tenon_report_to}
 
 /* What a library calls the table or entry point of a version; NULL if it has none. */
 static inline const char *tenon_symbol_in(const tenon_module_t *module, void *library, int version)

@@ -1,6 +1,8 @@
 family "nccl_gin" {
   doc = "NCCL's GPU-initiated networking: one-sided writes into memory that ranks register together.",
   host = "NCCL",
+  files = { ["libnccl-gin"] = "NCCL", ["librccl-gin"] = "RCCL" },
+  variable = "NCCL_GIN_PLUGIN",
   imports = { "nccl_net" },
   table = "ncclGin_v{N}_t",
   symbol = "ncclGinPlugin_v{N}",

@@ -1,6 +1,8 @@
 family "nccl_net" {
   doc = "The network transport of NCCL and RCCL: one-way connections that carry messages in order.",
   host = "NCCL",
+  files = { ["libnccl-net"] = "NCCL", ["librccl-net"] = "RCCL" },
+  variable = "NCCL_NET_PLUGIN",
   table = "ncclNet_v{N}_t",
   symbol = "ncclNetPlugin_v{N}",
   required = true,

@@ -1,6 +1,8 @@
 family "nccl_tuner" {
   doc = "The tuner of NCCL and RCCL: it chooses the algorithm, protocol and channels of each collective.",
   host = "NCCL",
+  files = { ["libnccl-tuner"] = "NCCL or a later RCCL", ["librccl-tuner"] = "an earlier RCCL" },
+  variable = "NCCL_TUNER_PLUGIN",
   imports = { "nccl_net" },
   table = "ncclTuner_v{N}_t",
   symbol = "ncclTunerPlugin_v{N}",

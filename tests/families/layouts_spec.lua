@@ -53,6 +53,8 @@ for _, family in ipairs {
   "nccl_net",
   "nccl_gin",
   "nccl_rma",
+  "nccl_collnet",
+  "nccl_env",
   "flagcx_device",
   "flagcx_net",
   "realm_gex",
@@ -65,7 +67,7 @@ for _, family in ipairs {
         shell.remove(folder)
       end)
       for abi, rows in ipairs(read_rows(family)) do
-        assert.is_true(#rows > 40)
+        assert.is_true(#rows >= 10)
         local lines = { ("#define TENON_%s_ABI %d\n#include <%s.h>"):format(family, abi, family) }
         for _, row in ipairs(rows) do
           for _, check in ipairs(assertions(row)) do

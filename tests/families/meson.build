@@ -48,13 +48,32 @@ foreach name, flags : {
   )
 endforeach
 
+collnet_mocks = []
+foreach version : range(3, 13)
+  collnet_mocks += static_library('collnet-mock-v@0@'.format(version), 'nccl_collnet/version.c',
+    c_args: '-DV=@0@'.format(version),
+    dependencies: [cmocka_dep, header_dep['nccl_collnet']],
+    include_directories: root_inc,
+  )
+endforeach
+foreach name, source : {'collnet': 'nccl_collnet/collnet_test.c', 'env': 'env_test.c'}
+  test('families-' + name, executable(name + '_test', source,
+    dependencies: [cmocka_dep, traced_shims_dep['nccl_' + name]],
+    include_directories: root_inc,
+    link_with: name == 'collnet' ? collnet_mocks : [],
+  ))
+endforeach
+
+subdir('nccl_suites')
+
 stubs = []
+stub_flags = []
+family_list = ''
 all_shims = []
-# In the order of stubs_test.c.
-foreach family : [
-  'nccl_net', 'nccl_gin', 'nccl_rma', 'flagcx_device', 'realm_gex', 'yaksa_gpudriver', 'flagcx_net',
-]
+foreach family : families
   stubs += stub_plugins[family]
+  stub_flags += '--include=@0@.h'.format(family)
+  family_list += 'TENON_FAMILY(@0@),'.format(family)
   all_shims += host_shims_dep[family]
 endforeach
 foreach name, source : {
@@ -66,6 +85,7 @@ foreach name, source : {
 }
   test('families-' + name,
     executable(name + '_test', source,
+      c_args: name == 'stubs' ? stub_flags + ['-DFAMILIES=' + family_list] : [],
       dependencies: [cmocka_dep, all_shims],
       include_directories: root_inc,
       link_with: name == 'one_sided' ? one_sided_mocks : [],

@@ -18,10 +18,25 @@
 #else
 #define SINCE_5(...)
 #endif
+#if V >= 6
+#define SINCE_6(...) __VA_ARGS__
+#else
+#define SINCE_6(...)
+#endif
 #if V >= 7
 #define SINCE_7(...) __VA_ARGS__
 #else
 #define SINCE_7(...)
+#endif
+#if V >= 8
+#define SINCE_8(...) __VA_ARGS__
+#else
+#define SINCE_8(...)
+#endif
+#if V >= 9
+#define SINCE_9(...) __VA_ARGS__
+#else
+#define SINCE_9(...)
 #endif
 #if V >= 10
 #define SINCE_10(...) __VA_ARGS__

@@ -103,11 +103,16 @@ rig_env = nvidia_env + {
   'TRACED_TCP_NET': traced_net_plugins['tcp'].full_path(),
 }
 
-foreach name : ['rig', 'data', 'communicators']
+first_versions = shared_module('first-versions', 'first_versions.c',
+  dependencies: [shims_dep['nccl_tuner'], shims_dep['nccl_profiler'], shims_dep['nccl_env']],
+  gnu_symbol_visibility: 'hidden',
+)
+
+foreach name : ['rig', 'data', 'communicators', 'families']
   test('nvidia-' + name, nvidia_found ? test_lua : find_program('sh'),
     args: nvidia_found ? [busted_args, files(name + '_spec.lua')] : skip_without_nccl,
     env: rig_env,
-    depends: [nccl_rig, tenon, traced_net_plugins['tcp'], nvidia_plugins['6']],
+    depends: [nccl_rig, tenon, traced_net_plugins['tcp'], nvidia_plugins['6'], first_versions],
     suite: 'nosan',
     timeout: 600,
   )

@@ -55,6 +55,12 @@ describe("an installation", function()
     assert.same(project.net_versions(), project.verified(output))
   end)
 
+  it("has the plugin under the name that RCCL opens", function()
+    local output = run { "tenon", "inspect", "librccl-net-tenon-tcp.so" }
+    local line = "RCCL opens it as librccl-net-tenon-tcp.so, with NCCL_NET_PLUGIN=tenon-tcp\n"
+    assert.matches(line, output, 1, true)
+  end)
+
   it("wraps a plugin, which then leaves a trace", function()
     run { "tenon", "wrap", prefix .. "/lib/libnccl-net-tenon-tcp.so", "-o", "wrapped.so" }
     run { "env", "TENON_TRACE=trace", "tenon-demo", "./wrapped.so", "6" }

@@ -385,7 +385,5 @@ static ncclResult_t init_v4(ncclDebugLogger_t log)
 ncclNet_v4_t ncclNetPlugin_v4 = {.name = "not started", .init = init_v4};
 ncclNet_v12_t ncclNetPlugin_v12 = {.name = "not started", .init = init};
 
-/* Tables of other kinds, which NCCL looks for in the same library. */
-TENON_VISIBLE const char *const ncclTunerPlugin_v4[] = {NAME " tuner"};
-TENON_VISIBLE const char *const ncclCollNetPlugin_v10[] = {NAME " collnet"};
-TENON_VISIBLE const char *const ncclProfiler_v4[] = {NAME " profiler"};
+/* A table of a family that has no spec. */
+TENON_VISIBLE const char *const vendorTelemetry_v1[] = {NAME " telemetry"};

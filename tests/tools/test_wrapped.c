@@ -48,9 +48,7 @@ static void other_symbols_resolve(void **state)
 {
     (void)state;
     void *wrapper = open_library(wrappers[0], RTLD_LOCAL);
-    assert_string_equal(*(char **)dlsym(wrapper, "ncclTunerPlugin_v4"), "first tuner");
-    assert_string_equal(*(char **)dlsym(wrapper, "ncclCollNetPlugin_v10"), "first collnet");
-    assert_string_equal(*(char **)dlsym(wrapper, "ncclProfiler_v4"), "first profiler");
+    assert_string_equal(*(char **)dlsym(wrapper, "vendorTelemetry_v1"), "first telemetry");
     assert_null(dlsym(wrapper, "ncclGinPlugin_v13"));
     dlclose(wrapper);
 }

@@ -254,8 +254,17 @@ local function write_layer(out, family)
   out:line("TENON_OFFER_LAYER(%s);", family.name)
   out:blank()
   out:line('#ifdef TENON_MODULE\n#include "runtime/module/module.h"')
-  local also = lists.extend(lists.map(family.lookup.also, text.c_string), { "NULL" })
-  out:list(("TENON_DEFINE_MODULE(%s, "):format(family.name), also, ");")
+  local files = {}
+  for _, stem in ipairs(lists.keys(family.files)) do
+    lists.extend(files, { stem, family.files[stem] })
+  end
+  local function strings(list)
+    local items = lists.extend(lists.map(list, text.c_string), { "NULL" })
+    return ("TENON_STRINGS(%s)"):format(table.concat(items, ", "))
+  end
+  local variable = family.variable and text.c_string(family.variable) or "NULL"
+  local names = { strings(family.lookup.also), strings(files), variable }
+  out:list(("TENON_DEFINE_MODULE(%s, "):format(family.name), names, ");")
   out:line("#endif")
 end
 

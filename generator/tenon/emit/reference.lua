@@ -104,6 +104,20 @@ local function write_overview(out, family)
       }
     end)
   )
+  local files = lists.map(lists.keys(family.files), function(stem)
+    return {
+      prose(family.files[stem]),
+      code(stem .. ".so"),
+      family.variable and code(stem .. "-X.so"),
+    }
+  end)
+  if #files > 0 then
+    grid(
+      out,
+      { "Host", "Opens", family.variable and "With " .. code(family.variable .. "=X") },
+      files
+    )
+  end
 end
 
 ---@param out Writer

@@ -139,6 +139,8 @@ function resolve(folder, diagnostics, imported)
     at = declaration.at,
     doc = attributes.doc,
     host = attributes.host,
+    files = attributes.files or {},
+    variable = attributes.variable,
     folder = spec.folder,
     inputs = spec.inputs,
     imports = {},

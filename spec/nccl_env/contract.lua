@@ -1,0 +1,1 @@
+show { "suffix", "name", "getEnv.return" }

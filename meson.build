@@ -34,7 +34,7 @@ if meson.is_subproject()
 endif
 
 # Families and suites are found, and not listed. This prints what a pattern matches in a folder.
-list_folder = ['sh', '-c', 'cd "$0" && for path in $1; do [ ! -e "$path" ] || echo "$0/$path"; done']
+list_folder = ['sh', '-c', 'cd "$0" && for path in $1; do [ ! -e "$path" ] || echo "$0/${path%/}"; done']
 watched_folders = [meson.current_source_dir() / 'spec', meson.current_source_dir() / 'suites']
 
 subdir('generated')

@@ -290,6 +290,39 @@ static void the_kernels_limits_do_not_end_a_connection(void **state)
     pair_close(pair);
 }
 
+/*
+ * With no route nothing is ever in flight. The kernel then counts its attempts, those of keepalive
+ * included, and ignores the time-out. With four it tries last after 3 s, and gives up after 6.
+ */
+static void lose_the_route(int idle_ms, int sending_ms)
+{
+    rig_restart_with("TENON_PEER_TIMEOUT", "7");
+    machine_run("echo 4 >/proc/sys/net/ipv4/tcp_retries2");
+    pair_t pair = pair_open(NULL);
+    machine_run("ip address flush dev lo");
+    usleep((useconds_t)idle_ms * 1000);
+    job_t send, receive;
+    post(pair.near, &send, TRANSPORT_SEND, (transport_buffer_t){0});
+    post(pair.far, &receive, TRANSPORT_RECEIVE, (transport_buffer_t){0});
+    wait_for(sending_ms, pair);
+    machine_run("ip address add 127.0.0.1/8 dev lo");
+    assert_int_equal(pair_finish(pair, &receive), TRANSPORT_OK);
+    assert_int_equal(pair_finish(pair, &send), TRANSPORT_OK);
+    pair_close(pair);
+}
+
+static void a_route_may_return_after_the_kernels_last_attempt(void **state)
+{
+    (void)state;
+    lose_the_route(0, 3400);
+}
+
+static void a_send_may_begin_late_in_an_outage(void **state)
+{
+    (void)state;
+    lose_the_route(4400, 500);
+}
+
 /* Clouds */
 
 static int sockets_on_an_adapter_of(const char *vendor)
@@ -338,6 +371,8 @@ int main(int argc, char **argv)
         LINKED(a_device_with_no_route_to_the_peer_uses_another),
         ALONE(a_live_peer_that_does_not_receive_is_waited_for),
         ALONE(the_kernels_limits_do_not_end_a_connection),
+        ALONE(a_route_may_return_after_the_kernels_last_attempt),
+        ALONE(a_send_may_begin_late_in_an_outage),
         ALONE(clouds_get_as_many_sockets_as_from_nccl),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

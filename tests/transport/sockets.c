@@ -110,7 +110,8 @@ static void by_default_a_peer_may_be_away_for_15_minutes(void **state)
     assert_false(is_lost_after(60 * 60, (struct tcp_info){0}));
 
     socket_settings_t patient = settings_with("TENON_PEER_TIMEOUT", "0");
-    assert_false(liveness_is_due(&(int64_t){0}, &patient));
+    assert_true(is_lost_after(60 * 60, idle));
+    assert_false(liveness_is_lost(-1, &patient));
 }
 
 int main(void)

@@ -3,8 +3,11 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "backends/transport/tcp/wire.h"
 #include "tests/transport/rig.h"
@@ -19,6 +22,23 @@ int sched_getaffinity(pid_t pid, size_t cpusetsize, cpu_set_t *cpuset)
     for (int core = 0; core < core_count; core++)
         CPU_SET_S(core, cpusetsize, cpuset);
     return 0;
+}
+
+static atomic_bool helpers_dawdle;
+static atomic_int dawdling_helpers;
+
+/* Likewise, so that a helper can lose its processor just after it has sent. */
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    bool is_helper = gettid() != getpid();
+    if (helpers_dawdle && !is_helper)
+        usleep(20000); /* which leaves the stripes to the helper */
+    ssize_t sent = syscall(SYS_sendmsg, fd, message, flags);
+    if (helpers_dawdle && is_helper && sent == (ssize_t)message->msg_iov->iov_len) {
+        dawdling_helpers++;
+        usleep(200000);
+    }
+    return sent;
 }
 
 static int count_threads(void)
@@ -153,6 +173,30 @@ static void threads_help_where_cores_are_spare(void **state)
         block_free(to);
     }
     core_count = 2;
+}
+
+static void a_send_succeeds_if_its_receiver_closes_before_a_helper_reports(void **state)
+{
+    (void)state;
+    core_count = 16;
+    ask_for("1", "1");
+    core_count = 2;
+    block_t from = block_new(300000, 1), to = block_new(from.size, 2);
+    helpers_dawdle = true;
+    UNTIL (dawdling_helpers > 0) {
+        pair_t pair = pair_open(NULL);
+        job_t send, receive;
+        post(pair.near, &send, TRANSPORT_SEND, block_part(from, 0, from.size, 0));
+        post(pair.far, &receive, TRANSPORT_RECEIVE, block_part(to, 0, to.size, 0));
+        assert_int_equal(pair_finish(pair, &receive), TRANSPORT_OK);
+        transport_close(pair.far);
+        pair.far = NULL;
+        assert_int_equal(pair_finish(pair, &send), TRANSPORT_OK);
+        pair_close(pair);
+    }
+    helpers_dawdle = false;
+    block_free(from);
+    block_free(to);
 }
 
 static void a_peer_that_leaves_in_mid_message_is_lost(void **state)
@@ -299,18 +343,54 @@ static void more_receives_than_offers_can_be_open(void **state)
     block_free(to);
 }
 
-int main(void)
+/* The offer of one receive too many reaches a closed socket, whose kernel drops what it holds. */
+static void paced_sends_outlive_their_sender(void **state)
 {
+    (void)state;
+    block_t from = block_new(UNPACED_BYTES, 1), to = block_new(from.size, 2);
+    for (int several = 0; several < 2; several++) {
+        setenv("NCCL_SOCKET_RCVBUF", "65536", 1);
+        ask_for(several ? "3" : "0", "1");
+        unsetenv("NCCL_SOCKET_RCVBUF");
+        pair_t pair = pair_open(NULL);
+        stream(pair, 1, UNPACED_BYTES);
+        job_t send, receive, spare;
+        memset(to.bytes, 0, to.size);
+        post(pair.near, &send, TRANSPORT_SEND, block_part(from, 0, from.size, 1));
+        post(pair.far, &receive, TRANSPORT_RECEIVE, block_part(to, 0, to.size, 1));
+        UNTIL (send.op.status == TRANSPORT_OK) {
+            transport_progress(pair.far);
+            for (int turn = 0; turn < 10; turn++)
+                transport_progress(pair.near);
+        }
+        transport_close(pair.near);
+        pair.near = NULL;
+        post(pair.far, &spare, TRANSPORT_RECEIVE, (transport_buffer_t){0});
+        assert_int_equal(pair_finish(pair, &receive), TRANSPORT_OK);
+        assert_true(has_pattern(to.bytes, to.size, 1));
+        assert_int_equal(pair_finish(pair, &spare), TRANSPORT_PEER_LOST);
+        pair_close(pair);
+    }
+    block_free(from);
+    block_free(to);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         RIG_TEST(takes_the_settings_that_nccl_takes),
         RIG_TEST(every_path_carries_its_share),
         RIG_TEST(the_listener_follows_the_caller),
         RIG_TEST(threads_help_where_cores_are_spare),
+        RIG_TEST(a_send_succeeds_if_its_receiver_closes_before_a_helper_reports),
         RIG_TEST(a_peer_that_leaves_in_mid_message_is_lost),
         RIG_TEST(sends_finish_into_the_whole_buffer),
         RIG_TEST(early_messages_outlive_their_sender),
         RIG_TEST(a_tag_that_runs_ahead_is_held_back),
         RIG_TEST(more_receives_than_offers_can_be_open),
+        RIG_TEST(paced_sends_outlive_their_sender),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

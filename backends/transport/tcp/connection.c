@@ -12,6 +12,7 @@
 enum {
     MAX_SKIPPED_READS = 16,
     SMALL_WRITE = 65536,
+    DOUBT_INTERVAL_MS = 1000, /* a peer answers no more than two probes a second */
 };
 
 uint64_t transport_label(const transport_connection_t *connection)
@@ -32,8 +33,11 @@ static void end(transport_connection_t *connection, transport_status_t status)
     connection->status = status;
     if (connection->group)
         group_mute(connection);
-    if (connection->paths)
+    if (connection->paths) {
         paths_stop(connection->paths);
+        /* The peer may have had a helper's last stripe, and left, before the helper said so. */
+        output_finish_striped(connection, &(int){0});
+    }
 
     matching_recall(connection);
     op_queue_t *queues[] = {&connection->unacked,      &connection->unanswered,
@@ -77,12 +81,36 @@ bool connection_reject(transport_connection_t *connection, const char *what)
 void connection_check_liveness(transport_connection_t *connection)
 {
     const socket_settings_t *settings = &connection->call.interface->settings;
-    for (unsigned i = 0; i < paths_count(connection->paths); i++)
-        if (connection->status == TRANSPORT_OK &&
-            liveness_is_lost(call_of(connection, i)->link.fd, settings))
+    for (unsigned i = 0; i < paths_count(connection->paths) && connection->status == TRANSPORT_OK;
+         i++) {
+        int fd = call_of(connection, i)->link.fd;
+        if (liveness_is_lost(fd, settings))
             connection_fail(connection, TRANSPORT_PEER_LOST,
                             "the peer has been out of reach for over %d s (TENON_PEER_TIMEOUT)",
                             settings->outage_seconds);
+        else if (!liveness_is_in_doubt(fd))
+            liveness_try_again(fd, settings);
+    }
+}
+
+bool connection_is_in_doubt(transport_connection_t *connection)
+{
+    int64_t now = coarse_milliseconds();
+    bool is_due = now >= connection->next_doubt_check;
+    if (!is_due && !connection->is_in_doubt)
+        return false;
+    if (is_due)
+        connection->next_doubt_check = now + DOUBT_INTERVAL_MS;
+    connection->is_in_doubt = false;
+    for (unsigned i = 0; i < paths_count(connection->paths); i++) {
+        int fd = call_of(connection, i)->link.fd;
+        if (!liveness_is_in_doubt(fd))
+            continue;
+        connection->is_in_doubt = true;
+        if (is_due)
+            liveness_try_again(fd, &connection->call.interface->settings);
+    }
+    return connection->is_in_doubt;
 }
 
 static void close_socket(int fd, const socket_settings_t *settings)

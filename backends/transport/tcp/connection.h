@@ -26,7 +26,8 @@ typedef struct {
     op_queue_t held;    /* new, or behind a get or a striped message whose window is full */
     op_queue_t writing; /* in the order of the wire */
     uint32_t written;   /* of the first frame of `writing` */
-    int open_gets;
+    uint16_t open_gets;
+    bool is_paced;      /* FRAME_PACED has left */
     transport_op_t ack; /* PENDING while it is in `writing` */
     answer_t *answers;  /* a ring of GET_WINDOW, made for the first get */
     unsigned answers_begun;
@@ -55,7 +56,7 @@ typedef struct {
     frame_t frame;
     landing_t landing; /* of the next byte; unused for a put */
 
-    uint64_t applied; /* the peer's puts and signals that have taken effect here */
+    uint64_t applied; /* the peer's puts, signals and paced messages that have been read */
     uint64_t acked;   /* the reverse */
 
     unsigned small_reads;
@@ -70,7 +71,7 @@ struct transport_connection {
     input_t in;
 
     op_queue_t receives;
-    op_queue_t unacked;
+    op_queue_t unacked; /* puts, signals and paced sends */
     op_queue_t unanswered;
     op_queue_t striped; /* sends whose frames have left, and whose other stripes may not have */
     op_queue_t flushes;
@@ -82,11 +83,13 @@ struct transport_connection {
     int latest_tag;
     bool has_mixed_tags;
 
+    bool is_in_doubt;
     bool is_busy;
     transport_status_t status;
     transport_group_t *group;
     TAILQ_ENTRY(transport_connection) link; /* in a list of its group, or of its listener */
     int64_t next_liveness_check;
+    int64_t next_doubt_check;
 };
 
 /* Whether a caller is waiting for the peer to say something. */
@@ -128,6 +131,9 @@ bool connection_advance(transport_connection_t *connection, bool may_read);
 /* Fails the connection if the peer has been out of reach for too long. */
 void connection_check_liveness(transport_connection_t *connection);
 
+/* liveness_is_in_doubt, of any of its sockets. While all is well it asks once a second. */
+bool connection_is_in_doubt(transport_connection_t *connection);
+
 /* output.c */
 
 /* Queues the operation as a frame of that type. */
@@ -144,6 +150,12 @@ static inline bool has_output(const transport_connection_t *connection)
 /* Writes what the sockets take. Gives how much, where any number of stripes counts as a lot. */
 size_t output_write(transport_connection_t *connection);
 
+/* Finishes the oldest of `unacked`, unless it may still have stripes to send. */
+void output_on_ack(transport_connection_t *connection);
+
+/* Finishes the sends whose stripes have all left. True if there were any. */
+bool output_finish_striped(transport_connection_t *connection, int *error);
+
 /* Tells the peer why this end fails, if there is room to. */
 void output_farewell(transport_connection_t *connection, transport_status_t status);
 
@@ -151,6 +163,9 @@ void output_farewell(transport_connection_t *connection, transport_status_t stat
 
 /* Acts on what has been read, and on what can be if `may_read`. True if there was anything. */
 bool input_read(transport_connection_t *connection, bool may_read);
+
+/* Whether what the peer sent may still arrive, though the first socket has ended with `error`. */
+bool input_outlasts(const transport_connection_t *connection, int error);
 
 /* pacing.c. Those that give a bool give false if the connection has failed. */
 
@@ -171,6 +186,7 @@ bool matching_advance(transport_connection_t *connection);
 /* Finds a message its place. False also if it has to stay in the socket for now. */
 bool matching_place(transport_connection_t *connection, int tag, uint32_t size, landing_t *landing);
 bool matching_on_paced(transport_connection_t *connection);
+bool matching_is_paced(const transport_connection_t *connection);
 
 /* Whether messages are set aside, and no receive waits for any other. */
 bool matching_has_backlog(const transport_connection_t *connection);

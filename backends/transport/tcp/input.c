@@ -59,6 +59,7 @@ static void payload_is_whole(transport_connection_t *connection)
     input_t *in = &connection->in;
     if (in->frame.type == FRAME_MESSAGE) {
         --*in->landing.parts;
+        in->applied += matching_is_paced(connection);
         matching_advance(connection);
     } else if (in->frame.type == FRAME_ANSWER) {
         connection->out.open_gets--;
@@ -175,7 +176,7 @@ static bool on_ack(transport_connection_t *connection, const frame_t *frame)
     for (; connection->in.acked < frame->value; connection->in.acked++) {
         if (!connection->unacked.first)
             return connection_reject(connection, "an acknowledgement of more than was sent");
-        op_finish(queue_pop(&connection->unacked), TRANSPORT_OK);
+        output_on_ack(connection);
     }
     return true;
 }
@@ -302,12 +303,18 @@ static void fail_to_receive(transport_connection_t *connection, int error)
                         "cannot receive: %m");
 }
 
+/* What the peer sent before it closed may still be on the other paths, or set aside. */
+bool input_outlasts(const transport_connection_t *connection, int error)
+{
+    bool has_stripes = connection->paths && !paths_are_idle(connection->paths, INWARD);
+    return (error == ECONNRESET || error == EPIPE) &&
+           (has_stripes || (connection->in.missing == 0 && matching_has_backlog(connection)));
+}
+
 static void fail_to_read(transport_connection_t *connection, ssize_t result)
 {
-    /* What the peer sent before it closed may still be on the other paths, or set aside. */
-    bool has_stripes = connection->paths && !paths_are_idle(connection->paths, INWARD);
-    if (result == 0 &&
-        (has_stripes || (connection->in.missing == 0 && matching_has_backlog(connection))))
+    int error = result == 0 ? ECONNRESET : errno;
+    if (input_outlasts(connection, error))
         return;
     bool is_idle = !expects_input(connection) && !has_output(connection) &&
                    !connection->striped.first && connection->in.missing == 0 &&
@@ -315,7 +322,7 @@ static void fail_to_read(transport_connection_t *connection, ssize_t result)
     if (is_idle)
         connection_fail(connection, TRANSPORT_PEER_LOST, NULL);
     else
-        fail_to_receive(connection, result == 0 ? ECONNRESET : errno);
+        fail_to_receive(connection, error);
 }
 
 /*

@@ -1,6 +1,8 @@
 #include "backends/transport/tcp/liveness.h"
 
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 enum {
@@ -34,14 +36,36 @@ bool liveness_is_due(int64_t *next_check, const socket_settings_t *settings)
     if (now < *next_check)
         return false;
     *next_check = now + (int64_t)socket_probe_seconds(settings) * 500;
-    return settings->outage_seconds > 0;
+    return true;
+}
+
+static struct tcp_info info_of(int fd)
+{
+    struct tcp_info info = {0};
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info;
 }
 
 bool liveness_is_lost(int fd, const socket_settings_t *settings)
 {
-    struct tcp_info info = {0};
-    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    struct tcp_info info = info_of(fd);
     bool is_unanswered = info.tcpi_retransmits > 0 || info.tcpi_probes > 2;
     uint32_t silence_ms = MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv);
-    return is_unanswered && silence_ms / 1000 >= (uint32_t)allowed_silence(settings);
+    return settings->outage_seconds > 0 && is_unanswered &&
+           silence_ms / 1000 >= (uint32_t)allowed_silence(settings);
+}
+
+bool liveness_is_in_doubt(int fd)
+{
+    struct tcp_info info = info_of(fd);
+    int queued;
+    return info.tcpi_state == TCP_ESTABLISHED && info.tcpi_probes > 0 &&
+           ioctl(fd, SIOCOUTQ, &queued) == 0 && queued == 0;
+}
+
+/* Neither option changes. Setting the first sends a probe that is overdue, and the second data. */
+void liveness_try_again(int fd, const socket_settings_t *settings)
+{
+    socket_set(fd, IPPROTO_TCP, TCP_KEEPIDLE, socket_probe_seconds(settings));
+    socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 }

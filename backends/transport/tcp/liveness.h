@@ -18,4 +18,13 @@ bool liveness_is_due(int64_t *next_check, const socket_settings_t *settings);
 
 bool liveness_is_lost(int fd, const socket_settings_t *settings);
 
+/*
+ * Whether the socket is idle and its last probe unanswered. Data must then wait: if the route is
+ * gone, the kernel counts those probes as attempts to send it, and may give up at once.
+ */
+bool liveness_is_in_doubt(int fd);
+
+/* Has the kernel try now what it has put off: a probe, or data for which it had no route. */
+void liveness_try_again(int fd, const socket_settings_t *settings);
+
 #endif

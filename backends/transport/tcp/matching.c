@@ -222,6 +222,11 @@ bool matching_on_paced(transport_connection_t *connection)
     return true;
 }
 
+bool matching_is_paced(const transport_connection_t *connection)
+{
+    return connection->sorting && connection->sorting->is_paced;
+}
+
 /* Messages */
 
 bool matching_advance(transport_connection_t *connection)
@@ -240,7 +245,7 @@ bool matching_place(transport_connection_t *connection, int tag, uint32_t size, 
 {
     const op_queue_t *sends = pacing_waiting(connection);
     bool needs_later_frame = sends && sends->first;
-    bool is_paced = connection->sorting && connection->sorting->is_paced;
+    bool is_paced = matching_is_paced(connection);
     for (transport_op_t *receive = connection->receives.first; receive; receive = receive->next) {
         for (int i = 0; i < receive->count; i++) {
             if (receive->buffers[i].tag != tag || !is_empty(receive, i))

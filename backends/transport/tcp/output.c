@@ -68,6 +68,8 @@ static bool deal_stripes(paths_t *paths, transport_op_t *send, bool is_lone)
 static void release_held(transport_connection_t *connection)
 {
     output_t *out = &connection->out;
+    if (out->held.first && connection_is_in_doubt(connection))
+        return;
     while (out->held.first) {
         frame_type_t type = type_of(out->held.first);
         if (type == FRAME_GET && out->open_gets == GET_WINDOW)
@@ -106,7 +108,7 @@ bool output_answer(transport_connection_t *connection, const frame_t *get)
     return true;
 }
 
-/* One acknowledgement covers all the puts and signals since the last. */
+/* One acknowledgement covers all the puts, signals and paced messages since the last. */
 static void acknowledge(transport_connection_t *connection)
 {
     transport_op_t *ack = &connection->out.ack;
@@ -235,6 +237,19 @@ static ssize_t send_batch(int fd, batch_t *batch)
     return sendmsg(fd, &message, MSG_NOSIGNAL);
 }
 
+static void await_stripes(transport_connection_t *connection, transport_op_t *op)
+{
+    if (op->scratch[SCRATCH_STRIPE_SIZE] > 0)
+        queue_push(&connection->striped, op);
+    else
+        op_finish(op, TRANSPORT_OK);
+}
+
+void output_on_ack(transport_connection_t *connection)
+{
+    await_stripes(connection, queue_pop(&connection->unacked));
+}
+
 static void frame_has_left(transport_connection_t *connection, transport_op_t *op)
 {
     switch (type_of(op)) {
@@ -250,10 +265,13 @@ static void frame_has_left(transport_connection_t *connection, transport_op_t *o
         break;
     case FRAME_MESSAGE:
         op->buffers->received = (uint32_t)op->buffers->size;
-        if (op->scratch[SCRATCH_STRIPE_SIZE] > 0)
-            queue_push(&connection->striped, op);
+        if (connection->out.is_paced)
+            queue_push(&connection->unacked, op);
         else
-            op_finish(op, TRANSPORT_OK);
+            await_stripes(connection, op);
+        break;
+    case FRAME_PACED:
+        connection->out.is_paced = true;
         break;
     default:
         op_finish(op, TRANSPORT_OK);
@@ -278,6 +296,8 @@ static void fail_to_write(transport_connection_t *connection, int error)
     /* What the peer sent before it went still counts, and may say why it went. */
     while (input_read(connection, true))
         continue;
+    if (input_outlasts(connection, error))
+        return;
     errno = error;
     connection_fail(connection, error == EFAULT ? TRANSPORT_SYSTEM_ERROR : TRANSPORT_PEER_LOST,
                     "cannot send: %m");
@@ -317,14 +337,21 @@ static size_t write_frames(transport_connection_t *connection)
     return wrote;
 }
 
-static bool write_stripes(transport_connection_t *connection)
+bool output_finish_striped(transport_connection_t *connection, int *error)
 {
-    bool any = paths_move(connection->paths, OUTWARD);
-    int error = 0;
-    while (connection->striped.first && paths_take_finished(connection->paths, OUTWARD, &error)) {
+    bool any = false;
+    while (connection->striped.first && paths_take_finished(connection->paths, OUTWARD, error)) {
         op_finish(queue_pop(&connection->striped), TRANSPORT_OK);
         any = true;
     }
+    return any;
+}
+
+static bool write_stripes(transport_connection_t *connection)
+{
+    int error = 0;
+    bool any = paths_move(connection->paths, OUTWARD);
+    any |= output_finish_striped(connection, &error);
     if (error)
         fail_to_write(connection, error);
     return any;

@@ -3,10 +3,10 @@
  * aside the early ones to reach the one that it needs. To bound that, a connection may change for
  * good to pacing: the receiver offers each buffer that it has, and each message waits for an offer.
  *
- * An offer that reached a closed socket would reset it, and discard sends that had finished. So
- * pacing begins only where a send is still to wait for one: the sender begins it when it has mixed
- * tags and sent UNPACED_BYTES, and the receiver asks for it only after setting aside more than
- * that.
+ * An offer that reaches a closed socket resets it, and discards what it had not yet sent. So a
+ * paced send finishes only when it is acknowledged, and pacing begins only where a send is still to
+ * wait for an offer: the sender begins it when it has mixed tags and sent UNPACED_BYTES, and the
+ * receiver asks for it only after setting aside more than that.
  */
 #include <endian.h>
 #include <stdlib.h>

@@ -11,7 +11,7 @@ typedef enum {
     FRAME_GET,
     FRAME_SIGNAL,  /* value: the addend */
     FRAME_ANSWER,  /* the bytes for the oldest get */
-    FRAME_ACK,     /* value: how many puts and signals have taken effect so far */
+    FRAME_ACK,     /* value: how many puts, signals and paced messages have been read so far */
     FRAME_FAILURE, /* value: a frame_failure_t; the last frame */
     FRAME_PACE,    /* from now on, wait for an offer before each message */
     FRAME_PACED,   /* every message after this one has had its offer */

@@ -236,6 +236,61 @@ int main(void) {
   )
 end)
 
+it("leaves the outputs of a call that returns its failure", function()
+  passes(
+    {
+      ["v1.lua"] = [[
+struct "item_v{N}_t" { field "int a" }
+slot "bool next(item_v{N}_t *item)" { out = { "item" }, failure = "false" }
+slot "void *take(item_v{N}_t *item)" { out = { "item" }, failure = "NULL" }]],
+      ["v2.lua"] = 'struct "item_v{N}_t" { field "int b" { default = "1" } }',
+    },
+    [[
+static bool has_more;
+static bool next(item_v1_t *item) { return has_more; }
+static void *take(item_v1_t *item) { return NULL; }
+int main(void) {
+    static const demo_v1_t plugin = {next, take};
+    const demo_v2_t *host = AS(2, 1, plugin);
+    item_v2_t item = {7, 8};
+    assert(!host->next(&item) && !host->take(&item) && item.a == 7 && item.b == 8);
+    has_more = true;
+    assert(host->next(&item) && item.a == 0 && item.b == 1);
+]]
+  )
+end)
+
+it("sets a count before the array that it counts, and converts a constant matrix", function()
+  passes(
+    {
+      ["v1.lua"] = [[slot "demo_result_t load(const int m[2][2])" { borrowed = { "m" } }]],
+      ["v2.lua"] = [[
+slot "demo_result_t load(const long m[2][2])"
+slot "demo_result_t list(int *ids, int *n)" {
+  out = { "ids", "n" }, length = { ids = "*n" }, missing = "succeed",
+}]],
+    },
+    [[
+static demo_result_t load(const int m[2][2]) { return m[1][1] == 4 ? OK : OTHER; }
+int main(void) {
+    static const demo_v1_t plugin = {load};
+    const demo_v2_t *host = AS(2, 1, plugin);
+    int ids[1], n = 1000;
+    assert(host->list(ids, &n) == OK && n == 0);
+    assert(host->load((const long[2][2]){{1, 2}, {3, 4}}) == OK);
+]]
+  )
+end)
+
+it("has a stub that compiles where only the adapters can name a failure", function()
+  local program <close> = Program.new {
+    ["v1.lua"] = 'slot "const int *run(int n)" { failure = "&refused" }',
+    ["v2.lua"] = 'slot "const int *run(long n)"',
+    ["v2.c"] = "static const int refused = 1;",
+  }
+  program:build("stub.so", '#include "out/demo_stub.c"')
+end)
+
 it("runs the failure of a slot without a result when the plugin reports an error", function()
   passes(
     {
@@ -256,17 +311,19 @@ it("shortens text at its end, and bytes only where the rest is zeros", function(
   passes(
     {
       ["v1.lua"] = [[
-struct "peer_v{N}_t" { field "char name[4]", field "char handle[4]" }
+struct "peer_v{N}_t" { field "char name[4]", field "char handle[4]", field "char pin[4]" }
 slot "demo_result_t meet(peer_v{N}_t peer)"]],
-      ["v2.lua"] = 'struct "peer_v{N}_t" { field "char name[8]", field "char handle[8]" }',
+      ["v2.lua"] = 'struct "peer_v{N}_t" { field "char name[8]", field "char handle[8]", field "char pin[8]" }',
     },
     [[
 static demo_result_t meet(peer_v1_t peer) { return peer.handle[3] == 'd' ? OK : OTHER; }
 int main(void) {
     static const demo_v1_t plugin = {meet};
     const demo_v2_t *host = AS(2, 1, plugin);
-    assert(host->meet((peer_v2_t){"a\0 rest", "abcd"}) == OK);
-    assert(host->meet((peer_v2_t){"a", "a\0cde"}) == BIG);
+    assert(host->meet((peer_v2_t){"a\0 rest", "abcd", "abc"}) == OK);
+    assert(host->meet((peer_v2_t){"a", "a\0cde", ""}) == BIG);
+    assert(host->meet((peer_v2_t){"a", "", "a\0cde"}) == BIG);
+    assert(host->meet((peer_v2_t){"a", "", "abcd"}) == BIG);
 ]]
   )
 end)

@@ -303,9 +303,12 @@ function declarator(tokens)
     elseif tokens:peek().text == "[" then
       Tokens.fail("a spec cannot describe an attribute in [[ ]]")
     else
+      ---@type string?
       local bound = tokens:take_balanced()
       tokens:expect("]")
-      table.insert(layers, pointers + 1, { kind = "array", bound = bound ~= "" and bound or nil })
+      -- GNU C's data[0] is the older spelling of data[].
+      bound = bound ~= "" and bound ~= "0" and bound or nil
+      table.insert(layers, pointers + 1, { kind = "array", bound = bound })
     end
   end
   if #layers > 16 then

@@ -75,6 +75,18 @@ function SlotWriter:fill(fill)
   end
 end
 
+---Arrays come last, since another output may be their length.
+---@param fills Fill[]
+function SlotWriter:fill_all(fills)
+  for _, arrays in ipairs { false, true } do
+    for _, fill in ipairs(fills) do
+      if (fill.length ~= nil) == arrays then
+        self:fill(fill)
+      end
+    end
+  end
+end
+
 ---The host has arrays where the plugin takes one of each.
 ---@param call Call
 function SlotWriter:guard_single(call)
@@ -103,6 +115,7 @@ function SlotWriter:skip(call, skip)
     skip.helper.name,
     skip.place
   )
+  local fills = {}
   for _, param in ipairs(call.host.params) do
     if param.flow == "out" then
       local names = {}
@@ -110,9 +123,10 @@ function SlotWriter:skip(call, skip)
         names[other.name] = call.names[other]
       end
       local length = param.length and Tokens.rename(param.length, names)
-      self:fill { name = call.names[param], param = param, length = length }
+      table.insert(fills, { name = call.names[param], param = param, length = length })
     end
   end
+  self:fill_all(fills)
   self.out:line(return_statement(self.bridge.results.ok))
   self.out:close()
 end
@@ -251,9 +265,7 @@ function SlotWriter:finish(call, result)
   if success and call.fills[1] then
     out:open("if (%s) {", success)
   end
-  for _, fill in ipairs(call.fills) do
-    self:fill(fill)
-  end
+  self:fill_all(call.fills)
   if success and call.fills[1] then
     out:close()
   end
@@ -394,9 +406,7 @@ return function(out, step, bridge, name)
     local reason = ("a v%d plugin has no %s"):format(step.plugin.number, slot.name)
     out:line(table.concat(writer:refusal("unsupported", text.c_string(reason)), "\n"))
   else
-    for _, fill in ipairs(bridge.fills) do
-      writer:fill(fill)
-    end
+    writer:fill_all(bridge.fills)
     out:line(return_statement(bridge.results.ok))
   end
   out:close()

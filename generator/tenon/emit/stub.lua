@@ -1,4 +1,5 @@
 -- Writes <family>_stub.c: a plugin that loads and does nothing, as a place to start.
+local Expressions = require("tenon.plan.expressions")
 local calls = require("tenon.plan.calls")
 local lists = require("tenon.lists")
 local results = require("tenon.plan.results")
@@ -23,7 +24,8 @@ end
 ---@param out Writer
 ---@param family Family
 ---@param slot Member
-local function write_slot(out, family, slot)
+---@param expressions Expressions
+local function write_slot(out, family, slot, expressions)
   local optional = not slot.required and slot.origin.change.required == false
   out:blank()
   out:comment(
@@ -37,8 +39,12 @@ local function write_slot(out, family, slot)
       values.store(out, "*" .. param.name, types.pointee(param.type) --[[@as CType]])
     end
   end
-  if types.class(slot.returns) ~= "void" then
-    out:line("return %s;", result_of(family, slot))
+  local result = types.class(slot.returns) ~= "void" and result_of(family, slot)
+  local is_from_spec = slot.failure or results.is_usual(family, slot)
+  if result and is_from_spec and expressions:needs_adapters(result) then
+    out:line("__builtin_abort(); /* Return an error of this plugin's own. */")
+  elseif result then
+    out:line("return %s;", result)
   end
   out:close()
 end
@@ -83,9 +89,10 @@ return function(family, version, name)
   out:blank()
   out:line('#pragma GCC diagnostic ignored "-Wunused-parameter"')
   out:line('#pragma GCC diagnostic ignored "-Wmissing-field-initializers"')
+  local expressions = Expressions.new(family)
   for _, member in ipairs(version.members) do
     if member.is_slot then
-      write_slot(out, family, member)
+      write_slot(out, family, member, expressions)
     end
   end
   out:blank()

@@ -15,10 +15,18 @@ local values = require("tenon.emit.values")
 local Temporary = {}
 Temporary.__index = Temporary
 
+---@param type CType
+---@return CType
+local function writable(type)
+  type = types.unqualified(type)
+  type.of = type.of and writable(type.of)
+  return type
+end
+
 ---@param argument Argument
 ---@return CType
 local function element_type(argument)
-  return types.unqualified(types.pointee(argument.param.type) --[[@as CType]])
+  return writable(types.pointee(argument.param.type) --[[@as CType]])
 end
 
 ---Gives the pointer to a lasting copy of the elements at `pointer`.

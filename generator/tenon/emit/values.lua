@@ -183,12 +183,14 @@ local function convert_array(body, move)
   local fewest, out = math.min(source.count, target.count), body.out
   local reason = text.c_string(("%s has more than %d elements"):format(move.what, fewest))
   local fill = move.conversion.fill
-  local is_too_short = target.count < source.count and not fill
+  local is_too_short = target.count < source.count and not (fill or move.count)
+  local is_text = move.conversion.is_text
   if move.count then
     values.refuse_if(body, ("(size_t)%s > %d"):format(move.count, fewest), "out_of_range", reason)
-  elseif is_too_short and move.conversion.is_text then
+  elseif is_too_short and is_text then
     values.refuse_if(body, ("!memchr(%s, 0, %d)"):format(move.from, fewest), "out_of_range", reason)
-  elseif is_too_short then
+  end
+  if is_too_short and (move.conversion.is_bytes or not is_text) then
     local tail = ("&%s[%d], %d * sizeof *%s"):format(
       move.from,
       fewest,

@@ -147,7 +147,7 @@ function Planner:room(param)
   for _, name in ipairs(Tokens.free_names(length or "")) do
     used[name.text] = true
   end
-  for _, other in ipairs(self.call.host.params) do
+  for _, other in ipairs(lists.extend(lists.copy(self.call.host.params), self.call.plugin.params)) do
     if other.flow == "out" and used[self.call.names[other]] then
       local message = "the length of '%s' uses '%s', which is not known before the call:"
         .. " make it inout, or add adapters"
@@ -229,6 +229,9 @@ function Planner:supply(param)
   argument.value = value
   if param.flow ~= "in" and value:find('^"') then
     self:error("the plugin writes '%s', so a string cannot stand in for it: add its length", name)
+  elseif param.flow == "inout" and element and given == "0" and not is_each then
+    local message = '"0" would give the plugin NULL for \'%s\': write "&(%s){0}", or else "NULL"'
+    self:error(message, name, types.spell(element))
   elseif is_each then
     argument.length = self:room(param)
   end
@@ -243,7 +246,10 @@ function Planner:absorb(param)
   local name, call = self.call.names[param], self.call
   local strict = lists.set(self.newer.change.strict)[param.name]
   if param.flow == "out" and not strict then
+    local unserved = call.host == self.newer and slots.added(self.newer)
+      or slots.dropped(self.newer)
     self:report(pointers.unknown_extent(call.host, param))
+    self:report(pointers.unanswered_count(param, unserved))
   elseif not strict then
     self:report(pointers.may_be_output(call.host, param), call.host.at)
   end
@@ -427,6 +433,21 @@ function Planner:pass(source, param)
   return argument
 end
 
+---Parameters without names match by position, which is a guess once they may have moved.
+function Planner:check_unnamed()
+  local slot = self.newer
+  for _, param in ipairs(#slot.params ~= #slot.previous.params and slot.params or {}) do
+    local old = param.name:find("^arg%d+$") and param.previous
+    local function written(type)
+      return (types.spell(type):gsub("%d+_t%f[%W]", ""))
+    end
+    if old and old.name == param.name and written(old.type) ~= written(param.type) then
+      local message = "%s changes the number and the types of its parameters, so which is which"
+      return self:error(message .. " is not known: give them names", slot.name)
+    end
+  end
+end
+
 ---The limits that `max` puts on what an older plugin is asked.
 function Planner:limit()
   local limits = self.step.direction == "up" and self.newer.change.max or {}
@@ -544,6 +565,8 @@ function calls.plan(step, host, plugin, new_values)
       planner:absorb(param)
     end
   end
+  pointers.check_untyped(planner)
+  planner:check_unnamed()
   planner:limit()
   planner:gather_skips()
   results.plan(planner)

@@ -21,22 +21,36 @@ local COUNTS = word_set [[n num number nelem nelems nelts count cnt cap capacity
 -- As an input these may be a count. As an output they are more often a result of their own.
 local BOUNDS = word_set "amount batch limit total"
 local SIZES = word_set "size sz len length bytes cb"
-local NEVER_COUNTS = word_set [[addr address comm dev device fd flag flags handle id idx index key
-  kind level mask mode off offset op pos port priority rank tag timeout type value version]]
+local NEVER_COUNTS =
+  word_set [[addr address channel cmd comm deadline dev device fd flag flags force
+  handle id idx index key kind lane level mask mode ms off offset op peer pid pos port priority rank
+  from seed start stream tag timeout to type value verbose version wait which]]
 local SEQUENCES = word_set "arr array batch buf buffer iov list table vec vector"
 -- Plurals that name one thing.
 local COLLECTIVES = word_set [[args attributes attrs callbacks capabilities caps flags hints limits
-  ops options opts parameters params properties props settings statistics stats status]]
+  ops options opts parameters params properties props settings statistics stats]]
+-- Plurals that name several numbers, where `bytes` or `lanes` would be one.
+local NUMBERS = word_set [[addresses addrs counts dims fds handles ids indexes indices keys lengths
+  lens offsets sizes strides tags vals values]]
 local BUFFERS = word_set "addr buf buff buffer bytes data dest dst mem msg payload ptr src text"
 -- Names that tell nothing of how many there are.
 local VAGUE = word_set "arg data dest dst in input out output result src"
 local BYTES =
-  word_set [[addr blob buf buffer bytes data guid handle hash id internal mac opaque payload raw
-  reserved uuid]]
+  word_set [[addr blob buf buffer bytes cookie data digest guid handle hash id internal mac nonce
+  opaque payload raw reserved uuid]]
+local TEXTS =
+  word_set [[comment desc description dir error file filename host hostname label message
+  model msg name path reason str string text title uri url vendor version]]
 local OWN_SIZE =
   word_set [[argsz blength cb cbsize cbstruct dwsize lstructsize mysize nsize ownsize selfsize
   sizeof thissize]]
-local HEADINGS = word_set "abi magic stype version"
+local PLAIN_SIZE = word_set "abisize size sz totalsize"
+local OWN_VERSION = word_set "abi abiversion apiversion dwversion iversion ver version"
+local HEADINGS = word_set "abi magic stype type ver version"
+local SIGNALS = word_set "abort cancel clock counter done enabled flag quit running state stop"
+local PREDICATES = word_set "can has is supports"
+local TRANSFERS = word_set "poll pread pwrite read readv receive recv send write writev"
+local COMMANDS = word_set "attr cmd command op opcode opt option optname param query request what"
 
 ---`numSegs` and `num_segs` both give "num" and "segs".
 ---@param name string
@@ -85,6 +99,12 @@ function conventions.is_bytes(name)
   return has_word(name, BYTES)
 end
 
+---@param name string of an array of `char`
+---@return boolean
+function conventions.is_text(name)
+  return TEXTS[table.remove(words_of(name))] or has_word(name, {}, "name$", "path$")
+end
+
 ---Whether a `void *` is named as a buffer is, and not as a handle.
 ---@param name string
 ---@return boolean
@@ -96,7 +116,29 @@ end
 ---@return boolean
 local function is_plural(name)
   local last = table.remove(words_of(name)) or ""
-  return SEQUENCES[last] or last:find("%l[^s]s$") ~= nil and not COLLECTIVES[last]
+  return SEQUENCES[last] or last:find("%l[^isu]s$") ~= nil and not COLLECTIVES[last]
+end
+
+---Whether a pointer is named as an array is, such as one that ends in a sentinel. `attrs_t *attrs`
+---is one struct, and `attr_t *attrs` is several.
+---@param pointer Parameter
+---@return boolean
+function conventions.is_array(pointer)
+  local last = table.remove(words_of(pointer.name)) or ""
+  local struct = types.struct(types.pointee(pointer.type) --[[@as CType]])
+  if not struct then
+    return NUMBERS[last] or SEQUENCES[last] or false
+  end
+  local type_words, stem = words_of(struct.lineage.name), last:sub(1, 3)
+  if lists.set(type_words)[last] then
+    return false
+  end
+  for _, word in ipairs(COLLECTIVES[last] and type_words or {}) do
+    if word:sub(1, 3) == stem then
+      return not word:find("s$")
+    end
+  end
+  return is_plural(pointer.name)
 end
 
 ---Whether a number counts the bytes of the parameter before it, as in `read(fd, buf, n)`.
@@ -140,12 +182,16 @@ local function may_count(params, index, place)
   local name, type = params[index].name, params[index].type
   local plural, adjacent = is_plural(params[place].name), math.abs(index - place) == 1
   local struct = types.struct(types.pointee(type) or type)
-  for _, field in ipairs(plural and struct and struct.members or {}) do
-    if types.is_integer(field.type) and is_count(field.name) then
-      return true
-    end
+  local has_count, has_elements = false, false
+  for _, field in ipairs(struct and struct.members or {}) do
+    has_count = has_count or types.is_integer(field.type) and is_count(field.name)
+    has_elements = has_elements or (types.pointee(field.type) or types.strip(field.type).of) ~= nil
   end
-  if types.class(types.pointee(type) or type) ~= "integer" then
+  local is_same = struct
+    and struct == types.struct(types.pointee(params[place].type) --[[@as CType]])
+  if has_count and (plural or types.pointee(type) and not (has_elements or is_same)) then
+    return true
+  elseif types.class(types.pointee(type) or type) ~= "integer" then
     return false
   elseif follows_buffer(params, index) and not plural or is_lone_integer(params, index, place) then
     return false
@@ -154,7 +200,12 @@ local function may_count(params, index, place)
   elseif has_word(name, BOUNDS) then
     return plural or adjacent and not types.pointee(type)
   end
-  local suggestive = plural or type.name == "size_t" or name:find("^arg%d+$") ~= nil
+  local is_to_struct = types.struct(types.pointee(params[place].type) --[[@as CType]]) ~= nil
+  local suggestive = plural
+    or type.name == "size_t"
+    or name:find("^arg%d+$") ~= nil
+    or is_to_struct
+      and (index > place or name:find("^[ckm]$") ~= nil or params[place].flow == "in")
   return adjacent and suggestive and not types.pointee(type) and not has_word(name, NEVER_COUNTS)
 end
 
@@ -180,6 +231,27 @@ function conventions.count_beside(slot, pointer)
       return param
     end
   end
+end
+
+---The names that can follow `->`, which include those inside anonymous members.
+---@param struct Struct
+---@return table<string, boolean>
+function conventions.field_names(struct)
+  local names = {}
+  for _, member in ipairs(struct.members or {}) do
+    lists.extend(names, member.anonymous and types.inner_names(member.type) or { member.name })
+  end
+  return lists.set(names)
+end
+
+---Whether a number that the plugin keeps a pointer to is likely to change meanwhile.
+---@param pointer Parameter
+---@return boolean
+function conventions.is_watched(pointer)
+  local element = types.pointee(pointer.type) --[[@as CType]]
+  return types.is_integer(element)
+    and not pointer.length
+    and (not types.strip(element).const or has_word(pointer.name, SIGNALS))
 end
 
 ---The array that ends a struct, if it is declared as `data[1]` or `data[]`.
@@ -212,12 +284,14 @@ local function may_be_own_size(struct, index)
   owner = owner or name:match("^sizeof(.+)$") or name:match("^size(struct)$")
   if OWN_SIZE[name] or owner and owner:find("struct") then
     return true
-  elseif before and not (index == 2 and has_word(before.name, HEADINGS)) then
+  elseif before and not (index == 2 and has_word(before.name, HEADINGS, "version$")) then
     return false
-  elseif after and types.pointee(after.type) and has_word(after.name, BUFFERS) then
+  elseif after and has_word(after.name, BUFFERS) and not types.is_integer(after.type) then
     return false
   end
-  local is_plain = (name == "size" or name == "sz") and after ~= nil
+  -- A `length` is more often that of some data, unless a header's other field is next to it.
+  local is_in_header = before or after and has_word(after.name, HEADINGS)
+  local is_plain = PLAIN_SIZE[name] or SIZES[name] and is_in_header
   return lists.set(words_of(struct.lineage.name))[owner] or is_plain and "maybe"
 end
 
@@ -238,13 +312,62 @@ function conventions.own_size(struct)
   end
 end
 
+---The field that may hold the size of the struct from inside the header that it starts with.
+---@param struct Struct
+---@return Member? header
+---@return Member? field
+function conventions.size_in_header(struct)
+  local first = struct.members[1]
+  local header = first and types.struct(first.type)
+  if header and header.lineage.size_member ~= false then
+    local field = conventions.own_size(header) or select(2, conventions.size_in_header(header))
+    local is_header = has_word(first.name, {}, "^h$", "^hdr", "^head", "^base$", "^common$")
+    return first, (is_header or not header.lineage.size_member) and field or nil
+  end
+end
+
 ---The field that may hold the version of the struct itself.
 ---@param struct Struct
 ---@return Member?
 function conventions.own_version(struct)
-  for _, field in ipairs(struct.members) do
-    if types.is_integer(field.type) and table.concat(words_of(field.name)):find("^structver") then
+  for i, field in ipairs(struct.members) do
+    local name = table.concat(words_of(field.name))
+    if
+      types.is_integer(field.type) and (name:find("^structver") or i <= 2 and OWN_VERSION[name])
+    then
       return field
+    end
+  end
+end
+
+---What a slot's result may be, where it has the type of a status and no output gives its answer.
+---@param slot Member
+---@return "truth"|"count"|nil
+function conventions.answer(slot)
+  for _, param in ipairs(slot.params) do
+    local element = param.flow ~= "in" and types.pointee(param.type)
+    local is_tally = is_count(param.name) or conventions.is_size(param.name)
+    if element and (types.class(element) == "bool" or types.is_integer(element) and is_tally) then
+      return nil
+    end
+  end
+  local words = words_of(slot.name)
+  local first, last = words[1], words[#words] or ""
+  local is_tally = first ~= "set" and (first == "num" or COUNTS[last] or SIZES[last])
+  return PREDICATES[first] and "truth" or (is_tally or TRANSFERS[last]) and "count" or nil
+end
+
+---The `void *` that may lead to any struct, as in `ioctl(fd, command, arg)`.
+---@param slot Member
+---@return Parameter?
+function conventions.any_struct(slot)
+  for i, param in ipairs(slot.params) do
+    local before, element = slot.params[i - 1], types.pointee(param.type)
+    local follows_command = before
+      and types.is_integer(before.type)
+      and has_word(before.name, COMMANDS)
+    if follows_command and element and types.class(element) == "void" then
+      return param
     end
   end
 end

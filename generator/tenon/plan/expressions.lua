@@ -72,6 +72,22 @@ function Expressions:is_global(name)
   return self:is_declared(name) or self.in_c[name] or may_be_macro
 end
 
+---Whether a value needs something of the adapters', which only the shims can see.
+---@param text string
+---@return boolean
+function Expressions:needs_adapters(text)
+  local verbatim = table.concat(self.family.verbatim, "\n")
+  for _, token in ipairs(Tokens.free_names(text)) do
+    local name = token.text
+    local is_public = self:is_declared(name) or verbatim:find("%f[%w_]" .. name .. "%f[^%w_]")
+    local may_be_macro = not name:find("%l") and next(self.family.scope.includes)
+    if self.in_c[name] and not (is_public or may_be_macro) then
+      return true
+    end
+  end
+  return false
+end
+
 ---Whether C would refuse a literal as a value of `type`. An array takes that of each element.
 ---@param text string
 ---@param type CType
@@ -85,6 +101,15 @@ local function is_misfit(text, type)
     return is_number and text ~= "0" or class == "struct" and text == "NULL"
   end
   return (types.is_integer(type) or class == "float") and (text == "NULL" or text:find('^"') ~= nil)
+end
+
+---Whether a constant would lose bits in an integer type. -1 is the usual way to write all ones.
+---@param value? integer
+---@param type CType
+---@return boolean
+local function overflows(value, type)
+  local bits = types.class(type) == "integer" and 8 * types.strip(type).entity.size or 64
+  return value ~= nil and bits < 64 and (value >= 1 << bits or value < -(1 << bits - 1))
 end
 
 ---The value `do_nothing`: a callback that returns at once, with `ok` or with what is in parentheses.
@@ -168,7 +193,7 @@ function Expressions:check(text, variables, site, what, type)
   end)
   if not line then
     diagnostics:error(site.at, "%s is not one C expression: %s", what, problem)
-  elseif type and is_misfit(line, type) then
+  elseif type and (is_misfit(line, type) or overflows(scope:evaluate(line), type)) then
     diagnostics:error(site.at, "%s is %s, which is no '%s'", what, line, types.spell(type))
   end
   return { text = line or "0", uses = uses, constant = constant }

@@ -78,6 +78,7 @@ function Planner:missing(step, slot, change, at)
   bridge.fills = lists.map(slot.params, function(param)
     local value = values[param.name]
     local problem = param.flow == "out" and pointers.unknown_extent(slot, param)
+      or pointers.unanswered_count(param, slot.params)
     if value and not calls.is_plain_output(param) then
       problem = ("%s cannot fill '%s', a buffer: that needs an adapter"):format(word, param.name)
     end
@@ -236,6 +237,10 @@ function Planner:check_descriptions(version)
     for _, param in ipairs(slot.params or {}) do
       param.length = param.length
         and self.expressions:check(param.length, variables_of(slot), site, "length").text
+      local problem = pointers.misfit_length(slot, param)
+      if problem then
+        self.family.scope.diagnostics:error(slot.at, "%s", problem)
+      end
     end
     slot.failure = slot.failure
       and self.expressions:check(slot.failure, {}, site, "failure", slot.returns).text

@@ -47,15 +47,23 @@ end
 ---@param newer Struct
 function own_fields.require_declarations(diagnostics, older, newer)
   local lineage = newer.lineage
-  local function ask(field, what, word)
+  local function ask(field, what, word, otherwise)
     if field and lineage[word] == nil then
       local message = "'%s' may hold the %s of %s itself, which differs between the versions: add"
         .. ' %s = "%s" to the struct if it does, and %s = false if not'
+      message = message .. (otherwise or "")
       diagnostics:error(field.at, message, field.name, what, lineage.name, word, field.name, word)
     end
   end
   ask(suspected_size(older, newer), "size", "size_member")
-  ask(conventions.own_version(newer), "version", "version_member")
+  local numbering = ". If it is not the spec's number, write false, and add to_newer and to_older"
+  ask(conventions.own_version(newer), "version", "version_member", numbering)
+  local header, field = conventions.size_in_header(older)
+  if header and field and lineage.size_member == nil and older.size ~= newer.size then
+    local message = "'%s' in '%s' may hold the size of %s itself, which differs between the versions:"
+      .. " that needs adapters. If it does not, add size_member = false to the struct"
+    diagnostics:error(header.at, message, field.name, header.name, lineage.name)
+  end
 end
 
 return own_fields

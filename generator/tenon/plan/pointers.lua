@@ -1,6 +1,8 @@
 -- Plans the pointers that lead to a temporary of the step's own: what is copied into it and back,
 -- how long it is, and how long it has to last.
+local Tokens = require("tenon.c.tokens")
 local conventions = require("tenon.plan.conventions")
+local lists = require("tenon.lists")
 local meanings = require("tenon.meanings")
 local types = require("tenon.c.types")
 
@@ -31,7 +33,7 @@ function pointers.require_declaration(planner, param, why)
   if declared.flow == "in" and not declared.hold then
     planner:error(
       "'%s' of %s %s, so say how the plugin uses it: borrowed = { \"%s\" } if it only reads it"
-        .. " during the call, kept if it goes on reading it%s",
+        .. " during the call, kept if it goes on reading it and the host leaves it unchanged%s",
       name,
       planner.newer.name,
       why,
@@ -81,7 +83,7 @@ end
 ---@return string? problem
 local function unknown_length(slot, param, is_suspect)
   local count = conventions.count_beside(slot, param)
-  if not (count or is_suspect or param.type.decayed) then
+  if not (count or is_suspect or param.type.decayed or conventions.is_array(param)) then
     return nil
   end
   local in_bytes = count and conventions.is_size(count.name)
@@ -90,7 +92,9 @@ local function unknown_length(slot, param, is_suspect)
     slot.name,
     count and (" but '%s' beside it"):format(count.name) or "",
     param.name,
-    "its number of elements" .. (in_bytes and ". A size in bytes needs adapters" or "")
+    "its number of elements"
+      .. (in_bytes and ". A size in bytes needs adapters" or "")
+      .. (count and "" or ". One that ends in a sentinel needs adapters")
   )
 end
 
@@ -110,6 +114,41 @@ function pointers.unknown_extent(slot, param)
   end
   local is_buffer = class == "void" or types.is_char(element)
   return not (param.length or param.single) and unknown_length(slot, param, is_buffer) or nil
+end
+
+---A length has to be a number. C would take a pointer for one without a word.
+---@param slot Member
+---@param param Parameter
+---@return string? problem
+function pointers.misfit_length(slot, param)
+  local length, by_name = param.length or "", lists.by_name(slot.params)
+  local star, name = length:match("^(%*?) ?([%w_]+)$")
+  local holder, field = length:match("^([%w_]+) ?%-> ?([%w_]+)$")
+  local counter = by_name[name or holder]
+  local element = counter and types.pointee(counter.type)
+  local struct = field and element and types.struct(element)
+  local message = "the length of '%s' is \"%s\", but '%s' %s"
+  if counter and star == "" and element then
+    return message:format(param.name, length, name, ('is a pointer: write "*%s"'):format(name))
+  elseif counter and star == "*" and types.is_integer(counter.type) then
+    return message:format(param.name, length, name, ('is no pointer: write "%s"'):format(name))
+  elseif struct and not conventions.field_names(struct)[field] then
+    return message:format(param.name, length, holder, "has no such field in v" .. struct.version)
+  end
+end
+
+---An array and its `inout` count, of which the plugin has neither, cannot be filled in: the count
+---would still say that the array is full.
+---@param param Parameter
+---@param unserved Parameter[] those that do not reach the plugin
+---@return string? problem
+function pointers.unanswered_count(param, unserved)
+  for _, name in ipairs(Tokens.free_names(param.flow == "out" and param.length or "")) do
+    if (lists.by_name(unserved)[name.text] or {}).flow == "inout" then
+      local message = "no plugin sets '%s', which counts the output '%s': that needs an adapter"
+      return message:format(name.text, param.name)
+    end
+  end
 end
 
 ---The array that runs on past the end of a struct.
@@ -210,6 +249,8 @@ function pointers.convert(planner, argument, source)
     return nil
   elseif (reads or types.struct(from)) and is_shared(from, theirs.hold == "kept") then
     return "a copy cannot follow what is volatile or atomic"
+  elseif theirs.hold == "kept" and not theirs.is_read_later and conventions.is_watched(param) then
+    return "a copy cannot follow a number that the plugin keeps watching"
   end
   argument.length = planner:room(source) or planner:room(param)
   local errors = planner.errors
@@ -254,6 +295,43 @@ function pointers.convert(planner, argument, source)
       and 2 + (struct.lineage.spare - 1) // struct.size
     or nil
   argument.presets = not reads and values:presets(to, from) or nil
+end
+
+---Adds the structs that a type leads to, by their lineages.
+---@param type CType
+---@param reached table<Lineage, boolean>
+local function reach(type, reached)
+  types.each_named(type, function(named)
+    local struct = types.struct(named)
+    if struct and not reached[struct.lineage] then
+      reached[struct.lineage] = true
+      for _, field in ipairs(struct.members or {}) do
+        reach(field.type, reached)
+      end
+    end
+  end)
+end
+
+---A struct that changes, and that no slot names, may still cross behind a `void *`.
+---@param planner CallPlanner
+function pointers.check_untyped(planner)
+  local slot, newer, reached = planner.newer, planner.step.newer, {}
+  local param = conventions.any_struct(slot)
+  if not param or newer.converts[param.name] then
+    return
+  end
+  for _, member in ipairs(newer.members) do
+    reach(member.type, reached)
+  end
+  for _, lineage in ipairs(newer.table.lineage.scope.lineages) do
+    local old, new = lineage.at_version[newer.number - 1], lineage.at_version[newer.number]
+    if old and new and old.layout ~= new.layout and not reached[lineage] and new ~= newer.table then
+      local message = "%s changes and no slot names it, so it may cross as '%s' of %s: that needs"
+        .. ' adapters. If it does not, add convert "%s" { up = "%s", down = "%s" }'
+      local name = param.name
+      return planner:error(message, lineage.name, name, slot.name, name, name, name)
+    end
+  end
 end
 
 ---A plugin cannot go on using memory that the host lends only for the call.

@@ -1,19 +1,27 @@
 -- What a slot's result means: which values are success, and what stands for a refusal.
+local conventions = require("tenon.plan.conventions")
 local types = require("tenon.c.types")
 
 local results = {}
+
+---@param family Family
+---@param slot Member
+---@return boolean
+local function has_usual_type(family, slot)
+  local usual = family.result and family.result.type
+  if not usual or slot.returns.kind ~= usual.kind then
+    return false
+  end
+  return slot.returns.entity == usual.entity
+    and (usual.entity ~= nil or types.identity(slot.returns) == types.identity(usual))
+end
 
 ---Whether a slot returns the family's result, and so can say ok or no.
 ---@param family Family
 ---@param slot Member
 ---@return boolean
 function results.is_usual(family, slot)
-  local usual = not slot.failure and family.result and family.result.type
-  if not usual or slot.returns.kind ~= usual.kind then
-    return false
-  end
-  return slot.returns.entity == usual.entity
-    and (usual.entity ~= nil or types.identity(slot.returns) == types.identity(usual))
+  return not slot.failure and has_usual_type(family, slot)
 end
 
 ---An integer expression as a type holds it; nil if the generator cannot tell.
@@ -37,15 +45,33 @@ end
 ---@return boolean
 local function may_count(family)
   local result = family.result --[[@as Result]]
-  local entity, error = types.strip(result.type).entity, result.unsupported or result.out_of_range
+  local entity = types.strip(result.type).entity
   if not entity or family.scope:evaluate(result.ok) ~= 0 then
     return false
-  elseif not error then
-    return entity.signed == true
   end
-  local value = family.scope:evaluate(error)
-  local is_negative = value and value < 0 or not value and error:find("^[( ]*%-") ~= nil
-  return is_negative and (entity.signed or entity.kind == "enum")
+  for _, error in pairs { result.unsupported, result.out_of_range } do
+    local value = family.scope:evaluate(error)
+    if value and value >= 0 or not value and not error:find("^[( ]*%-") then
+      return false
+    end
+  end
+  return entity.signed
+    or entity.kind == "enum" and (result.unsupported or result.out_of_range) ~= nil
+end
+
+---A plain `int` is also the type of a count or a truth, which a status could be taken for.
+---@param family Family
+---@param slot Member one that returns the family's result
+---@param at Position
+local function require_status(family, slot, at)
+  local is_plain = types.class(slot.returns) == "integer" and slot.returns.entity.kind ~= "typedef"
+  local answer = is_plain and conventions.answer(slot)
+  if answer == "truth" or answer and not may_count(family) then
+    local message = '%s may return a %s rather than a status: if so, add failure = "..." to it, with'
+      .. " a value that the host takes as an error, and if not, failure = %q"
+    local status = family.result.unsupported or family.result.out_of_range or "..."
+    family.scope.diagnostics:error(at, message, slot.name, answer, status)
+  end
 end
 
 ---What follows a result in the condition that it is a success; nil if the result cannot tell.
@@ -54,12 +80,16 @@ end
 ---@param newer Member the same slot in the step's newer version
 ---@return string?
 local function success_test(family, slot, newer)
-  if
-    not results.is_usual(family, slot) or newer.failure and types.class(newer.returns) ~= "void"
-  then
-    return nil
+  local failure = types.class(slot.returns) ~= "void" and results.failure(slot, newer)
+  local usual = family.result
+  local is_status = usual and (not failure or failure == (usual.unsupported or usual.out_of_range))
+  if usual and is_status and has_usual_type(family, slot) then
+    return usual.success
   end
-  return family.result.success
+  local is_constant = failure and (failure:find("^%-?[%w_]+$") or family.scope:evaluate(failure))
+  if is_constant and (types.is_integer(slot.returns) or types.pointee(slot.returns)) then
+    return ("!= (%s)(%s)"):format(types.spell(types.unqualified(slot.returns)), failure)
+  end
 end
 
 ---Settles which of the family's results are a success, and that its refusals are not.
@@ -116,6 +146,9 @@ function results.plan(planner)
   local call, family = planner.call, planner.values.expressions.family
   local host, plugin, returns = call.host, call.plugin, planner.newer.change.returns
   call.success = success_test(family, plugin, planner.newer)
+  if call.fills[1] and results.is_usual(family, plugin) and not planner.newer.failure then
+    require_status(family, plugin, planner.newer.at)
+  end
   if types.class(host.returns) == "void" then
     local can_fail = call.success or plugin.failure and types.class(plugin.returns) ~= "void"
     call.failures = host.failure and can_fail and { host = host.failure, plugin = plugin.failure }
@@ -164,6 +197,7 @@ function results.refusal(family, bridge, refusal, at, is_rare)
   if failure then
     return failure
   elseif results.is_usual(family, slot) then
+    require_status(family, slot, at)
     return family.result[refusal]
       or diagnostics:error(family.at, "result needs %s, for %s", refusal, slot.name)
   elseif types.class(slot.returns) ~= "void" then

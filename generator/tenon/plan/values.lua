@@ -18,7 +18,8 @@ local unions = require("tenon.plan.unions")
 ---@field refusals table<Refusal, boolean> the ways in which it can fail
 ---@field converter? Converter struct
 ---@field element? Conversion array
----@field is_text? boolean array: it ends at its first zero
+---@field is_text? boolean array: it has to hold a terminating zero
+---@field is_bytes? boolean array: what follows a zero counts too. If its name does not tell, both hold
 ---@field updates? boolean elements or bits that the source lacks stay as they are
 ---@field fill? string array: what the elements that the source lacks hold, or "last"
 ---@field hidden_bits? string integer: those that do not cross
@@ -183,7 +184,7 @@ function Values:matched_field(from, to, source, target, mode)
   if newer.change[word] then
     local version = math.max(source.version, target.version)
     local conversion = { kind = "same", from = from.type, to = to.type, refusals = {} }
-    local value = self:field_value(to, newer, word, version).text
+    local value = self:field_value(to, newer, word, version, source).text
     return { from = from, to = to, conversion = conversion, value = value }
   end
   local fill = newer.change.fill
@@ -223,7 +224,9 @@ function Values:matched_field(from, to, source, target, mode)
     conversion.refusals.out_of_range = true
   end
   if conversion.kind == "array" and types.is_char(types.strip(from.type).of) then
-    conversion.is_text = not conventions.is_bytes(newer.name)
+    local is_text = conventions.is_text(newer.name)
+    conversion.is_text, conversion.is_bytes =
+      is_text or not conventions.is_bytes(newer.name), not is_text
   end
   local counter = conversion.kind == "array" and Values.counter(from, to, source, target) or nil
   if counter then
@@ -236,18 +239,20 @@ end
 ---@param field Member
 ---@param is_new boolean as opposed to removed
 ---@param version integer the newer
+---@param from? Struct what the value can use as `from`
 ---@return Expression
-function Values:stand_in(field, is_new, version)
+function Values:stand_in(field, is_new, version, from)
   local source = is_new and field.origin or assert(field.origin.removal)
-  return self:field_value(field, source, is_new and "default" or "dropped", version)
+  return self:field_value(field, source, is_new and "default" or "dropped", version, from)
 end
 
 ---@param field Member the one that gets the value
 ---@param source Member|Removal what has the attribute
 ---@param word string
 ---@param version integer the newer
+---@param from? Struct
 ---@return Expression
-function Values:field_value(field, source, word, version)
+function Values:field_value(field, source, word, version, from)
   local variables = lists.copy({ from = true }, lists.by_name(self.params))
   local site = { version = version, at = source.at }
   local value =
@@ -256,6 +261,13 @@ function Values:field_value(field, source, word, version)
   if value.text:find("&%s*%b()%s*{") or is_literal_array then
     local message = "the %s of '%s' points to a temporary: point to an object in v%d.c"
     self.expressions.family.scope.diagnostics:error(source.at, message, word, field.name, version)
+  end
+  for name in value.text:gmatch("%f[%w_]from ?%-> ?([%w_]+)") do
+    if from and not conventions.field_names(from)[name] then
+      local message = "the %s of '%s' uses from->%s, which v%d does not have"
+      local diagnostics = self.expressions.family.scope.diagnostics
+      diagnostics:error(source.at, message, word, field.name, name, from.version)
+    end
   end
   self.used = lists.copy(self.used, value.uses)
   return value
@@ -399,7 +411,7 @@ function Values:copy_fields(converter, mode)
       converter.mode.updates = true
     elseif is_plain then
       local value = own_fields.value(to, field)
-        or self:stand_in(field, to.version > from.version, version).text
+        or self:stand_in(field, to.version > from.version, version, from).text
       table.insert(defaults, { to = field, value = value })
     end
   end
@@ -408,7 +420,7 @@ function Values:copy_fields(converter, mode)
       if types.class(field.type) == "struct" or types.class(field.type) == "array" then
         return ("the strict field '%s' is not a number or a pointer"):format(field.name)
       end
-      local value = self:stand_in(field, true, version).text
+      local value = self:stand_in(field, true, version, from).text
       table.insert(converter.fields, 1, { from = field, value = value })
       converter.refusals.unsupported = true
     end

@@ -2,14 +2,18 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <link.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/binary.h"
+#include "cli/child.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker defines it
 extern const ElfW(Ehdr) __ehdr_start;
@@ -95,14 +99,50 @@ bool diagnose_file(plugin_t *plugin)
     return !plugin->cause;
 }
 
+static plugin_t *loading;
+
+static void blame_mapped_file(int number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    for (char line[PATH_MAX + 128]; maps && fgets(line, sizeof line, maps);) {
+        char *rest, *file = strchr(line, '/');
+        uintptr_t start = strtoumax(line, &rest, 16), end = strtoumax(rest + 1, NULL, 16);
+        if (!file || (uintptr_t)fault->si_addr - start >= end - start)
+            continue;
+        plugin_t *dependency = &(plugin_t){0};
+        snprintf(dependency->path, sizeof dependency->path, "%.*s", (int)strcspn(file, "\n"), file);
+        if (!diagnose_file(dependency) && strstr(dependency->problem, "cut short")) {
+            diagnose(loading, "damaged-dependency",
+                     "it needs %s, which is cut short: install it again", dependency->path);
+            child_stop();
+        }
+    }
+    raise(number);
+}
+
+void watch_for_short_files(plugin_t *plugin)
+{
+    static struct sigaction before;
+    loading = plugin;
+    struct sigaction action = {.sa_sigaction = blame_mapped_file,
+                               .sa_flags = SA_SIGINFO | (int)SA_RESETHAND};
+    sigaction(SIGBUS, plugin ? &action : &before, plugin ? &before : NULL);
+}
+
 /* These are glibc's words. The command never calls setlocale, so they are not translated. */
 void diagnose_dlopen(plugin_t *plugin, const char *message)
 {
     const char *unopened = strstr(message, ": cannot open shared object file");
     const char *undefined = strstr(message, "undefined symbol: ");
-    size_t length = unopened ? (size_t)(unopened - message) : 0;
+    /* The message starts with the library at fault. */
+    const char *reason = strstr(message, ": ");
+    size_t length = reason ? (size_t)(reason - message) : 0;
+    size_t own = strlen(plugin->path);
+    bool is_own = !reason || (length >= own && strncmp(reason - own, plugin->path, own) == 0) ||
+                  strncmp(message, plugin->path, own) == 0;
 
-    if (unopened && length == strlen(plugin->path) && strncmp(message, plugin->path, length) == 0)
+    if (unopened && is_own)
         diagnose(plugin, "not-found", "no such file here, or on the library path");
     else if (unopened)
         diagnose(plugin, "missing-dependency",
@@ -112,10 +152,18 @@ void diagnose_dlopen(plugin_t *plugin, const char *message)
     else if (strstr(message, "' not found (required by "))
         diagnose(plugin, "missing-dependency", "it needs a newer library than is installed: %s",
                  message);
+    else if (undefined && !is_own)
+        diagnose(plugin, "missing-symbol",
+                 "it needs %.*s, which uses the symbol %s, which no library defines", (int)length,
+                 message, strchr(undefined, ':') + 2);
     else if (undefined)
         diagnose(plugin, "missing-symbol",
                  "it uses the symbol %s, which none of its libraries defines",
                  strchr(undefined, ':') + 2);
+    else if (!is_own && (strstr(reason, "ELF") || strstr(reason, "file too short") ||
+                         strstr(reason, "cannot read file data") || strstr(reason, "object file")))
+        diagnose(plugin, "damaged-dependency", "it needs %.*s, which cannot be loaded%s",
+                 (int)length, message, reason);
     else if (strstr(message, "cannot dynamically load"))
         diagnose(plugin, "not-a-library", "not a shared library: it is a program");
     else
@@ -168,10 +216,41 @@ static bool find_hint(plugin_t *plugin, Elf *elf, Elf64_Word table)
     return false;
 }
 
+static bool is_named_as_table(const char *name)
+{
+    const char *suffix = strrchr(name, '_');
+    return suffix && suffix[1] == 'v' && suffix[2] && !suffix[2 + strspn(suffix + 2, "0123456789")];
+}
+
+json_t *unknown_tables(const plugin_t *plugin)
+{
+    json_t *names = json_array();
+    binary_t binary;
+    if (!binary_open(&binary, plugin->path))
+        return names;
+    for (symbol_cursor_t cursor = binary_symbols(binary.elf, SHT_DYNSYM); symbol_next(&cursor);) {
+        bool is_unknown =
+            GELF_ST_TYPE(cursor.symbol.st_info) == STT_OBJECT && is_named_as_table(cursor.name);
+        for (size_t i = 0; is_unknown && i < plugin->table_count; i++)
+            is_unknown = strcmp(plugin->tables[i].symbol, cursor.name) != 0;
+        if (is_unknown)
+            json_array_append_new(names, foreign_string(cursor.name));
+    }
+    binary_close(&binary);
+    return names;
+}
+
 void diagnose_no_table(plugin_t *plugin)
 {
     diagnose(plugin, "no-table",
              "it loads, but exports no known table. For a family of your own, add --spec DIR");
+    json_t *unknown = unknown_tables(plugin);
+    for (size_t i = 0; i < json_array_size(unknown); i++) {
+        size_t used = strlen(plugin->problem);
+        snprintf(plugin->problem + used, sizeof plugin->problem - used, "%s%s",
+                 i ? ", " : ". No spec here has ", json_string_value(json_array_get(unknown, i)));
+    }
+    json_decref(unknown);
     binary_t binary;
     if (!binary_open(&binary, plugin->path))
         return;

@@ -13,4 +13,11 @@ bool diagnose_file(plugin_t *plugin);
 void diagnose_dlopen(plugin_t *plugin, const char *message);
 void diagnose_no_table(plugin_t *plugin);
 
+/* For a child, around dlopen: the loader dies of SIGBUS in a library that is cut short. NULL ends
+ * it. */
+void watch_for_short_files(plugin_t *plugin);
+
+/* The names of exported variables that end as tables do, in _v and a number, but are in no spec. */
+json_t *unknown_tables(const plugin_t *plugin);
+
 #endif

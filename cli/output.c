@@ -40,6 +40,10 @@ json_t *foreign_chars(const char *text, size_t size)
     for (char *c = copy; *c; c++)
         if (((unsigned char)*c < ' ' && *c != '\n' && *c != '\t') || *c == '\x7f')
             *c = '?';
+    /* U+FFFE and U+FFFF are UTF-8, but XML has no way to write them. */
+    for (char *c = copy; (c = strstr(c, "\xef\xbf")); c += 2)
+        if (c[2] == '\xbe' || c[2] == '\xbf')
+            memset(c, '?', 3);
     json_t *string = json_string(copy);
     if (!string) {
         for (char *c = copy; *c; c++)

@@ -194,7 +194,9 @@ static void survey_in_child(int rank, void *argument)
     survey_t *survey = argument;
     plugin_t *plugin = &survey->plugin;
     tenon_error_t error;
+    watch_for_short_files(plugin);
     void *library = plugin_open(plugin, &error);
+    watch_for_short_files(NULL);
     if (!library) {
         diagnose_dlopen(plugin, error.text);
         return;

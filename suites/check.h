@@ -30,6 +30,7 @@ typedef struct {
     double timeout;    /* from --timeout */
     int rank;
     int ranks;
+    bool is_inspection; /* by `tenon inspect`, which wants all that the plugin logs */
 } check_t;
 
 typedef struct {
@@ -41,8 +42,10 @@ typedef struct {
     int ranks;      /* processes that run it together; 0 for one */
     int patience;   /* its time limit, in multiples of --timeout; 0 for one */
     bool advisory;  /* breaking it is only a warning */
-    bool essential; /* unless it passes or warns, the rules after it are not tested */
+    bool essential; /* if it ends before check_suffices, the rules after it are not tested */
     bool typical;   /* plain, correct use: the rule `contract` repeats it under validation */
+    /* An earlier rule. If that one fails or is not tested, this one is not tested. */
+    const char *needs;
 } check_rule_t;
 
 /* Any member may be left out. */
@@ -52,11 +55,13 @@ typedef struct {
     /*
      * For a plugin that starts once per job, with its ranks from a launcher such as mpirun: the
      * rules are steps, run in order in one process and under validation, so they can share state.
-     * Each has its own time limit. After one that fails or is skipped, the rest are not tested.
+     * Each has its own time limit. One that fails ends the job: see check_restartable.
      */
     bool one_process;
     /* `tenon check` sets this variable to this value, unless the user has set it. */
     const char *setting[2];
+    /* Does to the environment what the host does before it loads a plugin, with check_setting. */
+    void (*read_settings)(void);
 
     /* For `tenon inspect`. `start` makes the call in which a plugin may fill in its table. */
     int64_t (*start)(void);
@@ -83,6 +88,20 @@ CHECK_PRINTF(1) _Noreturn void check_skip(const char *format, ...) FROM_TENON(ch
 CHECK_PRINTF(1) void check_warn(const char *format, ...) FROM_TENON(check_warn);
 
 #define CHECK(condition, ...) ((condition) ? (void)0 : check_fail(__VA_ARGS__))
+
+/* So that one fault hides little else. */
+
+/* An essential rule has shown what later rules need. They run, however it ends. */
+void check_suffices(void) FROM_TENON(check_suffices);
+/* Whether an earlier rule has failed or is waived, so that this one can avoid the same fault. */
+bool check_has_failed(const char *rule) FROM_TENON(check_has_failed);
+/* For steps: whether the job can be run again without a step that fails. At first it cannot. */
+void check_restartable(bool is_restartable) FROM_TENON(check_restartable);
+
+/* For read_settings: sets a variable unless it is set, and notes for the report where it is from.
+ */
+void check_setting(const char *name, const char *value, const char *file, int line)
+    FROM_TENON(check_setting);
 
 /* Calls, for a file that includes <family>_callers.h. Any name that a version has had will do. */
 
@@ -126,11 +145,16 @@ uint64_t check_member(const char *name) FROM_TENON(check_member);
 CHECK_PRINTF(1) void check_enter(const char *format, ...) FROM_TENON(check_enter);
 int64_t check_leave(int64_t result) FROM_TENON(check_leave);
 
+/* Fails if a pointer from the plugin leads into the stack, where nothing outlasts its call. */
+void check_lasting(const void *pointer, const char *name) FROM_TENON(check_lasting);
+
 /* Closes the library and opens it again. */
 void check_reload(void) FROM_TENON(check_reload);
 
 /* What the rule waits for from now on, such as "the signal": named if its time runs out. */
 CHECK_PRINTF(1) void check_await(const char *format, ...) FROM_TENON(check_await);
+/* From now, the rule has only this long. */
+void check_hurry(double seconds) FROM_TENON(check_hurry);
 /* Belongs in every polling loop, so that a peer on the same core gets to run. */
 #define check_yield() ((void)sched_yield())
 double monotonic_seconds(void) FROM_TENON(monotonic_seconds);

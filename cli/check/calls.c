@@ -68,17 +68,22 @@ tenon_slot_t *tenon_begin_call(const char *slot, const tenon_argument_t *argumen
             tenon_print(&list, it->kind == TENON_IS_SIGNED ? "%" PRId64 : "%" PRIu64, it->value);
     }
     check_enter("%s(%s)", slot, list.start);
+    if (!check_has(slot) && check_has_failed("required-slots"))
+        check_skip("it depends on 'required-slots': %s is empty", slot);
     CHECK(check_has(slot), "the slot is empty, but hosts call it");
     return table_slot(check->version, check->table, slot);
 }
 
 void tenon_end_call(bool has_succeeded)
 {
+    stack_reuse();
     check_leave(0);
     while (loan_count > 0) {
         const loan_t *loan = &loans[--loan_count];
         bool is_missing = loan->is_output && check_unwritten(loan->data, loan->size);
         CHECK(!is_missing || !has_succeeded, "succeeded, but did not write %s", loan->name);
+        if (has_succeeded)
+            stack_check_output(loan->data, loan->size, loan->name, __builtin_frame_address(0));
         if (loan->home && !is_missing)
             memcpy(loan->home, loan->data, loan->size);
         check_release(loan->data);

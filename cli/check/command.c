@@ -6,94 +6,19 @@
 
 #include "cli/check/generic.h"
 #include "cli/check/report.h"
+#include "cli/check/table.h"
+#include "cli/settings.h"
 
 typedef struct {
     plugin_options_t common;
     int abi;
     int device;
     const char *family;
-    const char *rule;
+    const char *junit;
+    selection_t selection;
     bool list;
     bool verbose;
 } options_t;
-
-/* The checking of one table. */
-typedef struct {
-    const options_t *options;
-    subject_t subject;
-    json_t *report;
-    const check_rule_t *obstacle; /* the rule because of which the rest are not tested */
-} table_check_t;
-
-static bool applies(const check_rule_t *rule, const table_check_t *check)
-{
-    int version = check->subject.table->version->number;
-    return version >= rule->since && (rule->until == 0 || version <= rule->until);
-}
-
-static bool is_wanted(const check_rule_t *rule, const table_check_t *check)
-{
-    return !check->options->rule || strcmp(check->options->rule, rule->name) == 0;
-}
-
-static void announce(const table_check_t *check, const check_rule_t *rule)
-{
-    char text[128];
-    snprintf(text, sizeof text, "%s v%d: %s", check->subject.table->family->name,
-             check->subject.table->version->number, rule->name);
-    if (!check->options->common.json && !check->options->verbose)
-        show_progress(text);
-}
-
-static void note(table_check_t *check, const check_rule_t *rule, outcome_t *outcome, bool essential)
-{
-    if (rule->advisory && outcome->verdict == VERDICT_FAIL)
-        outcome->verdict = VERDICT_WARNING;
-    else if (essential && outcome->verdict >= VERDICT_FAIL)
-        check->obstacle = rule;
-    report_rule(check->report, rule, outcome);
-}
-
-static bool is_obstructed(table_check_t *check, const check_rule_t *rule)
-{
-    if (!check->obstacle)
-        return false;
-    outcome_t outcome = {.verdict = VERDICT_NOT_TESTED};
-    snprintf(outcome.message, sizeof outcome.message, "it depends on '%s'", check->obstacle->name);
-    report_rule(check->report, rule, &outcome);
-    return true;
-}
-
-static void check_rules(table_check_t *check, const check_suite_t *suite)
-{
-    for (size_t i = 0; i < suite->rule_count; i++) {
-        const check_rule_t *rule = &suite->rules[i];
-        if (!applies(rule, check) || !is_wanted(rule, check) || is_obstructed(check, rule))
-            continue;
-        announce(check, rule);
-        outcome_t outcome = run_rule(&check->subject, rule, false);
-        note(check, rule, &outcome, rule->essential);
-    }
-}
-
-static void check_contract(table_check_t *check, const check_suite_t *suite)
-{
-    if (!is_wanted(&contract_rule, check) || is_obstructed(check, &contract_rule))
-        return;
-    announce(check, &contract_rule);
-    outcome_t worst = {.verdict = VERDICT_NOT_TESTED, .message = "no rule makes typical calls"};
-    for (size_t i = 0; i < suite->rule_count && worst.verdict != VERDICT_FAIL; i++) {
-        if (!suite->rules[i].typical || !applies(&suite->rules[i], check))
-            continue;
-        outcome_t outcome = run_rule(&check->subject, &suite->rules[i], true);
-        /* Its warnings have been given already. */
-        if (outcome.verdict == VERDICT_WARNING)
-            outcome.verdict = VERDICT_PASS;
-        if (worst.verdict == VERDICT_NOT_TESTED || outcome.verdict == VERDICT_FAIL)
-            worst = outcome;
-    }
-    note(check, &contract_rule, &worst, false);
-}
 
 static bool suite_has(const check_suite_t *suite, const char *name)
 {
@@ -101,58 +26,6 @@ static bool suite_has(const check_suite_t *suite, const char *name)
         if (strcmp(suite->rules[i].name, name) == 0)
             return true;
     return false;
-}
-
-/* Steps depend on each other, so asking for one runs them all. */
-static void check_steps(table_check_t *check, const check_suite_t *suite)
-{
-    if (!is_wanted(&contract_rule, check) && !suite_has(suite, check->options->rule))
-        return;
-    check_rule_t *steps = calloc(suite->rule_count, sizeof *steps);
-    outcome_t *outcomes = calloc(suite->rule_count, sizeof *outcomes);
-    if (!steps || !outcomes)
-        err(EXIT_FAULT, "cannot run the suite");
-    size_t count = 0;
-    for (size_t i = 0; i < suite->rule_count; i++)
-        if (applies(&suite->rules[i], check))
-            steps[count++] = suite->rules[i];
-
-    size_t reached = 0;
-    if (count > 0 && !check->obstacle) {
-        announce(check, steps);
-        reached = run_steps(&check->subject, steps, count, outcomes);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (i < reached)
-            note(check, &steps[i], &outcomes[i], true);
-        else if (!is_obstructed(check, &steps[i]))
-            report_rule(check->report, &steps[i],
-                        &(outcome_t){.verdict = VERDICT_NOT_TESTED, .message = "not reached"});
-    }
-    free(outcomes);
-    free(steps);
-}
-
-static json_t *check_table(const plugin_t *plugin, const plugin_table_t *table,
-                           const options_t *options)
-{
-    const check_suite_t *suite = table->module->suite;
-    table_check_t check = {
-        .options = options,
-        .subject = {plugin, table, options->device, options->common.timeout, options->verbose},
-        .report = report_table(table),
-    };
-    check_rules(&check, &generic_suite);
-    if (suite->one_process) {
-        check_steps(&check, suite);
-    } else {
-        check_rules(&check, suite);
-        check_contract(&check, suite);
-    }
-    if (!options->common.json)
-        show_progress(NULL);
-    report_conclude_table(check.report, !check.obstacle);
-    return check.report;
 }
 
 static bool is_chosen(const plugin_table_t *table, const options_t *options)
@@ -163,16 +36,29 @@ static bool is_chosen(const plugin_table_t *table, const options_t *options)
 
 static exit_status_t check_plugin(const options_t *options)
 {
+    /* Emptied first, so that no CI takes an earlier run's results for this one's. */
+    if (options->junit && !write_junit(options->junit, NULL))
+        return EXIT_USAGE;
     plugin_t plugin;
     plugin_survey(&plugin, &options->common, options->abi);
-    if (plugin.cause)
+    json_t *report = plugin_report(&plugin);
+    if (plugin.cause) {
+        if (options->junit)
+            write_junit(options->junit, report);
+        json_decref(report);
         return plugin_refuse(&plugin, &options->common);
+    }
 
+    apply_settings(&plugin, report);
+    if (!options->common.json)
+        print_settings(report);
     json_t *tables = json_array();
     for (size_t i = 0; i < plugin.table_count; i++) {
         if (!is_chosen(&plugin.tables[i], options))
             continue;
-        json_t *table = check_table(&plugin, &plugin.tables[i], options);
+        subject_t subject = {&plugin, &plugin.tables[i], options->device, options->common.timeout,
+                             .shows_output = options->verbose};
+        json_t *table = check_table(subject, &options->selection);
         if (json_array_size(json_object_get(table, "rules")) > 0) {
             if (!options->common.json)
                 print_table(table, options->verbose);
@@ -182,19 +68,20 @@ static exit_status_t check_plugin(const options_t *options)
     }
     if (json_array_size(tables) == 0) {
         json_decref(tables);
+        json_decref(report);
         warnx("%s: none of its tables fits the options; `tenon inspect` lists them", plugin.path);
         return EXIT_USAGE;
     }
 
-    json_t *report = plugin_report(&plugin);
     json_object_set_new(report, "tables", tables);
     verdict_t verdict = report_conclude(report);
     if (options->common.json)
         print_as_json(report);
     else
         print_conclusion(report);
+    bool is_written = !options->junit || write_junit(options->junit, report);
     json_decref(report);
-    return verdict >= VERDICT_FAIL ? EXIT_FAULT : EXIT_FINE;
+    return verdict >= VERDICT_FAIL || !is_written ? EXIT_FAULT : EXIT_FINE;
 }
 
 static void list_rule(json_t *list, const char *family, const check_rule_t *rule)
@@ -231,28 +118,37 @@ static void list_rules(const options_t *options)
     json_decref(list);
 }
 
+static void require_known_rules(struct argp_state *state, const json_t *names)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *rule = json_string_value(json_array_get(names, i));
+        bool is_rule = strcmp(rule, contract_rule.name) == 0 || suite_has(&generic_suite, rule);
+        for (const module_t *module = modules; module->family; module++)
+            is_rule = is_rule || suite_has(module->suite, rule);
+        if (!is_rule)
+            argp_error(state, "there is no rule '%s'; --list shows them", rule);
+    }
+}
+
 static void require_known_names(struct argp_state *state, const options_t *options)
 {
-    const char *rule = options->rule;
     bool is_family = !options->family;
-    bool is_rule =
-        !rule || strcmp(rule, contract_rule.name) == 0 || suite_has(&generic_suite, rule);
-    for (const module_t *module = modules; module->family; module++) {
+    for (const module_t *module = modules; module->family; module++)
         is_family = is_family || strcmp(module->family->name, options->family) == 0;
-        is_rule = is_rule || suite_has(module->suite, rule);
-    }
     if (!is_family)
         argp_error(state, "there is no family '%s'", options->family);
-    if (!is_rule)
-        argp_error(state, "there is no rule '%s'; --list shows them", rule);
+    require_known_rules(state, options->selection.rules);
+    require_known_rules(state, options->selection.waived);
 }
 
 enum {
     OPTION_ABI = 0x100,
     OPTION_DEVICE,
     OPTION_FAMILY,
+    OPTION_JUNIT,
     OPTION_LIST,
-    OPTION_RULE
+    OPTION_RULE,
+    OPTION_SKIP
 };
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -272,7 +168,13 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         options->family = text;
         return 0;
     case OPTION_RULE:
-        options->rule = text;
+        json_array_append_new(options->selection.rules, foreign_string(text));
+        return 0;
+    case OPTION_SKIP:
+        json_array_append_new(options->selection.waived, foreign_string(text));
+        return 0;
+    case OPTION_JUNIT:
+        options->junit = text;
         return 0;
     case OPTION_LIST:
         options->list = true;
@@ -298,7 +200,10 @@ static const struct argp parser = {
              "it is",
              0},
             {"family", OPTION_FAMILY, "NAME", 0, "Check only this family", 0},
-            {"rule", OPTION_RULE, "NAME", 0, "Check only this rule", 0},
+            {"rule", OPTION_RULE, "NAME", 0, "Check only this rule. Can be repeated", 0},
+            {"skip", OPTION_SKIP, "NAME", 0,
+             "Waive this rule: the report shows it, and it cannot fail. Can be repeated", 0},
+            {"junit", OPTION_JUNIT, "FILE", 0, "Also write the report to FILE, as JUnit XML", 0},
             {"device", OPTION_DEVICE, "N", 0, "The device to use (default 0)", 0},
             {"list", OPTION_LIST, NULL, 0, "List the rules, and check nothing", 0},
             {"verbose", 'v', NULL, 0, "Show every rule, and all that the plugin prints", 0},
@@ -318,8 +223,10 @@ static const struct argp parser = {
 
 exit_status_t check_command(int argc, char **argv)
 {
-    options_t options = {.abi = TENON_ANY_VERSION};
+    static options_t options = {.abi = TENON_ANY_VERSION};
+    options.selection = (selection_t){.rules = json_array(), .waived = json_array()};
     argp_parse(&parser, argc, argv, 0, NULL, &options);
+    options.selection.shows_progress = !options.common.json && !options.verbose;
     if (options.list) {
         list_rules(&options);
         return EXIT_FINE;

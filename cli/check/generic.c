@@ -27,6 +27,7 @@ static void required_slots(void)
     const plugin_table_t *table = check_subject()->table;
     int64_t ok = table->module->description->ok;
     int64_t result = table->module->suite->start ? table->module->suite->start() : ok;
+    check_suffices(); /* an empty slot stops only the rules that call it */
 
     char names[768] = "";
     for (size_t i = 0; i < table->version->member_count; i++) {

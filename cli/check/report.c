@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    VERDICT_COUNT = VERDICT_NOT_TESTED + 1
+    VERDICT_COUNT = VERDICT_WAIVED + 1
 };
 
 static const struct {
@@ -16,9 +16,10 @@ static const struct {
     [VERDICT_WARNING] = {"warning", "warned", COLOUR_DOUBT},
     [VERDICT_FAIL] = {"fail", "failed", COLOUR_BAD},
     [VERDICT_NOT_TESTED] = {"not tested", "not tested", COLOUR_DOUBT},
+    [VERDICT_WAIVED] = {"waived", "waived", COLOUR_DOUBT},
 };
 
-static verdict_t verdict_of(const json_t *part)
+verdict_t verdict_of(const json_t *part)
 {
     verdict_t verdict = VERDICT_PASS;
     while (strcmp(verdicts[verdict].name, string_at(part, "result")) != 0)
@@ -53,6 +54,8 @@ void report_rule(json_t *table, const check_rule_t *rule, const outcome_t *outco
             json_object_set_new(entry, "call", foreign_string(outcome->call));
         if (outcome->call[0] && rule->ranks > 1)
             json_object_set_new(entry, "rank", json_integer(outcome->rank));
+        if (outcome->depends_on)
+            json_object_set_new(entry, "depends_on", json_string(outcome->depends_on));
         if (outcome->output[0])
             json_object_set_new(entry, "output", foreign_string(outcome->output));
     }
@@ -103,7 +106,7 @@ static void print_counts(const json_t *parts, const char *unit)
             separator = ",";
         }
     }
-    printf(")\n");
+    putchar(')');
 }
 
 static void print_rule(const json_t *rule)
@@ -129,16 +132,16 @@ void print_table(const json_t *table, bool verbose)
            json_is_true(json_object_get(table, "version_assumed")) ? ", assumed (see --abi)" : "");
     print_verdict(table, 0);
     print_counts(rules, "rules");
+    putchar('\n');
 
-    /* A table that was not tested shows the first rule that says why. */
-    bool unexplained = verdict_of(table) == VERDICT_NOT_TESTED;
+    /* A table that was not tested shows the rules that say why. */
+    bool is_untested = verdict_of(table) == VERDICT_NOT_TESTED;
     for (size_t i = 0; i < json_array_size(rules); i++) {
         const json_t *rule = json_array_get(rules, i);
         verdict_t verdict = verdict_of(rule);
-        bool explains = unexplained && verdict == VERDICT_NOT_TESTED;
-        if (verbose || explains || verdict == VERDICT_FAIL || verdict == VERDICT_WARNING)
+        bool explains = is_untested && !json_object_get(rule, "depends_on");
+        if (verbose || (verdict == VERDICT_NOT_TESTED ? explains : verdict != VERDICT_PASS))
             print_rule(rule);
-        unexplained &= !explains;
     }
 }
 
@@ -146,5 +149,13 @@ void print_conclusion(const json_t *report)
 {
     printf("%s: ", string_at(report, "plugin"));
     print_verdict(report, 0);
-    print_counts(json_object_get(report, "tables"), "tables");
+    const json_t *tables = json_object_get(report, "tables");
+    print_counts(tables, "tables");
+    int counts[VERDICT_COUNT] = {0};
+    for (size_t i = 0; i < json_array_size(tables); i++)
+        tally(json_object_get(json_array_get(tables, i), "rules"), counts);
+    int waived = counts[VERDICT_WAIVED];
+    if (waived > 0)
+        printf(", with %d rule%s waived", waived, waived == 1 ? "" : "s");
+    putchar('\n');
 }

@@ -12,6 +12,12 @@ void report_rule(json_t *table, const check_rule_t *rule, const outcome_t *outco
 void report_conclude_table(json_t *table, bool tested);
 verdict_t report_conclude(json_t *report);
 
+/* Of a rule, a table or the whole. */
+verdict_t verdict_of(const json_t *part);
+
+/* With no report, the file is emptied. If it cannot be written, says why and gives false. */
+bool write_junit(const char *path, const json_t *report);
+
 /* Rules that passed are only counted, unless `verbose`. */
 void print_table(const json_t *table, bool verbose);
 void print_conclusion(const json_t *report);

@@ -20,6 +20,7 @@ typedef struct {
     atomic_size_t current;
     atomic_bool warned;
     atomic_bool decided;
+    atomic_bool is_restartable;
     atomic_uint barriers[CHECK_MAX_RANKS];
     char gathered[CHECK_MAX_RANKS][CHECK_MAX_GATHER];
     outcome_t outcomes[];
@@ -79,6 +80,30 @@ void check_warn(const char *format, ...)
     va_end(arguments);
 }
 
+void check_suffices(void)
+{
+    if (self.rank == 0)
+        run->outcomes[run->current].suffices = true;
+}
+
+void check_restartable(bool is_restartable)
+{
+    run->is_restartable = is_restartable;
+}
+
+bool has_name(const json_t *names, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (strcmp(json_string_value(json_array_get(names, i)), name) == 0)
+            return true;
+    return false;
+}
+
+bool check_has_failed(const char *rule)
+{
+    return run && has_name(run->subject->failed, rule);
+}
+
 void check_enter(const char *format, ...)
 {
     char call[CHILD_CALL_SIZE];
@@ -104,6 +129,11 @@ void check_await(const char *format, ...)
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
     child_await(what);
+}
+
+void check_hurry(double seconds)
+{
+    child_extend(seconds);
 }
 
 void check_barrier(void)
@@ -176,7 +206,9 @@ static void run_rank(int rank, void *argument)
         .device = subject->device,
         .rank = rank,
         .ranks = run->exits ? 1 : at_least_one(run->rules->ranks),
+        .is_inspection = subject->is_inspection,
     };
+    stack_begin(__builtin_frame_address(0));
 
     tenon_error_t error;
     self.library = plugin_open(subject->plugin, &error);
@@ -216,11 +248,14 @@ static size_t run_together(const run_t *wanted, outcome_t *outcomes)
 
     size_t reached = shared->current + 1;
     memcpy(outcomes, shared->outcomes, reached * sizeof *outcomes);
+    outcome_t *last = &outcomes[reached - 1];
+    last->is_restartable = shared->is_restartable;
     child_unshare(shared, size);
 
-    outcome_t *last = &outcomes[reached - 1];
     if (result.end != CHILD_FINISHED) {
-        *last = (outcome_t){.verdict = VERDICT_FAIL, .has_died = true, .rank = result.rank};
+        last->verdict = VERDICT_FAIL;
+        last->has_died = true;
+        last->rank = result.rank;
         memcpy(last->message, result.reason, sizeof result.reason);
         memcpy(last->call, result.call, sizeof result.call);
     }

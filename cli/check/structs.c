@@ -91,7 +91,10 @@ void check_set(check_value_t value, const char *path, int64_t number)
 const char *check_get_string(check_value_t value, const char *path)
 {
     value = check_field(value, path);
-    return !value.data || value.type->form == TENON_CHAR ? value.data : *(char **)value.data;
+    if (!value.data || value.type->form == TENON_CHAR)
+        return value.data;
+    check_lasting(*(char **)value.data, path[0] ? path : "a string");
+    return *(char **)value.data;
 }
 
 bool check_has_poison(check_value_t value)

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "cli/check/runner.h"
+#include "cli/diagnosis.h"
 #include "cli/inspect/inspect.h"
+#include "cli/settings.h"
 
 typedef struct {
     plugin_options_t common;
@@ -85,8 +87,9 @@ static json_t *inspect_table(const plugin_t *plugin, const plugin_table_t *table
     }
 
     found = child_share(sizeof *found);
-    outcome_t outcome = run_rule(&(subject_t){plugin, table, .timeout = timeout},
-                                 &(check_rule_t){.run = visit}, false);
+    outcome_t outcome =
+        run_rule(&(subject_t){plugin, table, .timeout = timeout, .is_inspection = true},
+                 &(check_rule_t){.run = visit}, false);
     json_object_update_new(entry, json_loadb(found->text, found->length, 0, NULL));
     child_unshare(found, sizeof *found);
     add_outcome(entry, &outcome);
@@ -101,6 +104,8 @@ static exit_status_t inspect_plugin(const options_t *options)
         return plugin_refuse(&plugin, &options->common);
     plugin_require_version(&plugin, "--abi", options->abi, true);
 
+    json_t *report = plugin_report(&plugin);
+    apply_settings(&plugin, report);
     exit_status_t status = EXIT_FINE;
     json_t *families = json_array();
     for (size_t first = 0, next = 0; first < plugin.table_count; first = next) {
@@ -120,8 +125,8 @@ static exit_status_t inspect_plugin(const options_t *options)
                                         host_files(&plugin, plugin.tables[first].module)));
     }
 
-    json_t *report = plugin_report(&plugin);
     json_object_set_new(report, "families", families);
+    json_object_set_new(report, "unknown_tables", unknown_tables(&plugin));
     if (options->common.json)
         print_as_json(report);
     else

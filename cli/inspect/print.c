@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/inspect/inspect.h"
+#include "cli/settings.h"
 
 enum {
     LINE_WIDTH = 100
@@ -57,8 +58,10 @@ static void print_table(const json_t *table)
 static void print_devices(const json_t *table)
 {
     const json_t *devices = json_object_get(table, "devices");
-    if (devices && json_array_size(devices) == 0)
+    if (devices && json_array_size(devices) == 0) {
         printf("  %sno devices%s\n", colour(COLOUR_DOUBT), colour(COLOUR_NONE));
+        print_indented(4, string_at(table, "output"));
+    }
     for (size_t i = 0; i < json_array_size(devices); i++) {
         json_t *device = json_array_get(devices, i);
         int indent = printf("  device %zu%s", i, json_object_size(device) > 0 ? ":" : "") + 1;
@@ -115,6 +118,7 @@ void print_inspection(const json_t *report)
 {
     const json_t *families = json_object_get(report, "families");
     printf("%s\n", string_at(report, "plugin"));
+    print_settings(report);
     for (size_t i = 0; i < json_array_size(families); i++) {
         const json_t *family = json_array_get(families, i);
         const json_t *tables = json_object_get(family, "tables");
@@ -129,4 +133,10 @@ void print_inspection(const json_t *report)
         for (size_t j = 0; j < json_array_size(files); j++)
             print_file(json_array_get(files, j));
     }
+
+    const json_t *unknown = json_object_get(report, "unknown_tables");
+    if (json_array_size(unknown) > 0)
+        printf("\nalso exported, but in no spec here (see --spec)\n");
+    for (size_t i = 0; i < json_array_size(unknown); i++)
+        printf("  %s\n", json_string_value(json_array_get(unknown, i)));
 }

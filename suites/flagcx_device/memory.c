@@ -21,6 +21,30 @@ void copies(void)
     CALL_OK(deviceFree, .ptr = second, .type = flagcxMemDevice);
 }
 
+void memory_kinds(void)
+{
+    static const flagcxMemType_t kinds[] = {flagcxMemHost, flagcxMemDevice, flagcxMemManaged};
+    start_adaptor();
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        void *memory = NULL;
+        int64_t result = CALL(deviceMalloc, .ptr = &memory, .size = BUFFER_SIZE, .type = kinds[i]);
+        if (kinds[i] == flagcxMemManaged && result == flagcxNotSupported)
+            continue;
+        check_succeeded(result);
+        CHECK(memory, "succeeded, but gave no memory of type %d", kinds[i]);
+        CALL_OK(deviceMemset, .ptr = memory, .value = 7, .size = BUFFER_SIZE, .type = kinds[i]);
+        CALL_OK(deviceSynchronize);
+        if (kinds[i] != flagcxMemDevice) {
+            CHECK(((char *)memory)[BUFFER_SIZE - 1] == 7, "did not fill memory of type %d",
+                  kinds[i]);
+            check_fill(memory, BUFFER_SIZE, 1);
+        }
+        if (kinds[i] == flagcxMemManaged)
+            expect_pattern(memory, 1, "managed memory that the host wrote");
+        CALL_OK(deviceFree, .ptr = memory, .type = kinds[i]);
+    }
+}
+
 void fills(void)
 {
     start_adaptor();

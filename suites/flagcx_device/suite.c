@@ -65,6 +65,7 @@ void expect_pattern(void *memory, unsigned seed, const char *name)
 static void devices(void)
 {
     start_adaptor();
+    check_suffices();
     char *vendor = check_buffer(VENDOR_SIZE, "the vendor");
     CALL_OK(getVendor, .vendor = vendor);
     CHECK(memchr(vendor, '\0', VENDOR_SIZE) && vendor[0], "gave no terminated name");
@@ -149,34 +150,36 @@ static const check_rule_t rules[] = {
      .run = null_handles},
     {"optional-pairs", "An optional slot comes with the one that FlagCX then calls.",
      .run = optional_pairs},
-    {"copies", "A copy with no stream moves exactly its bytes, in each direction.", copies,
-     .essential = true},
-    {"fills", "deviceMemset fills its bytes, and host memory at once.", .run = fills},
+    {"copies", "A copy with no stream moves exactly its bytes, in each direction.", .run = copies},
+    {"memory-kinds", "Host, device and managed memory can each be allocated, filled and freed.",
+     .run = memory_kinds, .needs = "copies"},
+    {"fills", "deviceMemset fills its bytes, and host memory at once.", .run = fills,
+     .needs = "copies"},
     {"nic-memory", "gdrMemAlloc gives device memory, and gdrMemFree takes it with no size.",
-     .run = nic_memory},
+     .run = nic_memory, .needs = "copies"},
     {"stream-order", "A stream runs copies, fills and host functions in order.", stream_order,
-     .typical = true},
+     .typical = true, .needs = "copies"},
     {"blocking-host-function",
      "While a host function blocks, it holds its own stream and no other.",
-     .run = blocking_host_function},
+     .run = blocking_host_function, .needs = "copies"},
     {"events-recorded-again", "An event follows its latest recording, and a query never blocks.",
      events_recorded_again, .typical = true},
     {"stream-waits-for-event", "A stream waits for the recording that the event had at the time.",
-     .run = stream_waits_for_event},
+     .run = stream_waits_for_event, .needs = "copies"},
     {"elapsed-time", "eventElapsedTime is in progress, then in milliseconds, or is not supported.",
      .run = elapsed_time},
     {"stream-values", "A stream waits until a word is at least a value, or that is not supported.",
-     .run = stream_values},
+     .run = stream_values, .needs = "copies"},
     {"borrowed-stream", "A stream starts with its native handle, which streamCopy borrows.",
      .run = borrowed_stream},
     {"ipc", "Another process opens device memory from a copy of the handle's bytes.",
-     ipc_between_processes, .ranks = 2},
+     ipc_between_processes, .ranks = 2, .needs = "copies"},
     {"ipc-refuses-host-memory", "ipcMemHandleGet fails for host memory, pinned or not.",
      .run = ipc_refuses_host_memory},
     {"registered-memory", "The device can reach host memory that was registered.",
-     registered_memory, .since = 2},
+     registered_memory, .since = 2, .needs = "copies"},
     {"symmetric-window", "A flat window shows each peer's memory in its own part.",
-     symmetric_window, .since = 3},
+     symmetric_window, .since = 3, .needs = "copies"},
 };
 
 static void describe_device(int device)

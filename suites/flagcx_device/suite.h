@@ -17,6 +17,7 @@ void expect_pattern(void *memory, unsigned seed, const char *name);
 
 /* memory.c */
 void copies(void);
+void memory_kinds(void);
 void fills(void);
 void nic_memory(void);
 void ipc_between_processes(void);

@@ -83,10 +83,13 @@ void net_consumed(void *comm, int count, void *request)
 static void properties(void)
 {
     net_start();
+    check_suffices();
     const char *name = ((const struct flagcxNetAdaptor_v1 *)check->table)->name;
     CHECK(strcmp(name, "IB") != 0, "is named IB, so FlagCX will take its comms for its own");
     for (int device = 0, count = count_devices(), found = -1; device < count; device++) {
         flagcxNetProperties_v1_t seen = properties_of(device);
+        check_lasting(seen.name, "name");
+        check_lasting(seen.pciPath, "pciPath");
         CHECK(seen.name && seen.name[0], "gave no name");
         CHECK(seen.ptrSupport & FLAGCX_PTR_HOST, "ptrSupport is %d, without FLAGCX_PTR_HOST",
               seen.ptrSupport);
@@ -119,25 +122,34 @@ static void flush(void)
 static const check_rule_t rules[] = {
     {"properties", "Each device has properties, and its name leads back to it.", properties,
      .essential = true},
-    {"handle-size", "listen gives a comm and writes at most 56 bytes.", rule_handle_size,
-     .essential = true},
+    {"handle-size", "listen gives a comm and writes at most 56 bytes.", .run = rule_handle_size},
+    {"close-listener", "A listener can be closed before any accept.", .run = rule_close_listener},
     {"connect-returns", "connect returns without waiting for the peer's accept.",
-     rule_connect_returns, .essential = true},
+     .run = rule_connect_returns},
+    {"accept-returns", "accept returns, with no comm, while nobody has connected.",
+     .run = rule_accept_returns},
     {"accept-retried", "accept can be called again until it gives a comm.", rule_accept_retried,
+     .needs = "accept-returns"},
+    {"connect", "A connection can be made from a copy of the handle, and closed.", rule_connect,
      .essential = true},
-    {"transfer", "Messages arrive unchanged, and test reports their sizes.", rule_transfer,
-     .essential = true, .typical = true},
+    {"transfer", "Messages arrive unchanged.", rule_transfer, .essential = true, .typical = true},
+    {"sizes", "test reports the size of each message.", .run = rule_sizes},
+    {"offsets", "A buffer may start at any byte of a registered region.", .run = rule_offsets},
     {"order", "Messages match receives in the order of posting.", rule_order, .typical = true},
     {"null-sizes", "test takes NULL for sizes.", .run = rule_null_sizes},
     {"requests-in-flight", "A comm holds 16 requests.", .run = rule_requests_in_flight},
     {"data-path-returns", "isend, irecv and test return while the peer does nothing.",
      .run = rule_data_path_returns},
+    {"same-address", "Two open receives at one address are two requests.", rule_same_address,
+     .needs = "data-path-returns"},
+    {"sender-closes", "A send that is done arrives, even if the sender closes at once.",
+     .run = rule_sender_closes},
     {"flush", "With GPU memory on offer, iflush gives a request, which completes.", .run = flush},
     {"many-connections", "Connections are made in any order, and keep their messages apart.",
-     .run = rule_many_connections},
+     .run = rule_many_connections, .needs = "connect-returns"},
     {"two-processes", "The handle works in another process.", rule_two_processes, .ranks = 2},
     {"descriptors", "Closing a connection closes its file descriptors.", rule_descriptors,
-     .advisory = true},
+     .advisory = true, .needs = "connect"},
 };
 
 static void describe_device(int device)

@@ -3,4 +3,5 @@
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "suites/nccl_rma/suite.c"
 #include "suites/nccl_rma/host.c"
+#include "suites/nccl_rma/job_rules.c"
 // NOLINTEND(bugprone-suspicious-include)

@@ -14,7 +14,13 @@ enum {
 void rule_handle_size(void)
 {
     net_t net = net_start();
-    /* NCCL closes some listeners without ever accepting. */
+    listener_open(&net);
+}
+
+/* NCCL closes some listeners without ever accepting. */
+void rule_close_listener(void)
+{
+    net_t net = net_start();
     CALL_OK(closeListen, .listenComm = listener_open(&net).comm);
 }
 
@@ -38,7 +44,6 @@ void rule_accept_returns(void)
     net_t net = net_start();
     listener_t listener = listener_open(&net);
     accept_nobody(&net, &listener);
-    CALL_OK(closeListen, .listenComm = listener.comm);
 }
 
 void rule_accept_retried(void)
@@ -47,14 +52,14 @@ void rule_accept_retried(void)
     listener_t listener = listener_open(&net);
     for (int i = 0; i < RETRIES; i++)
         accept_nobody(&net, &listener);
-    link_t link = link_accept(&net, listener, NULL);
-    link_close(&link);
+    link_accept(&net, listener, NULL);
 }
 
 void rule_connect(void)
 {
     net_t net = net_start();
     link_t link = link_open(&net);
+    check_suffices();
     link_close(&link);
     net_finalize(&net);
 }
@@ -88,7 +93,7 @@ void rule_many_connections(void)
 void rule_two_processes(void)
 {
     net_t net = net_start();
-    size_t size = (size_t)FACT(handle_bytes);
+    size_t size = net_handle_size();
     listener_t listener = listener_open(&net);
     char handles[2 * CHECK_MAX_GATHER];
     check_gather(listener.handle, handles, size);

@@ -6,11 +6,60 @@
 
 #include "suites/nccl_net/rules.h"
 
+/* Having started once, the plugin has no excuse. */
+static void restart(net_t *net, const char *when)
+{
+    int64_t result = net_init(net);
+    CHECK(result == ncclSuccess, "returned %s %s", check_result_name(result), when);
+    int count = 0;
+    CALL_OK(devices, .ndev = OUTPUT(count));
+    CHECK(count > check->device, "gave %d devices %s", count, when);
+    net_properties(check->device);
+}
+
 void rule_init(void)
 {
     net_t net = {0};
     net_start_only(&net);
+    check_suffices();
     net_finalize(&net);
+}
+
+/* NCCL 2.28.3 to 2.29.3 do this. The settings leave most plugins with no device to start. */
+void rule_failed_init(void)
+{
+    setenv("NCCL_SOCKET_IFNAME", "=no-such-device", 1);
+    setenv("NCCL_IB_HCA", "=no-such-device", 1);
+    setenv("NCCL_IB_DISABLE", "1", 1);
+    net_t net = {0};
+    if (net_init(&net) == ncclSuccess)
+        check_skip("init succeeds even when the settings name no device");
+    if (HAS(finalize))
+        CALL(finalize, .ctx = net.context);
+}
+
+/* Rank 0 shows that the plugin starts without them. NCCL reads a number as strtoll does. */
+void rule_settings(void)
+{
+    static const char *const settings[][2] = {
+        {"NCCL_IB_RETRY_CNT", "15"},
+        {"NCCL_IB_TIMEOUT", "60"},
+        {"NCCL_IB_SL", "0x0"},
+        {"NCCL_IB_QPS_PER_CONNECTION", "1 # one"},
+        {"NCCL_IB_PKEY", ""},
+        {"NCCL_SOCKET_NTHREADS", "-2"},
+        {"NCCL_NSOCKS_PERTHREAD", "0x1"},
+        {"NCCL_SOCKET_RETRY_CNT", "34 "},
+    };
+    net_t net = {0};
+    if (check->rank == 0)
+        net_start_only(&net);
+    check_barrier();
+    if (check->rank == 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        setenv(settings[i][0], settings[i][1], 1);
+    restart(&net, "with values that NCCL accepts, such as NCCL_IB_RETRY_CNT=15 and NCCL_IB_SL=0x0");
 }
 
 void rule_properties_size(void)
@@ -22,7 +71,7 @@ void rule_properties_size(void)
 
 static void check_written(int device)
 {
-    check_value_t properties = STRUCT(getProperties, props);
+    check_value_t properties = net_blank_properties();
     const tenon_type_t *type = properties.type;
     CALL_OK(getProperties, .dev = device,
             .props = memset(properties.data, CHECK_POISON, type->size));
@@ -101,6 +150,40 @@ void rule_properties_valid(void)
         check_valid(device);
 }
 
+static const char *pci_address(check_value_t properties)
+{
+    const char *path = check_get_string(properties, "pciPath");
+    const char *last = path ? strrchr(path, '/') : NULL;
+    return last && strchr(last, ':') ? last + 1 : NULL;
+}
+
+void rule_device_identity(void)
+{
+    net_t net = {0};
+    for (int device = 1, count = net_start_only(&net); device < count; device++) {
+        check_value_t own = net_properties(device);
+        for (int other = 0; other < device; other++) {
+            check_value_t theirs = net_properties(other);
+            CHECK(check_get(own, "guid") != check_get(theirs, "guid") ||
+                      check_get(own, "port") != check_get(theirs, "port"),
+                  "devices %d and %d have one guid and port, so NCCL plans for one's bandwidth",
+                  other, device);
+            check_release(theirs.data);
+        }
+    }
+}
+
+void rule_device_order(void)
+{
+    net_t net = {0};
+    for (int device = 1, count = net_start_only(&net); device < count; device++) {
+        const char *before = pci_address(net_properties(device - 1));
+        const char *own = pci_address(net_properties(device));
+        CHECK(!before || !own || strcmp(before, own) <= 0, "device %d is at %s, after one at %s",
+              device, own, before);
+    }
+}
+
 void rule_fused_device(void)
 {
     net_t net = {0};
@@ -124,17 +207,6 @@ static void use(const net_t *net)
     link_t link = link_open(net);
     link_try(&link);
     link_close(&link);
-}
-
-/* Having started once, the plugin has no excuse. */
-static void restart(net_t *net, const char *when)
-{
-    int64_t result = net_init(net);
-    CHECK(result == ncclSuccess, "returned %s %s", check_result_name(result), when);
-    int count = 0;
-    CALL_OK(devices, .ndev = OUTPUT(count));
-    CHECK(count > check->device, "gave %d devices %s", count, when);
-    net_properties(check->device);
 }
 
 void rule_second_init(void)

@@ -21,7 +21,7 @@ int64_t net_init(net_t *net)
 
 void net_finalize(const net_t *net)
 {
-    if (HAS(finalize))
+    if (HAS(finalize) && !check_has_failed("init"))
         CALL_OK(finalize, .ctx = net->context);
 }
 
@@ -55,9 +55,17 @@ net_t net_start(void)
     return net;
 }
 
-check_value_t net_properties(int device)
+check_value_t net_blank_properties(void)
 {
     check_value_t properties = STRUCT(getProperties, props);
+    if (properties.data && check_has_failed("properties-size"))
+        properties.data = check_buffer(4 * properties.type->size, "`props`");
+    return properties;
+}
+
+check_value_t net_properties(int device)
+{
+    check_value_t properties = net_blank_properties();
     if (properties.data)
         CALL_OK(getProperties, .dev = device,
                 .props = memset(properties.data, 0, properties.type->size));

@@ -27,6 +27,7 @@ int net_start_only(net_t *net);
 /* The same, and reads what later calls depend on. */
 net_t net_start(void);
 
+check_value_t net_blank_properties(void);
 /* Fields that the plugin leaves unwritten are 0. Without getProperties there is no struct. */
 check_value_t net_properties(int device);
 int net_pointer_support(int device);
@@ -49,6 +50,8 @@ typedef struct {
     void *handle; /* a copy, as the sender has it: the one that `listen` wrote is gone */
 } listener_t;
 
+/* The room that a handle gets. */
+size_t net_handle_size(void);
 listener_t listener_open(const net_t *net);
 /* Finishes the connection, whose `send` may have been made already, and closes the listener. */
 link_t link_accept(const net_t *net, listener_t listener, void *send);
@@ -60,11 +63,14 @@ typedef struct {
     int count;
     const size_t *sizes; /* used in turn, round and round */
     int size_count;
-    size_t slack; /* each receive is this much larger than the largest size; if 0, it is exact */
-    int group;    /* buffers in each receive; 0 for one. Sends take the tags in reverse order */
+    size_t
+        slack; /* each receive is at least this much larger than its message; if 0, it is exact */
+    int group; /* buffers in each receive; 0 for one. Sends take the tags in reverse order */
     bool sends_first;
     bool all_at_once; /* posts every request before it tests one, instead of eight at a time */
     bool null_sizes;
+    bool ignores_sizes; /* what `test` reports is left to another rule */
+    bool skewed;        /* each buffer starts at another odd offset in its registered region */
 } traffic_t;
 
 #define TRAFFIC_SIZES(...)                                                                         \
@@ -81,10 +87,12 @@ typedef struct {
     size_t size;
     int tag;
     void *memory; /* from regMr */
+    size_t skew;  /* how far into the registered region `data` is */
 } net_buffer_t;
 
 /* A registered buffer of poison. */
 net_buffer_t buffer_open(void *comm, size_t size, const char *name);
+net_buffer_t buffer_open_skewed(void *comm, size_t size, size_t skew, const char *name);
 void buffer_close(void *comm, const net_buffer_t *buffer);
 
 /* One call each. `*request` is passed in as well as out. */
@@ -93,5 +101,24 @@ int64_t net_receive(void *comm, int count, const net_buffer_t *buffers, void **r
 /* `sizes` is NULL, or has `count` entries. One that the plugin does not write holds poison. */
 int64_t net_test(void *request, bool *is_done, int count, int *sizes);
 void net_consumed(void *comm, int count, void *request);
+
+/* One end of a message, for rules that drive it call by call. */
+typedef struct {
+    void *comm;
+    bool sends;
+    net_buffer_t buffers[2]; /* a send has one */
+    int count;
+    void *request;
+    bool done;
+    int sizes[2];
+} transfer_t;
+
+/* A send's buffer holds the pattern of `seed`. */
+transfer_t send_open(const link_t *link, size_t size, unsigned seed);
+transfer_t receive_open(const link_t *link, size_t room);
+/* Makes one call: posts it, or tests it, if anything is left to do. */
+int64_t transfer_advance(transfer_t *transfer);
+/* Advances a send and a receive until both are done. Either may be NULL. */
+void transfer_complete(transfer_t *send, transfer_t *receive);
 
 #endif

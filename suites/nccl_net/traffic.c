@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     const traffic_t *traffic;
     int group;
+    bool reads_sizes;
     end_t send;
     end_t receive;
 } flow_t;
@@ -34,6 +35,9 @@ static size_t size_of(const flow_t *flow, int message)
 
 static size_t room_for(const flow_t *flow, int message)
 {
+    /* The buffers of a group differ, so that no plugin gets by with the first one's size. */
+    if (flow->group > 1)
+        return size_of(flow, message) + flow->traffic->slack * (size_t)(1 + message % 3);
     size_t largest = 0;
     for (int i = 0; i < flow->traffic->size_count; i++)
         largest = size_of(flow, i) > largest ? size_of(flow, i) : largest;
@@ -63,8 +67,9 @@ static end_t open_end(const flow_t *flow, void *comm, bool sends)
     for (int i = 0; i < count; i++) {
         int message = sends ? sent_as(flow, i) : i;
         net_buffer_t *buffer = &end.buffers[i];
-        *buffer = sends ? buffer_open(comm, size_of(flow, message), "the send buffer")
-                        : buffer_open(comm, room_for(flow, i), "the receive buffer");
+        size_t skew = flow->traffic->skewed ? (size_t)(1 + 2 * sends + 602 * (i % 11)) : 0;
+        *buffer = sends ? buffer_open_skewed(comm, size_of(flow, message), skew, "the send buffer")
+                        : buffer_open_skewed(comm, room_for(flow, i), skew, "the receive buffer");
         buffer->tag = 3 + 10 * (message % flow->group); /* a rank, and no index */
         if (sends)
             check_fill(buffer->data, buffer->size, (unsigned)message);
@@ -113,7 +118,7 @@ static void finish_send(flow_t *flow)
     int index = flow->send.finished++;
     const net_buffer_t *buffer = &flow->send.buffers[index];
     /* Most releases of NCCL do not read it, and some plugins do not write it. */
-    if (!flow->traffic->null_sizes && !check_unwritten(&reported, sizeof reported))
+    if (flow->reads_sizes && !check_unwritten(&reported, sizeof reported))
         CHECK((size_t)reported == buffer->size, "reported size %d for a send of %zu bytes",
               reported, buffer->size);
     check_filled(buffer->data, buffer->size, (unsigned)sent_as(flow, index), "the send buffer");
@@ -137,7 +142,7 @@ static void check_arrival(const flow_t *flow, int message, const int *reported)
     const net_buffer_t *buffer = &flow->receive.buffers[message];
     size_t size = size_of(flow, message);
     check_place(flow, message);
-    if (!flow->traffic->null_sizes) {
+    if (flow->reads_sizes) {
         CHECK(!check_unwritten(reported, sizeof *reported),
               "reported a receive done, but did not write its size");
         CHECK((size_t)*reported == size, "reported size %d for a message of %zu bytes", *reported,
@@ -185,6 +190,8 @@ static void await_oldest(const flow_t *flow)
 void link_carry(const link_t *link, const traffic_t *traffic)
 {
     flow_t flow = {.traffic = traffic, .group = traffic->group > 0 ? traffic->group : 1};
+    flow.reads_sizes =
+        !traffic->null_sizes && !traffic->ignores_sizes && !check_has_failed("sizes");
     flow.send = open_end(&flow, link->send, true);
     flow.receive = open_end(&flow, link->receive, false);
 

@@ -107,4 +107,10 @@ void rma_drain(rma_host_t *host, int most_pending);
 /* Finishes this rank's requests, and serves the other ranks until they have finished theirs. */
 void rma_settle(rma_host_t *host);
 
+/* job_rules.c */
+void rule_gpu_memory(void);
+void rule_survivors(void);
+void rule_extra_finalize(void);
+void rule_foreign_context(void);
+
 #endif

@@ -48,6 +48,7 @@ static int previous_rank(const rma_host_t *host)
 static void rule_properties(void)
 {
     rma_host_t *host = rma_start();
+    check_suffices();
 #ifndef SUITE_IS_GIN
     CHECK(host->device_type == NCCL_NET_DEVICE_GIN_PROXY,
           "netDeviceType is %d, not NCCL_NET_DEVICE_GIN_PROXY", host->device_type);
@@ -65,6 +66,7 @@ static void rule_connect(void)
     for (int round = 0; round < 2; round++) {
         rma_connect(host, 1);
         rma_window_t data = rma_data_window(host, 4096), signals = rma_signal_window(host, 1);
+        check_suffices();
         CHECK(!rma_has_error(host), "reports an error, though nothing has failed");
         check_barrier();
         rma_release(host, data);
@@ -467,10 +469,15 @@ static void rule_dead_rank(void)
 static const check_rule_t rules[] = {
     {"properties", "init succeeds, and the device has a type and a maxRecvs that NCCL can use.",
      .run = rule_properties, .essential = true},
+    {"gpu-memory", "In a library that also has a net table, the device takes GPU memory.",
+     .run = rule_gpu_memory, .advisory = true},
+#ifdef SUITE_IS_GIN
+    {"extra-finalize", "finalize can be called more often than init, and the devices stay.",
+     .run = rule_extra_finalize, .until = 12, .since = 11},
+#endif
     {"connect", "Four ranks connect, register and close, twice.", .run = rule_connect,
      .ranks = RANKS, .essential = true},
-    {"signal", "A pure signal adds one, or adds its 64-bit value.", .run = rule_signal, .ranks = 2,
-     .essential = true},
+    {"signal", "A pure signal adds one, or adds its 64-bit value.", .run = rule_signal, .ranks = 2},
     {"put-alone", "A lone rank can put to itself.", .run = rule_put},
     {"put", "Puts from every rank to every rank change their own bytes, and no others.",
      .run = rule_put, .ranks = RANKS, .typical = true},
@@ -479,12 +486,15 @@ static const check_rule_t rules[] = {
     {"contexts", "Several contexts carry puts and signals at once.", .run = rule_contexts,
      .since = 12, .ranks = RANKS},
     {"signal-sum", "Signals from four ranks at once add up exactly.", .run = rule_signal_sum,
-     .ranks = RANKS},
+     .ranks = RANKS, .needs = "signal"},
     {"signal-order", "Under load, a signal never shows before the puts and signals ahead of it.",
      .run = rule_signal_order, .ranks = RANKS, .typical = true},
     {"weak-signal", "A weak signal never shows before its own put.", .run = rule_weak_signal,
      .since = 14, .ranks = RANKS},
-#ifndef SUITE_IS_GIN
+#ifdef SUITE_IS_GIN
+    {"foreign-context", "queryLastError takes a struct of NCCL's that starts with the comm.",
+     .run = rule_foreign_context, .since = 13, .until = 13},
+#else
     {"peers", "A context that lists only some ranks reaches those, once the list is freed.",
      .run = rule_peers, .since = 14, .ranks = RANKS},
     {"aggregation", "Aggregated operations take effect with the signal or iflush that follows.",
@@ -501,6 +511,8 @@ static const check_rule_t rules[] = {
     /* An adapter with NCCL's usual settings takes over half a minute to give up. */
     {"dead-rank", "Puts to a rank that dies end in an error, and the others can still close.",
      .run = rule_dead_rank, .ranks = RANKS, .patience = 6},
+    {"survivors", "When a rank dies, progress succeeds and the others still reach each other.",
+     .run = rule_survivors, .ranks = 3},
 };
 
 static int64_t start(void)
@@ -518,6 +530,7 @@ extern const struct bench_suite rma_bench;
 const check_suite_t tenon_suite = {
     CHECK_RULES(rules),
     NCCL_ON_LOOPBACK,
+    .read_settings = nccl_read_settings,
     .start = start,
     .count_devices = rma_count_devices,
     .describe_device = describe_device,

@@ -11,6 +11,7 @@ static const size_t block_sizes[] = {1, 8, 1000, 70001};
 
 void realm_entry_point(void)
 {
+    check_restartable(true);
     enum {
         TAIL = 64
     };
@@ -37,6 +38,7 @@ void realm_init(void)
     static int argc = 1;
     static char *arguments[] = {"tenon", NULL};
     static char **argv = arguments;
+    check_restartable(false); /* a launcher starts its job only once */
     CALL_OK(gex_client_init, .client_p = &host.client, .ep_p = &host.endpoints[PRIMARY],
             .tm_p = &host.team, .rank = &host.rank, .size = &host.ranks, .clientName = "realm-gex",
             .argc = &argc, .argv = &argv, .val = &host_callbacks);
@@ -56,6 +58,7 @@ void realm_init(void)
     CHECK(explains, "ERR_NOT_READY has no name or no description");
     CHECK(CALL(gex_event_test, .event = GEX_WRAPPER_EVENT_INVALID) == GEX_WRAPPER_OK,
           "event 0 does not test as done");
+    check_restartable(host.ranks == 1);
 }
 
 /* Realm does without extra segments if the wrapper cannot make them. */

@@ -5,19 +5,26 @@
         .name = (name_), .summary = (summary_), .run = (run_), .patience = 3                       \
     }
 
+/* One that sets up what later steps use. */
+#define SETUP(name_, run_, summary_)                                                               \
+    {                                                                                              \
+        .name = (name_), .summary = (summary_), .run = (run_), .patience = 3, .essential = true    \
+    }
+
 static const check_rule_t steps[] = {
     STEP("entry-point", realm_entry_point,
          "A table that is too small is refused untouched, and a larger one keeps its tail."),
-    STEP("init", realm_init,
-         "gex_client_init gives handles, a rank, and limits that Realm can use."),
-    STEP("segments", realm_segments,
-         "Segments of different sizes attach, and extra ones bind to endpoints numbered in order."),
+    SETUP("init", realm_init,
+          "gex_client_init gives handles, a rank, and limits that Realm can use."),
+    SETUP(
+        "segments", realm_segments,
+        "Segments of different sizes attach, and extra ones bind to endpoints numbered in order."),
     STEP("shared-peers", realm_shared_peers, "The ranks on this machine include this one."),
     STEP("broadcast", realm_broadcast,
          "A broadcast from any root reaches every rank, the root too."),
     STEP("gather", realm_gather, "A gather is in rank order, and writes only at the root."),
     STEP("allgather", realm_allgather, "All-gathers follow the sizes and offsets that are given."),
-    STEP("reduce", realm_reduce, "A sum of 64-bit words ends through another thread's polling."),
+    SETUP("reduce", realm_reduce, "A sum of 64-bit words ends through another thread's polling."),
     STEP("short", realm_short, "Short messages arrive once and whole, and non-zero words return."),
     STEP("barrier", realm_barrier, "No rank leaves a barrier before all have entered it."),
     STEP("medium", realm_medium,

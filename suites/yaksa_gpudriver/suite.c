@@ -27,6 +27,7 @@ static int require_devices(void)
 static void devices(void)
 {
     require_devices();
+    check_suffices();
     CALL_OK(finalize);
 }
 

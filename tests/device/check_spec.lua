@@ -16,6 +16,7 @@ describe("tenon check of a FlagCX adaptor", function()
     { "selects-any-device", "devices", "which does not exist" },
     { "fills-whole-words", "fills", "byte 65537 of filled memory" },
     { "frees-as-plain-memory", "nic-memory", "gdrMemFree" },
+    { "nothing-managed", "memory-kinds", "gave no memory" },
     { "long-bus-id", "bus-ids", "wrote past the end of the bus id" },
     { "refuses-null", "null-handles", "streamQuery(stream NULL)" },
     { "maps-but-cannot-unmap", "optional-pairs", "gdrPtrMunmap" },

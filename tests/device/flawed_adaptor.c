@@ -140,6 +140,13 @@ static flagcxResult_t free_as_plain_memory(void *memory, void *context)
     return sound.deviceFree(memory, flagcxMemDevice, NULL);
 }
 
+static flagcxResult_t allocate_unmanaged(void **memory, size_t size, flagcxMemType_t type,
+                                         flagcxStream_t stream)
+{
+    return type == flagcxMemManaged ? flagcxSuccess
+                                    : sound.deviceMalloc(memory, size, type, stream);
+}
+
 #define FLAW(name, slot, replacement)                                                              \
     (strcmp(flaw, name) == 0 ? (void)(flagcxDeviceAdaptorPlugin_v1.slot = (replacement)) : (void)0)
 
@@ -158,6 +165,7 @@ __attribute__((constructor)) static void take_the_sound_one(void)
     FLAW("selects-any-device", setDevice, select_any);
     FLAW("fills-whole-words", deviceMemset, fill_whole_words);
     FLAW("frees-as-plain-memory", gdrMemFree, free_as_plain_memory);
+    FLAW("nothing-managed", deviceMalloc, allocate_unmanaged);
     FLAW("long-bus-id", getDevicePciBusId, long_bus_id);
     FLAW("refuses-null", streamQuery, refuse_null);
     FLAW("maps-but-cannot-unmap", gdrPtrMmap, map_in_place);

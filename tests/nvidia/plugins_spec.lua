@@ -16,10 +16,14 @@ describe("NVIDIA's socket transport", function()
       assert.same({ version }, command.versions(report.tables))
       assert.same({}, command.findings(report, "fail"))
       assert.equal(0, status)
-      -- Its one blemish is that it leaves vProps unwritten.
-      local warnings = command.findings(report, "warning")
-      assert.equal(version == 11 and 1 or 0, #warnings)
-      assert.matches("vProps", warnings[1] or "vProps")
+      local blemishes = {
+        [6] = { "refused", "stranger", "full-backlog" },
+        [11] = { "properties-written", "stranger", "full-backlog" },
+      }
+      for _, warning in ipairs(command.findings(report, "warning")) do
+        local known = table.concat(blemishes[version] or {}, " ")
+        assert.matches(warning:match "^v%d+ ([^:]+)", known, 1, true)
+      end
     end)
 
     it("at v" .. version .. ", wrapped, moves data at v2 to v12", function()
@@ -38,10 +42,11 @@ describe("NVIDIA's socket transport", function()
       for _, offered in ipairs { 2, 12 } do
         local failures =
           command.findings(command.report { "check", wrapped, "--abi=" .. offered }, "fail")
-        local loss = "v%d requests-in-flight: irecv(n 1, size 256): returned ncclInternalError "
+        local loss = "v%d requests-in-flight: irecv(%s): returned ncclInternalError "
           .. "with %d in flight"
         local lossy = holds[version] < promised(offered)
-        assert.same(lossy and { loss:format(offered, holds[version]) } or {}, failures)
+        local arguments = offered == 2 and "size 256, mhandle NULL" or "n 1"
+        assert.same(lossy and { loss:format(offered, arguments, holds[version]) } or {}, failures)
       end
     end)
   end

@@ -48,7 +48,7 @@ describe("tenon check", function()
     { "accept-fails-when-retried", "accept-retried: accept(): returned ncclInternalError" },
     { "connect-needs-device-handle", "null-device-handle: connect(dev 0, sendDevComm NULL)" },
     { "accept-needs-device-handle", "null-device-handle: accept(recvDevComm NULL)" },
-    { "reports-one-more", "transfer: test(): reported size 2 for a send of 1 bytes" },
+    { "reports-one-more", "sizes: test(): reported size 2 for a send of 1 bytes" },
     { "changes-a-byte", "transfer: test(): byte 4000 of 4097 in the received message" },
     { "reports-room", "larger-receive: test(): reported size 4000 for a message of 1000 bytes" },
     {
@@ -142,7 +142,8 @@ describe("tenon check", function()
   it("has the rules that its manual lists, word for word", function()
     local listed, manual, family = {}, {}, nil
     for _, rule in ipairs((command.report { "check", "--list" })) do
-      local versions = rule["until"] and ("v%d to v%d"):format(rule.since, rule["until"])
+      local versions = rule["until"] and rule["until"] == rule.since and "v" .. rule.since
+        or rule["until"] and ("v%d to v%d"):format(rule.since, rule["until"])
         or rule.since and "from v" .. rule.since
         or "all"
       local text = rule.summary .. (rule.advisory and " Only a warning." or "")

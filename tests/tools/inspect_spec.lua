@@ -90,6 +90,40 @@ describe("tenon inspect", function()
     assert.same({}, newest("no-devices").devices)
   end)
 
+  it("gives the plugin's own reason for having no device", function()
+    local env = { NCCL_SOCKET_IFNAME = "absent9" }
+    local text = command.tenon({ "inspect", os.getenv "TCP_NET", env = env }).out
+    assert.matches("no devices\n[^\n]*absent9", text)
+  end)
+
+  it("reads NCCL's settings file as NCCL does", function()
+    local file = scratch .. "/.nccl.conf"
+    shell.write(file, "# A=1\n\nNCCL_SOCKET_IFNAME=absent9\r\nB = 2\nFLAW=no-devices\nFLAW=x")
+    local function inspect(env)
+      return (command.report { "inspect", flawed, env = env })
+    end
+    local report = inspect { HOME = scratch, NCCL_SOCKET_IFNAME = "lo" }
+    assert.same({}, report.families[1].tables[2].devices)
+    local settings = report.settings
+    assert.same({ name = "FLAW", value = "no-devices", file = file, line = 5 }, settings[3])
+    assert.same(
+      { "absent9", "the variable is already set" },
+      { settings[1].value, settings[1].ignored }
+    )
+    assert.matches("spaces", settings[2].ignored)
+    assert.matches("already set", settings[4].ignored)
+    assert.same({}, inspect({ NCCL_CONF_FILE = file }).families[1].tables[2].devices)
+    report = inspect { HOME = scratch, NCCL_CONF_FILE = "/dev/null" }
+    assert.equal(1, #report.families[1].tables[2].devices)
+  end)
+
+  it("lists the tables that it has no spec for", function()
+    local source = "void *ncclNetPlugin_v6[1], *ncclNetPlugin_v99[1], *other; void f_v2(void) {}"
+    local path = compile("newer.so", source, "-shared")
+    assert.same({ "ncclNetPlugin_v99" }, command.report({ "inspect", path }).unknown_tables)
+    assert.matches("in no spec here.*ncclNetPlugin_v99", command.tenon({ "inspect", path }).out)
+  end)
+
   it("does not read past a table that is too small", function()
     local small = compile("small.so", "void *ncclNetPlugin_v6[16];", "-shared")
     local report = command.report { "inspect", small }
@@ -125,6 +159,17 @@ describe("tenon inspect", function()
       local path = compile("needy.so", source, "-shared", "-L.", "-lgone")
       os.remove(scratch .. "/libgone.so")
       refused(path, "missing-dependency", "it needs libgone.so")
+    end)
+
+    it("a damaged dependency", function()
+      local dependency = compile("libhurt.so", "int hurt[9999] = {1};", "-shared")
+      local source = "extern int hurt; int *ncclNetPlugin_v6 = &hurt;"
+      local path = compile("user.so", source, "-shared", "-L.", "-lhurt", "-Wl,-rpath," .. scratch)
+      local bytes = shell.read(dependency)
+      for _, damaged in ipairs { "", ("text"):rep(99), bytes:sub(1, 100), bytes:sub(1, 3000) } do
+        shell.write(dependency, damaged)
+        refused(path, "damaged-dependency", "libhurt.so")
+      end
     end)
 
     it("a missing symbol", function()

@@ -22,21 +22,28 @@ test('tools-wrapped',
   args: wrapped_pairs,
 )
 
+flawed_job = shared_module('flawed-job', 'flawed_job.c',
+  dependencies: [header_dep['nccl_net'], header_dep['nccl_gin'], dl_dep],
+  gnu_symbol_visibility: 'hidden',
+  override_options: 'b_sanitize=none', # it would move the local variables off the stack
+)
+
 all_stubs = []
 foreach family : families
   all_stubs += stub_plugins[family]
 endforeach
 tools_env = test_env + {
   'FLAWED_NET': flawed_nets[0].full_path(),
+  'FLAWED_JOB': flawed_job.full_path(),
   'TCP_NET': net_plugins['tcp'].full_path(),
   'TCP_RMA': rma_plugins['tcp'].full_path(),
   'FAMILIES': ' '.join(families),
 }
-foreach name : ['inspect', 'check', 'wrap', 'modules']
+foreach name : ['inspect', 'check', 'gating', 'wrap', 'modules']
   test('tools-' + name, test_lua,
     args: [busted_args, files(name + '_spec.lua')],
     env: tools_env,
-    depends: [tenon, flawed_nets, net_plugins['tcp'], rma_plugins['tcp'], all_stubs],
+    depends: [tenon, flawed_job, flawed_nets, net_plugins['tcp'], rma_plugins['tcp'], all_stubs],
     timeout: 300,
   )
 endforeach

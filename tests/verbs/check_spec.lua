@@ -11,13 +11,15 @@ describe("tenon check on the verbs plugin", function()
       local report, status =
         command.report { "check", os.getenv "PLUGIN", "--family", family, "--timeout=60" }
       assert.same({}, command.findings(report, "fail"))
-      -- Like NCCL's own InfiniBand transport, it cuts a send that is too large.
+      -- Soft-RoCE takes no GPU memory. And before v8 a plugin cannot say that it has to cut sends.
       for _, warning in ipairs(command.findings(report, "warning")) do
-        assert.matches("larger%-send: .* was cut short", warning)
+        local is_expected = warning:find "^v%d+ gpu%-memory: "
+          or warning:find "^v[2-7] larger%-send"
+        assert(is_expected, warning)
       end
       assert.same(versions, command.versions(report.tables))
       for _, checked in ipairs(report.tables) do
-        assert.equal(family == "nccl_net" and "warning" or "pass", checked.result)
+        assert.not_equal("not tested", checked.result)
       end
       assert.equal(0, status)
     end)

@@ -71,7 +71,7 @@ function span.changes(family, older, newer)
   local view = lists.copy(family, { scope = lists.copy(family.scope) })
   view.scope.lineages = lists.map(family.scope.lineages, function(lineage)
     local before, after = lineage.at_version[older.number], lineage.at_version[newer.number]
-    local struct = before and adjoin(before, after) or after and lists.copy(after)
+    local struct = after and (before and adjoin(before, after) or lists.copy(after))
     if struct and not before then
       struct.previous = nil
     end

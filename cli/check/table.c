@@ -168,10 +168,14 @@ json_t *check_table(subject_t subject, const selection_t *selection)
         .selection = selection,
         .subject = subject,
         .report = report_table(subject.table),
-        .failed = json_copy(selection->waived),
+        .failed = json_array(),
         .unmet = json_array(),
     };
     check.subject.failed = check.failed;
+    /* A waived rule counts as failed, unless it is essential: that one runs, and so shows it. */
+    for (const check_rule_t *rule = suite->rules; rule < suite->rules + suite->rule_count; rule++)
+        if (is_waived(rule, &check) && !rule->essential)
+            json_array_append_new(check.failed, json_string(rule->name));
     check_rules(&check, &generic_suite);
     if (suite->one_process) {
         check_steps(&check, suite);

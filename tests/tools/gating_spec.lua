@@ -97,6 +97,12 @@ describe("tenon check", function()
     assert.matches("pass %(tables: 1 passed%), with 2 rules waived", text)
   end)
 
+  it("still closes connections when a connect that holds is waived", function()
+    local rules = { "--abi=12", "--rule=connect", "--rule=descriptors", "--skip=connect" }
+    local _, _, results = check(flawed, "", table.unpack(rules))
+    assert.same({ connect = "waived", descriptors = "pass" }, results)
+  end)
+
   it("passes no table that a waived failure keeps from being tested", function()
     local report, status = check(flawed, "count-unwritten", "--abi=12", "--skip=init")
     assert.same({ "not tested", 1 }, { report.result, status })

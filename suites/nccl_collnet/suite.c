@@ -314,9 +314,6 @@ static const check_rule_t rules[] = {
 };
 
 const check_suite_t tenon_suite = {
-    CHECK_RULES(rules),
-    NCCL_ON_LOOPBACK,
-    .start = start,
-    .count_devices = count_devices,
-    .describe_device = describe_device,
+    CHECK_RULES(rules), .read_settings = nccl_read_settings, NCCL_ON_LOOPBACK,
+    .start = start,     .count_devices = count_devices,      .describe_device = describe_device,
 };

@@ -1,5 +1,6 @@
 /* Rules on what released NCCLs do to a one-sided plugin in the course of a job. */
 #include <dlfcn.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "suites/nccl_rma/host.h"
@@ -19,9 +20,12 @@ void rule_survivors(void)
 {
     rma_host_t *host = rma_join(1);
     rma_window_t signals = rma_signal_window(host, 1);
+    pid_t processes[CHECK_MAX_RANKS];
+    check_gather(&(pid_t){getpid()}, processes, sizeof *processes);
     if (host->rank == 2)
         check_die();
-    check_barrier();
+    while (kill(processes[2], 0) == 0)
+        usleep(200);
     /* Long enough for the death to be noticed. */
     for (int i = 0; i < 20; i++, usleep(1000))
         rma_turn(host);

@@ -246,4 +246,5 @@ static const check_rule_t rules[] = {
      .since = 6},
 };
 
-const check_suite_t tenon_suite = {CHECK_RULES(rules), .start = start};
+const check_suite_t tenon_suite = {CHECK_RULES(rules), .read_settings = nccl_read_settings,
+                                   .start = start};

@@ -218,19 +218,13 @@ static ncclResult_t create_context(void *comm, ncclGinConfig_v13_t *config, void
 
 static ncclResult_t gin_progress(void *context)
 {
-    ncclResult_t result = gin.ginProgress(context);
-    /* A socket whose peer has gone, or one fewer than before, stands for a rank that has died. */
-    static int most;
-    int count = 0;
     for (int fd = 0; flaw("stops-at-a-death") && fd < 64; fd++) {
         struct tcp_info info = {0};
         getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
-        count += info.tcpi_state == TCP_ESTABLISHED;
-        if (info.tcpi_state == TCP_CLOSE_WAIT)
+        if (info.tcpi_state == TCP_CLOSE_WAIT || info.tcpi_state == TCP_CLOSE)
             return ncclRemoteError;
     }
-    most = count > most ? count : most;
-    return count < most ? ncclRemoteError : result;
+    return gin.ginProgress(context);
 }
 
 static ncclResult_t last_error(void *context, bool *has_error)

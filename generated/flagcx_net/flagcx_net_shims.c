@@ -196,14 +196,12 @@ static tenon_state_t *tenon_states;
 /* What a mapping gives for a value that has no counterpart. */
 #define TENON_NO_NUMBER INT64_MIN
 
-/* Whether a string is this literal. Unrolled, a run of these costs less than one call of strcmp. */
-#define TENON_IS_TEXT(text, literal) tenon_is_text(text, literal, sizeof(literal))
+/* Whether a string is this literal. Unrolled, the comparison costs less than a call of strcmp. */
+#define TENON_IS_TEXT(text, literal) tenon_starts_with(text, literal, sizeof(literal))
 
-__attribute__((always_inline)) static inline bool tenon_is_text(const char *text,
+__attribute__((always_inline)) static inline bool tenon_starts_with(const char *text,
                                                                 const char *literal, size_t size)
 {
-    if (!text)
-        return false;
 #pragma GCC unroll 32
     for (size_t i = 0; i < size; i++)
         if (text[i] != literal[i])

@@ -198,14 +198,12 @@ static tenon_state_t *tenon_states;
 /* What a mapping gives for a value that has no counterpart. */
 #define TENON_NO_NUMBER INT64_MIN
 
-/* Whether a string is this literal. Unrolled, a run of these costs less than one call of strcmp. */
-#define TENON_IS_TEXT(text, literal) tenon_is_text(text, literal, sizeof(literal))
+/* Whether a string is this literal. Unrolled, the comparison costs less than a call of strcmp. */
+#define TENON_IS_TEXT(text, literal) tenon_starts_with(text, literal, sizeof(literal))
 
-__attribute__((always_inline)) static inline bool tenon_is_text(const char *text,
+__attribute__((always_inline)) static inline bool tenon_starts_with(const char *text,
                                                                 const char *literal, size_t size)
 {
-    if (!text)
-        return false;
 #pragma GCC unroll 32
     for (size_t i = 0; i < size; i++)
         if (text[i] != literal[i])
@@ -622,89 +620,171 @@ __attribute__((unused)) static bool is_ncclProfilerEventType_of_v1_and_v2(int64_
 
 static inline int64_t func_number_of_v1_from_v2(const char *value)
 {
-    if (TENON_IS_TEXT(value, "Broadcast"))
-        return 0;
-    if (TENON_IS_TEXT(value, "Reduce"))
-        return 1;
-    if (TENON_IS_TEXT(value, "AllGather"))
-        return 2;
-    if (TENON_IS_TEXT(value, "ReduceScatter"))
-        return 3;
-    if (TENON_IS_TEXT(value, "AllReduce"))
-        return 4;
-    if (TENON_IS_TEXT(value, "SendRecv"))
-        return 5;
-    if (TENON_IS_TEXT(value, "Send"))
-        return 6;
-    if (TENON_IS_TEXT(value, "Recv"))
-        return 7;
-    if (TENON_IS_TEXT(value, "AlltoAll"))
-        return 8;
-    if (TENON_IS_TEXT(value, "Scatter"))
-        return 9;
-    if (TENON_IS_TEXT(value, "Gather"))
-        return 10;
-    if (TENON_IS_TEXT(value, "PutSignal"))
-        return 12;
-    if (TENON_IS_TEXT(value, "Signal"))
-        return 13;
-    if (TENON_IS_TEXT(value, "WaitSignal"))
-        return 14;
+    if (!value)
+        return 255;
+    switch ((unsigned char)value[0]) {
+    case 'A':
+        if (TENON_IS_TEXT(value, "AllGather"))
+            return 2;
+        if (TENON_IS_TEXT(value, "AllReduce"))
+            return 4;
+        if (TENON_IS_TEXT(value, "AlltoAll"))
+            return 8;
+        break;
+    case 'B':
+        if (TENON_IS_TEXT(value, "Broadcast"))
+            return 0;
+        break;
+    case 'G':
+        if (TENON_IS_TEXT(value, "Gather"))
+            return 10;
+        break;
+    case 'P':
+        if (TENON_IS_TEXT(value, "PutSignal"))
+            return 12;
+        break;
+    case 'R':
+        if (TENON_IS_TEXT(value, "Reduce"))
+            return 1;
+        if (TENON_IS_TEXT(value, "ReduceScatter"))
+            return 3;
+        if (TENON_IS_TEXT(value, "Recv"))
+            return 7;
+        break;
+    case 'S':
+        switch ((unsigned char)value[1]) {
+        case 'c':
+            if (TENON_IS_TEXT(value, "Scatter"))
+                return 9;
+            break;
+        case 'e':
+            if (TENON_IS_TEXT(value, "SendRecv"))
+                return 5;
+            if (TENON_IS_TEXT(value, "Send"))
+                return 6;
+            break;
+        case 'i':
+            if (TENON_IS_TEXT(value, "Signal"))
+                return 13;
+            break;
+        default:
+            break;
+        }
+        break;
+    case 'W':
+        if (TENON_IS_TEXT(value, "WaitSignal"))
+            return 14;
+        break;
+    default:
+        break;
+    }
     return 255;
 }
 
 static inline int64_t datatype_number_of_v1_from_v2(const char *value)
 {
-    if (TENON_IS_TEXT(value, "ncclInt8"))
-        return 0;
-    if (TENON_IS_TEXT(value, "ncclUint8"))
-        return 1;
-    if (TENON_IS_TEXT(value, "ncclInt32"))
-        return 2;
-    if (TENON_IS_TEXT(value, "ncclUint32"))
-        return 3;
-    if (TENON_IS_TEXT(value, "ncclInt64"))
-        return 4;
-    if (TENON_IS_TEXT(value, "ncclUint64"))
-        return 5;
-    if (TENON_IS_TEXT(value, "ncclFloat16"))
-        return 6;
-    if (TENON_IS_TEXT(value, "ncclFloat32"))
-        return 7;
-    if (TENON_IS_TEXT(value, "ncclFloat64"))
-        return 8;
-    if (TENON_IS_TEXT(value, "ncclBfloat16"))
-        return 9;
-    if (TENON_IS_TEXT(value, "ncclFloat8e4m3"))
-        return 10;
-    if (TENON_IS_TEXT(value, "ncclFloat8e5m2"))
-        return 11;
-    if (TENON_IS_TEXT(value, "Unknown"))
-        return 1;
+    if (!value)
+        return 255;
+    switch ((unsigned char)value[0]) {
+    case 'U':
+        if (TENON_IS_TEXT(value, "Unknown"))
+            return 1;
+        break;
+    case 'n':
+        switch (tenon_starts_with(value, "nccl", 4) ? (unsigned char)value[4] : -1) {
+        case 'B':
+            if (TENON_IS_TEXT(value, "ncclBfloat16"))
+                return 9;
+            break;
+        case 'F':
+            switch (tenon_starts_with(value, "ncclFloat", 9) ? (unsigned char)value[9] : -1) {
+            case '1':
+                if (TENON_IS_TEXT(value, "ncclFloat16"))
+                    return 6;
+                break;
+            case '3':
+                if (TENON_IS_TEXT(value, "ncclFloat32"))
+                    return 7;
+                break;
+            case '6':
+                if (TENON_IS_TEXT(value, "ncclFloat64"))
+                    return 8;
+                break;
+            case '8':
+                if (TENON_IS_TEXT(value, "ncclFloat8e4m3"))
+                    return 10;
+                if (TENON_IS_TEXT(value, "ncclFloat8e5m2"))
+                    return 11;
+                break;
+            default:
+                break;
+            }
+            break;
+        case 'I':
+            if (TENON_IS_TEXT(value, "ncclInt8"))
+                return 0;
+            if (TENON_IS_TEXT(value, "ncclInt32"))
+                return 2;
+            if (TENON_IS_TEXT(value, "ncclInt64"))
+                return 4;
+            break;
+        case 'U':
+            if (TENON_IS_TEXT(value, "ncclUint8"))
+                return 1;
+            if (TENON_IS_TEXT(value, "ncclUint32"))
+                return 3;
+            if (TENON_IS_TEXT(value, "ncclUint64"))
+                return 5;
+            break;
+        default:
+            break;
+        }
+        break;
+    default:
+        break;
+    }
     return 255;
 }
 
 static inline int64_t algo_number_of_v1_from_v2(const char *value)
 {
-    if (TENON_IS_TEXT(value, "TREE"))
-        return 0;
-    if (TENON_IS_TEXT(value, "RING"))
-        return 1;
-    if (TENON_IS_TEXT(value, "COLLNET_DIRECT"))
-        return 2;
-    if (TENON_IS_TEXT(value, "COLLNET_CHAIN"))
-        return 3;
-    if (TENON_IS_TEXT(value, "NVLS"))
-        return 4;
-    if (TENON_IS_TEXT(value, "NVLS_TREE"))
-        return 5;
-    if (TENON_IS_TEXT(value, "PAT"))
-        return 6;
+    if (!value)
+        return 255;
+    switch ((unsigned char)value[0]) {
+    case 'C':
+        if (TENON_IS_TEXT(value, "COLLNET_DIRECT"))
+            return 2;
+        if (TENON_IS_TEXT(value, "COLLNET_CHAIN"))
+            return 3;
+        break;
+    case 'N':
+        if (TENON_IS_TEXT(value, "NVLS"))
+            return 4;
+        if (TENON_IS_TEXT(value, "NVLS_TREE"))
+            return 5;
+        break;
+    case 'P':
+        if (TENON_IS_TEXT(value, "PAT"))
+            return 6;
+        break;
+    case 'R':
+        if (TENON_IS_TEXT(value, "RING"))
+            return 1;
+        break;
+    case 'T':
+        if (TENON_IS_TEXT(value, "TREE"))
+            return 0;
+        break;
+    default:
+        break;
+    }
     return 255;
 }
 
 static inline int64_t proto_number_of_v1_from_v2(const char *value)
 {
+    if (!value)
+        return 255;
     if (TENON_IS_TEXT(value, "LL"))
         return 0;
     if (TENON_IS_TEXT(value, "LL128"))
@@ -1261,7 +1341,7 @@ static ncclResult_t init_with_net_parents(ladder_t *ladder, void **context, uint
                           __ATOMIC_RELAXED);
     return result;
 }
-#line 1265 "nccl_profiler_shims.c"
+#line 1345 "nccl_profiler_shims.c"
 
 static void ncclProfilerEventDescr_coll_v1_from_v2(ncclProfilerEventDescr_coll_v1_t *to,
                                                    const ncclProfilerEventDescr_coll_v2_t *from)

@@ -198,14 +198,12 @@ static tenon_state_t *tenon_states;
 /* What a mapping gives for a value that has no counterpart. */
 #define TENON_NO_NUMBER INT64_MIN
 
-/* Whether a string is this literal. Unrolled, a run of these costs less than one call of strcmp. */
-#define TENON_IS_TEXT(text, literal) tenon_is_text(text, literal, sizeof(literal))
+/* Whether a string is this literal. Unrolled, the comparison costs less than a call of strcmp. */
+#define TENON_IS_TEXT(text, literal) tenon_starts_with(text, literal, sizeof(literal))
 
-__attribute__((always_inline)) static inline bool tenon_is_text(const char *text,
+__attribute__((always_inline)) static inline bool tenon_starts_with(const char *text,
                                                                 const char *literal, size_t size)
 {
-    if (!text)
-        return false;
 #pragma GCC unroll 32
     for (size_t i = 0; i < size; i++)
         if (text[i] != literal[i])
@@ -766,7 +764,7 @@ static ncclResult_t veto_by_large_cost(ladder_t *ladder, void *context, ncclFunc
             costs[i] = 1e9F; /* microseconds */
     return result;
 }
-#line 770 "nccl_tuner_shims.c"
+#line 768 "nccl_tuner_shims.c"
 
 static void ncclTunerConstants_v6_from_v7(ncclTunerConstants_v6_t *to,
                                           const ncclTunerConstants_v7_t *from)

@@ -29,6 +29,9 @@ endforeach
 
 benchmark('shims', executable('shim_bench', 'nccl_net/shim_bench.c', dependencies: shims_dep['nccl_net']))
 
+subdir('nccl_profiler')
+subdir('nccl_tuner')
+
 one_sided_mocks = []
 foreach name, flags : {
   'gin-v11': ['-DV=11'],

@@ -392,6 +392,62 @@ describe("limits", function()
   first('field "long x[1 << 30]"', 1, "over the limit of 1 GiB")
   first(("-"):rep(5 << 20), 0, "over the limit of 4 MiB")
 end)
+
+describe("tagged unions", function()
+  local BASE = [[
+enum "kind_t" { "A", "B" }
+struct "event_t" { chosen_by = "kind", field "kind_t kind", arm "a" { when = { "A" }, field "int x" } }
+slot "demo_result_t give(const event_t *event)" { borrowed = { "event" } }
+]]
+  local next_version = in_file("v2.lua", { ["v1.lua"] = BASE })
+  local GROWN = { ["v2.lua"] = 'union "u_t" { field "long x" }' }
+  local ENUM, USE = 'enum "kind_t" { "A" }\n', '\nslot "demo_result_t f(int n, u_t u)"'
+  first('arm "a" { field "int x" }', 1, "an arm belongs inside a struct")
+  first('struct "s_t" {\narm "a" { field "int x" } }', 2, "needs when =")
+  first(ENUM .. 'struct "s_t" { field "int x" { when = { "A" } } }', 2, "add chosen_by")
+  first('struct "s_t" { chosen_by = "k", field "int k" }', 1, "no arm or field with when")
+  first(ENUM .. 'union "u_t" { chosen_by = "k", field "int x" { when = { "AA" } } }', 2, "no enumerator; did you mean 'A'?")
+  first(ENUM .. 'union "u_t" { chosen_by = "k", field "int x" { when = { "A" } },\nfield "int y" }', 3, "add when")
+  first(ENUM .. 'union "u_t" { chosen_by = "k", field "int x" { when = { "A" } },\nfield "int y" { when = { "A" } } }', 3, "A chooses both 'x' and 'y'")
+  first('union "u_t" { field "int x" }' .. USE, 2, "unless it has chosen_by", GROWN)
+  for tag, cause in pairs { k = "is chosen by 'k', which here is no field", n = "say which values the tag 'n'" } do
+    first(ENUM .. ('union "u_t" { chosen_by = %q, field "int x" { when = { "A" } } }'):format(tag) .. USE, 3, cause, GROWN)
+  end
+  next_version('enum "kind_t" { "C" }\nstruct "event_t" { arm "c" { when = { "C" }, field "int y" } }', 2, 'add missing = "unsupported" to the enum kind_t')
+  next_version('struct "event_t" { arm "b" { when = { "B" }, field "int y" } }', 1, "B chooses 'b' in v2 and not in v1: add default")
+  next_version('struct "event_t" { remove "a" }', 1, "A chooses 'a' in v1 and not in v2: add dropped")
+  next_version('struct "event_t" { arm "b" { when = { "OTHER" }, default = "0", field "int y" } }', 1, "OTHER, which is no value of kind_t")
+  next_version('enum "kind_t" { removed = { "B" } }', 1, "add missing")
+  next_version('enum "kind_t" { removed = { "C" }, missing = "succeed" }', 1, "removed names 'C'")
+end)
+
+describe("meanings", function()
+  first('field "int x" { values = "nothing_t" }', 1, "values names 'nothing_t', which is no enum")
+  first('field "int x" { mask = "NONE_*" }', 1, 'no "PREFIX*" of its constants')
+  first('field "float x" { values = "demo_result_t" }', 1, "values is for an integer")
+  later('slot "size_t size(void *db, const char *kind)"', 1, 'strings "kind" { ... } can say')
+  later('strings "kind" { "a" }', 1, "no field or parameter of that name changes between")
+  later('renumber "kind" { "1" }', 1, '"OLD = NEW"')
+  later('renumber "kind" { "1 = NOTHING" }', 1, "'NOTHING' is not an integer constant")
+  later('slot "size" { never_null = { "db" } }', 1, "never_null is for a callback or a pointer to one value")
+  later('struct "info_v{N}_t" { field "int more" { to_older = "0", default = "0" } }', 1, "that the version before has too")
+  later('field "int n" { default = "do_nothing" }', 1, "no pointer to a function")
+  later('field "int (*f)(void)" { default = "do_nothing" }', 1, 'as in "do_nothing(0)"')
+  in_file("v1.lua", { ["v2.lua"] = 'enum "e_t" { "B", missing = "succeed" }' })(
+    'enum "e_t" { "A" }\nslot "void f(void (*callback)(e_t))"', 2, "needs adapters")
+end)
+
+describe("contexts, shapes and waits", function()
+  local START = 'slot "demo_result_t get(void *db, int key, info_v{N}_t *info, void **ctx)" { out = { "ctx" } }\n'
+  local STOP = 'slot "demo_result_t stop(void *ctx)"\n'
+  later('context "ctx" { opened_by = "get" }', 1, 'closed_by = "slot"')
+  later(STOP .. 'context "ctx" { opened_by = "get", closed_by = "stop" }', 2, "get has to gain 'ctx'")
+  later(START .. STOP .. 'context "ctx" { opened_by = "get", closed_by = "stop" }', 3, "its output 'info' needs adapters")
+  later('slot "size" { shape = { db = "float[kind]" } }', 1, 'is not like "float[rows][columns]"')
+  later('slot "size" { least_rows = { db = "7" } }', 1, "not a parameter with a shape")
+  later('struct "info_v{N}_t" { field "count" { fill = "0" } }', 1, "fill is for an array")
+  later('slot "get" { wait = "size(db, done)" }', 1, "wait calls a slot with the one request")
+end)
 -- stylua: ignore end
 
 it("reports the errors of every file and every stage together, in order", function()

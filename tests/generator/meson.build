@@ -2,7 +2,7 @@ if not has_generator
   subdir_done()
 endif
 
-foreach name : ['conversions', 'corners', 'errors', 'files', 'fuzz', 'headers', 'ladders', 'linking', 'property', 'releases', 'tables']
+foreach name : ['conversions', 'corners', 'errors', 'files', 'fuzz', 'headers', 'ladders', 'linking', 'property', 'releases', 'tables', 'unions', 'words']
   test('generator-' + name, test_lua,
     args: [busted_args, files(name + '_spec.lua')],
     depends: stub_plugins['nccl_net'],

@@ -22,6 +22,41 @@ function writers.test(out, helper)
   out:close()
 end
 
+---Returns the number of the string `value`, if it is one of these. A switch on the first byte in
+---which they differ spares most of the comparisons.
+---@param out Writer
+---@param cases { from: MappedValue, to: MappedValue }[]
+---@param known integer how many bytes they are known to share with it
+local function write_search(out, cases, known)
+  if #cases <= 3 then
+    for _, case in ipairs(cases) do
+      out:line("if (TENON_IS_TEXT(value, %s))\n    return %s;", text.c_string(case.from.text), case.to.text)
+    end
+    return
+  end
+  local shared, groups = known - 1, {}
+  while #lists.keys(groups) < 2 do
+    shared, groups = shared + 1, {}
+    for _, case in ipairs(cases) do
+      local byte = case.from.text:sub(shared + 1, shared + 1)
+      groups[byte] = lists.extend(groups[byte] or {}, { case })
+    end
+  end
+  local byte = ("(unsigned char)value[%d]"):format(shared)
+  if shared > known then
+    local prefix = text.c_string(cases[1].from.text:sub(1, shared))
+    byte = ("tenon_starts_with(value, %s, %d) ? %s : -1"):format(prefix, shared, byte)
+  end
+  out:line("switch (%s) {", byte)
+  for _, key in ipairs(lists.keys(groups)) do
+    out:open("case %s:", key:find("^[%w_]$") and "'" .. key .. "'" or key:byte() or 0)
+    write_search(out, groups[key], shared + 1)
+    out:line("break;")
+    out:close(false)
+  end
+  out:line("default:\n    break;\n}")
+end
+
 local MAPPED_TYPES = { number = "int64_t ", string = "const char *" }
 
 ---@param out Writer
@@ -44,10 +79,8 @@ function writers.mapping(out, helper)
     end
     out:line("default:\n    return %s;\n}", result(helper.otherwise))
   else
-    for _, case in ipairs(helper.cases) do
-      out:line("if (TENON_IS_TEXT(value, %s))", text.c_string(case.from.text))
-      out:line("    return %s;", result(case.to.text))
-    end
+    out:line("if (!value)\n    return %s;", result(helper.otherwise))
+    write_search(out, helper.cases, 0)
     out:line("return %s;", result(helper.otherwise))
   end
   out:close()

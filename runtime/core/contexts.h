@@ -1,6 +1,7 @@
 /* Contexts, between a version that has them and one that has none. */
 
-/* One of a newer plugin's, for an older host. It stays listed once closed, so readers need no lock. */
+/* One of a newer plugin's, for an older host. It stays listed once closed, so readers need no lock.
+ */
 struct tenon_context {
     struct tenon_context *next;
     void *context;

@@ -1,7 +1,7 @@
 /*
- * For adapters: entries of one size, each filed under a key, such as the comm that it is about. They
- * lie in one block, so an address shows, with no lock, whether it is an entry or another's pointer.
- * A pool that is all zeros is empty. Memory is touched only as entries are used.
+ * For adapters: entries of one size, each filed under a key, such as the comm that it is about.
+ * They lie in one block, so an address shows, with no lock, whether it is an entry or another's
+ * pointer. A pool that is all zeros is empty. Memory is touched only as entries are used.
  */
 typedef struct {
     pthread_mutex_t lock;

@@ -34,8 +34,8 @@
 /* Whether a string is this literal. Unrolled, the comparison costs less than a call of strcmp. */
 #define TENON_IS_TEXT(text, literal) tenon_starts_with(text, literal, sizeof(literal))
 
-__attribute__((always_inline)) static inline bool tenon_starts_with(const char *text,
-                                                                const char *literal, size_t size)
+__attribute__((always_inline)) static inline bool
+tenon_starts_with(const char *text, const char *literal, size_t size)
 {
 #pragma GCC unroll 32
     for (size_t i = 0; i < size; i++)

@@ -50,9 +50,10 @@ static ncclResult_t choice_from_costs(ladder_t *ladder, void *context, ncclFunc_
     float offered[CELLS], costs[CELLS];
     for (int i = 0; i < CELLS; i++)
         offered[i] = costs[i] =
-            is_safe(ladder, collType, collNetSupport, nvlsSupport, i / COLUMNS, i % COLUMNS) ? 1 : -1;
-    ncclResult_t result = ladder->v3.getCollInfo(context, collType, nBytes, numPipeOps,
-                                                 (void *)costs, CELLS / COLUMNS, COLUMNS, nChannels);
+            is_safe(ladder, collType, collNetSupport, nvlsSupport, i / COLUMNS, i % COLUMNS) ? 1
+                                                                                             : -1;
+    ncclResult_t result = ladder->v3.getCollInfo(
+        context, collType, nBytes, numPipeOps, (void *)costs, CELLS / COLUMNS, COLUMNS, nChannels);
     int best = NCCL_ALGO_RING * COLUMNS + NCCL_PROTO_SIMPLE; /* it wins a tie */
     bool is_edited = false;
     for (int i = 0; i < CELLS; i++) {

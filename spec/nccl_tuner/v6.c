@@ -5,8 +5,9 @@ static ncclResult_t veto_by_large_cost(ladder_t *ladder, void *context, ncclFunc
 {
     float *costs = (void *)collCostTable, offered[numAlgo * numProto];
     memcpy(offered, costs, sizeof offered);
-    ncclResult_t result = ladder->v5.getCollInfo(context, collType, nBytes, numPipeOps,
-                                                 collCostTable, numAlgo, numProto, regBuff, nChannels);
+    ncclResult_t result =
+        ladder->v5.getCollInfo(context, collType, nBytes, numPipeOps, collCostTable, numAlgo,
+                               numProto, regBuff, nChannels);
     for (int i = 0; i < numAlgo * numProto; i++)
         if (offered[i] >= 0 && costs[i] < 0)
             costs[i] = 1e9F; /* microseconds */

@@ -55,6 +55,8 @@ for _, family in ipairs {
   "nccl_rma",
   "nccl_collnet",
   "nccl_env",
+  "nccl_tuner",
+  "nccl_profiler",
   "flagcx_device",
   "flagcx_net",
   "realm_gex",

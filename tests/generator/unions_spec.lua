@@ -1,8 +1,8 @@
 -- For invented tagged unions, every event and every bit of their mask crosses every pair of versions
--- as the manual says. TENON_FUZZ_ROUNDS and TENON_FUZZ_SEED make a longer or another run.
+-- as the manual says. TENON_FUZZ_SCALE and TENON_FUZZ_SEED make a longer or another run.
 local Program = require("support.program")
 
-local FAMILIES = tonumber(os.getenv("TENON_FUZZ_ROUNDS")) or 4
+local FAMILIES = 4 * (tonumber(os.getenv("TENON_FUZZ_SCALE")) or 1)
 local SEED = tonumber(os.getenv("TENON_FUZZ_SEED")) or 1
 local VERSIONS = 5
 local TYPES = { "uint8_t", "short", "int", "uint64_t" }
@@ -35,7 +35,11 @@ local function invent()
     end
     kinds[i] = kind
   end
-  return { kinds = kinds, missing = any { "succeed", "unsupported" }, is_inside = math.random(2) == 1 }
+  return {
+    kinds = kinds,
+    missing = any { "succeed", "unsupported" },
+    is_inside = math.random(2) == 1,
+  }
 end
 
 local function arm_text(kind, version)
@@ -111,7 +115,13 @@ local function write_plugin(family, version, say)
     end)
   end
   say("return calls++, OK; }")
-  say("static const demo_v%d_t plugin_v%d = {give_v%d, take_v%d, echo};", version, version, version, version)
+  say(
+    "static const demo_v%d_t plugin_v%d = {give_v%d, take_v%d, echo};",
+    version,
+    version,
+    version,
+    version
+  )
 end
 
 local function write_calls(family, kind, host, plugin, say)
@@ -145,15 +155,26 @@ local function program(family)
   local function say(format, ...)
     table.insert(lines, format:format(...))
   end
-  say("static demo_result_t echo(int bits, int *all) { return bits_seen = bits, *all = 0x1fe, OK; }")
+  say(
+    "static demo_result_t echo(int bits, int *all) { return bits_seen = bits, *all = 0x1fe, OK; }"
+  )
   for version = 1, VERSIONS do
     write_plugin(family, version, say)
   end
   say("int main(void) { int all;")
   for plugin = 1, VERSIONS do
-    say("{ tenon_ladder_t *ladder = tenon_open(TENON_FAMILY(demo), %d, &plugin_v%d, NULL);", plugin, plugin)
+    say(
+      "{ tenon_ladder_t *ladder = tenon_open(TENON_FAMILY(demo), %d, &plugin_v%d, NULL);",
+      plugin,
+      plugin
+    )
     for host = 1, VERSIONS do
-      say("{ const demo_v%d_t *host = tenon_table(ladder, %d, NULL); event_v%d_t event;", host, host, host)
+      say(
+        "{ const demo_v%d_t *host = tenon_table(ladder, %d, NULL); event_v%d_t event;",
+        host,
+        host,
+        host
+      )
       local common, either = 0, 0
       for _, kind in ipairs(family.kinds) do
         write_calls(family, kind, host, plugin, say)

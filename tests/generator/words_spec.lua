@@ -229,20 +229,22 @@ int main(void) {
   )
 end)
 
-it("carries a number that moves into a context, which the plugin closes when the host does", function()
-  passes(
-    [[
+it(
+  "carries a number that moves into a context, which the plugin closes when the host does",
+  function()
+    passes(
+      [[
 slot "demo_result_t start(int state)"
 slot "demo_result_t send(int lane)"
 slot "demo_result_t stop(void)"
 ]],
-    [[
+      [[
 context "ctx" { opened_by = "start", closed_by = "stop", holds = { lane = "-1" } }
 slot "demo_result_t start(int state, void **ctx, int lane)" { out = { "ctx" } }
 slot "demo_result_t send(void *ctx)"
 slot "demo_result_t stop(void *ctx)"
 ]],
-    [[
+      [[
 static demo_result_t start(int state) { return calls++, OK; }
 static demo_result_t send(int lane) { return seen = lane, OK; }
 static demo_result_t stop(void) { return calls--, OK; }
@@ -264,5 +266,6 @@ int main(void) {
     ladder = NULL;
     assert(calls == 0);
 ]]
-  )
-end)
+    )
+  end
+)

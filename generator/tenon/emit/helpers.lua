@@ -30,7 +30,11 @@ end
 local function write_search(out, cases, known)
   if #cases <= 3 then
     for _, case in ipairs(cases) do
-      out:line("if (TENON_IS_TEXT(value, %s))\n    return %s;", text.c_string(case.from.text), case.to.text)
+      out:line(
+        "if (TENON_IS_TEXT(value, %s))\n    return %s;",
+        text.c_string(case.from.text),
+        case.to.text
+      )
     end
     return
   end

@@ -31,7 +31,7 @@ function Drafter:is_new(constant)
     known and shown(known.value, known.expression), shown(constant.value, constant.text)
   if known and old and new and old ~= new then
     local message = "%s changes from %s to %s, but a value holds for all versions: give the new one"
-      .. " another name, and convert whatever carries it"
+      .. " another name, and renumber whatever carries it"
     self.page:todo(message, constant.name, old, new)
   end
   return not known

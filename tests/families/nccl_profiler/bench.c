@@ -35,11 +35,12 @@ static ncclResult_t succeed(void)
 }
 
 typedef void (*slot_t)(void);
-static const slot_t plugin[] = {NULL, (slot_t)succeed, (slot_t)start, (slot_t)succeed,
-                                (slot_t)succeed, (slot_t)succeed};
+static const slot_t plugin[] = {
+    NULL, (slot_t)succeed, (slot_t)start, (slot_t)succeed, (slot_t)succeed, (slot_t)succeed};
 
-#define NAME(field, number, text) field = _Generic(field, uint8_t: number, default: text)
-#define STOP(table, handle) ((ncclResult_t(*)(void *, void *))(slot_t)table->stopEvent)(handle, NULL)
+#define NAME(field, number, text) field = _Generic(field, uint8_t : number, default : text)
+#define STOP(table, handle)                                                                        \
+    ((ncclResult_t(*)(void *, void *))(slot_t)table->stopEvent)(handle, NULL)
 
 /* The best round, in nanoseconds for the start and the stop of an event, and a step's one state. */
 #define MEASURE(V)                                                                                 \

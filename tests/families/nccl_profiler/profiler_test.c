@@ -1,4 +1,5 @@
-/* Every version of the profiler under every version of the host. The argument is the stub's path. */
+/* Every version of the profiler under every version of the host. The argument is the stub's path.
+ */
 #include <string.h>
 
 #include "tests/families/nccl_profiler/mock.h"
@@ -62,7 +63,8 @@ static void stop(void *handle)
         pair.calls->stop(pair.table, handle);
 }
 
-/* The calls that NCCL makes for one Coll or P2p. Up to v4, a Group with no handle has no children. */
+/* The calls that NCCL makes for one Coll or P2p. Up to v4, a Group with no handle has no children.
+ */
 static event_t *launch(event_t task)
 {
     void *group_api = NULL, *handle = NULL;
@@ -227,9 +229,13 @@ static void a_state_arrives_only_if_the_plugin_has_it(void)
     for (int state = 0; state < 32; state++) {
         if (!((unsigned)pair.calls->states >> state & 1))
             continue;
-        bool is_step = state >= ncclProfilerProxyStepSendGPUWait && state < ncclProfilerProxyCtrlIdle;
-        bool is_control = state >= ncclProfilerProxyCtrlIdle && state <= ncclProfilerProxyCtrlAppendEnd;
-        event_t seen = {.type = is_step ? ncclProfileProxyStep : is_control ? ncclProfileProxyCtrl : 0};
+        bool is_step =
+            state >= ncclProfilerProxyStepSendGPUWait && state < ncclProfilerProxyCtrlIdle;
+        bool is_control =
+            state >= ncclProfilerProxyCtrlIdle && state <= ncclProfilerProxyCtrlAppendEnd;
+        event_t seen = {.type = is_step      ? ncclProfileProxyStep
+                                : is_control ? ncclProfileProxyCtrl
+                                             : 0};
         pair.calls->change(pair.table, &seen, state, 77);
         assert_int_equal(seen.state_count, (unsigned)mocks[pair.plugin]->states >> state & 1);
         assert_true(!seen.state_count || seen.state == state);
@@ -315,7 +321,13 @@ static void the_stub_serves_every_host(void **state)
     tenon_close(ladder);
 }
 
-#define ON_EACH_PAIR(check) {#check, for_each_pair, NULL, NULL, &(void (*)(void)){check}}
+#define ON_EACH_PAIR(check)                                                                        \
+    {                                                                                              \
+#check, for_each_pair, NULL, NULL, &(void (*)(void))                                       \
+        {                                                                                          \
+            check                                                                                  \
+        }                                                                                          \
+    }
 
 int main(int argc, char **argv)
 {

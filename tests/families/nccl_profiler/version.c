@@ -16,8 +16,8 @@ static const char *const funcs[256] = {"Broadcast", "Reduce",   "AllGather", "Re
 static const char *const types[256] = {
     "ncclInt8",    "ncclUint8",   "ncclInt32",   "ncclUint32",   "ncclInt64",     "ncclUint64",
     "ncclFloat16", "ncclFloat32", "ncclFloat64", "ncclBfloat16", "ncclFloat8e4m3"};
-static const char *const algos[256] = {"TREE", "RING",      "COLLNET_DIRECT", "COLLNET_CHAIN",
-                                       "NVLS", "NVLS_TREE", "PAT"};
+static const char *const algos[256] = {
+    "TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"};
 static const char *const protos[256] = {"LL", "LL128", "SIMPLE"};
 
 static uint8_t number_of(const char *const *names, const char *name)
@@ -64,7 +64,8 @@ static ncclResult_t init(void **context, uint64_t hash, int *mask, const char *n
                          int ranks, int rank, ncclDebugLogger_t log)
 #else
 static ncclResult_t init(void **context, uint64_t hash, int *mask, const char *name, int nodes,
-                         int ranks, int rank, ncclDebugLogger_t log, ncclProfilerConfig_v8_t *config)
+                         int ranks, int rank, ncclDebugLogger_t log,
+                         ncclProfilerConfig_v8_t *config)
 #endif
 {
 #if V == 8
@@ -281,8 +282,16 @@ static void host_finalize(const void *table, void *context)
 
 const mock_t NAMED(mock) = {
     .plugin = &(const table_t){"mock", init, start_event, stop_event, record_state, finalize},
-    .events = V < 3 ? 0x3f : V < 5 ? 0xff : V < 6 ? 0xfff : V < 7 ? 0x7fff : 0xffff,
-    .states = V < 4 ? 0x7ffff : V < 5 ? 0x7fff00 : V < 6 ? 0x1ffff00 : V < 7 ? 0x7fffff00 : ~0xff,
+    .events = V < 3   ? 0x3f
+              : V < 5 ? 0xff
+              : V < 6 ? 0xfff
+              : V < 7 ? 0x7fff
+                      : 0xffff,
+    .states = V < 4   ? 0x7ffff
+              : V < 5 ? 0x7fff00
+              : V < 6 ? 0x1ffff00
+              : V < 7 ? 0x7fffff00
+                      : ~0xff,
     .init = host_init,
     .start = host_start,
     .change = host_change,

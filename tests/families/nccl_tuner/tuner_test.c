@@ -96,7 +96,8 @@ static void what_the_host_cannot_run_is_not_chosen(void)
     assert_false(is_taken(plain, NCCL_ALGO_NVLS, NCCL_PROTO_SIMPLE));
     assert_false(record.has_collnet || record.has_nvls);
     assert_false(is_taken(plain, NCCL_ALGO_COLLNET_CHAIN, NCCL_PROTO_SIMPLE));
-    assert_false(is_taken(question(ncclFuncBroadcast, false, false), NCCL_ALGO_TREE, NCCL_PROTO_LL));
+    assert_false(
+        is_taken(question(ncclFuncBroadcast, false, false), NCCL_ALGO_TREE, NCCL_PROTO_LL));
     assert_true(is_taken(question(ncclFuncBroadcast, false, false), NCCL_ALGO_RING, NCCL_PROTO_LL));
     assert_int_equal(is_taken(plain, NCCL_ALGO_RING, NCCL_PROTO_LL128), pair.host >= 3);
     if (pair.plugin != 3)
@@ -233,7 +234,13 @@ static void the_stub_serves_every_host(void **state)
     tenon_close(ladder);
 }
 
-#define ON_EACH_PAIR(check) {#check, for_each_pair, NULL, NULL, &(void (*)(void)){check}}
+#define ON_EACH_PAIR(check)                                                                        \
+    {                                                                                              \
+#check, for_each_pair, NULL, NULL, &(void (*)(void))                                       \
+        {                                                                                          \
+            check                                                                                  \
+        }                                                                                          \
+    }
 
 int main(int argc, char **argv)
 {

@@ -16,7 +16,8 @@ typedef TYPE(ncclTuner) table_t;
 #endif
 
 #if V < 5
-static ncclResult_t init(size_t ranks, size_t nodes, ncclDebugLogger_t log SINCE_2(, void **context))
+static ncclResult_t init(size_t ranks, size_t nodes,
+                         ncclDebugLogger_t log SINCE_2(, void **context))
 #else
 static ncclResult_t init(void **context, uint64_t id, size_t ranks, size_t nodes,
                          ncclDebugLogger_t log, TYPE(ncclNvlDomainInfo) * domains,
@@ -78,8 +79,8 @@ static ncclResult_t finalize(void *context)
 }
 
 #if V >= 6
-static ncclResult_t get_chunk_size(void *context, ncclFunc_t func, size_t bytes, int algo, int proto,
-                                   int channels, size_t *size)
+static ncclResult_t get_chunk_size(void *context, ncclFunc_t func, size_t bytes, int algo,
+                                   int proto, int channels, size_t *size)
 {
     *size /= 2;
     return ncclSuccess;
@@ -102,7 +103,8 @@ static ncclResult_t host_init(const void *table, communicator_t *comm)
 #endif
 }
 
-static ncclResult_t host_ask(const void *table, void *context, question_t *question, choice_t *choice)
+static ncclResult_t host_ask(const void *table, void *context, question_t *question,
+                             choice_t *choice)
 {
     const table_t *tuner = table;
     *choice = (choice_t){NCCL_ALGO_UNDEF, NCCL_PROTO_UNDEF, 0};

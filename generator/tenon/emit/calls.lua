@@ -326,7 +326,7 @@ function SlotWriter:call(call)
   local result = self.fresh("result")
   if call.wait then
     local loop = "for (int done = !%s; %s %s && !done;)\n    %s = %s->v%d.%s;"
-    local wait, number = call.wait, self.step.plugin.number
+    local wait, number = assert(call.wait), self.step.plugin.number
     table.insert(
       self.afterwards,
       loop:format(wait.request, result, call.success, result, self.ladder, number, wait.call)

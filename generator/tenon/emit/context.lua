@@ -113,9 +113,7 @@ end
 ---@param version Version
 ---@return table<string, string>
 local function common_holes(family, version)
-  local found, result =
-    version.context, --[[@as Context]]
-    family.result --[[@as Result]]
+  local found, result = assert(version.context), assert(family.result)
   local held = found.held
   return {
     PREFIX = found.prefix,
@@ -145,10 +143,7 @@ end
 ---@param step Step
 ---@param bridge Bridge
 local function write_adapter(out, family, step, bridge)
-  local found, slot, role =
-    step.newer.context, --[[@as Context]]
-    bridge.slot,
-    bridge.role
+  local found, slot, role = assert(step.newer.context), bridge.slot, bridge.role
   local held, holes = found.held, common_holes(family, step.newer)
   local names = lists.map(slot.params, function(param)
     return param.name
@@ -199,9 +194,7 @@ end
 ---@param family Family
 ---@param version Version one that has a context
 function context.write(out, family, version)
-  local found, holes =
-    version.context, --[[@as Context]]
-    common_holes(family, version)
+  local found, holes = assert(version.context), common_holes(family, version)
   holes.SAVED = table.concat(lists.map(saved_params(found), function(param)
     return ("\n    %s;"):format(types.spell(types.unqualified(param.type), "saved_" .. param.name))
   end))

@@ -37,7 +37,7 @@ end
 local function own_name(struct)
   local holder = struct.lineage.holder and struct.lineage.holder.at_version[struct.version]
   for _, arm in ipairs(holder and holder.members or {}) do
-    if arm.when and types.struct(arm.type) == struct then
+    if holder and arm.when and types.struct(arm.type) == struct then
       return ("__typeof__(((%s *)0)->%s)"):format(
         types.struct_name(holder),
         types.portable(arm.name)

@@ -1,12 +1,11 @@
 -- Plans how a call of one version's slot becomes a call of its neighbour's.
 local Tokens = require("tenon.c.tokens")
-local conventions = require("tenon.plan.conventions")
 local grids = require("tenon.plan.grids")
-local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
 local meanings_planner = require("tenon.plan.meanings")
 local pointers = require("tenon.plan.pointers")
 local results = require("tenon.plan.results")
+local skips = require("tenon.plan.skips")
 local slots = require("tenon.resolve.slots")
 local types = require("tenon.c.types")
 
@@ -319,57 +318,6 @@ function Planner:compare_lengths(source, param)
   end
 end
 
----Has the call skipped for a value that only one version has, if the spec asks for that.
----@param source Parameter
----@param param Parameter
----@return boolean is_tested
-function Planner:skip_unknown(source, param)
-  local enum = meanings_planner.tested_enum(source.type, param.type)
-  if not (enum and enum.missing == "succeed") then
-    return false
-  end
-  local family, step = self.values.expressions.family, self.step
-  local helper = meanings_planner.test(family, enum, step.host.number, step.plugin.number)
-  table.insert(self.call.skips, { place = self.call.names[source], helper = helper })
-  return true
-end
-
----Adds what the converters of the arguments leave to the call to test.
-function Planner:gather_skips()
-  local call, seen = self.call, {}
-  for _, skip in ipairs(call.skips) do
-    seen[skip.place] = true
-  end
-  for _, argument in ipairs(call.arguments) do
-    local conversion = argument.inward or argument.outward
-    for _, skip in ipairs(conversion and conversion.converter and conversion.converter.skips or {}) do
-      local pointer = skip.is_field and argument.kind == "pointer" and argument.name or nil
-      local holder = pointer and pointer .. "->" or skip.is_field and argument.name .. "." or ""
-      local place = holder .. skip.subject.name
-      call.skips[#call.skips + 1] = not seen[place]
-          and lists.copy(skip, { place = place, pointer = pointer })
-        or nil
-      seen[place] = true
-    end
-  end
-end
-
----@param argument Argument
-function Planner:replace_null(argument)
-  local name, param = argument.name, argument.param
-  local pointee = types.pointee(param.type)
-  local class = pointee and types.class(pointee)
-  if class == "function" and argument.kind then
-    local idle = self:expression("do_nothing", "never_null", nil, param.type)
-    argument.kind, argument.value = "expression", ("%s ? %s : %s"):format(name, name, idle)
-    argument.never_null = true
-  elseif pointee and layout.of(pointee) and not (param.length or conventions.tail(pointee)) then
-    argument.kind, argument.inward, argument.never_null = nil, nil, true
-  else
-    self:error("never_null is for a callback or a pointer to one value, and '%s' is neither", name)
-  end
-end
-
 ---@param source Parameter
 ---@param param Parameter
 ---@return Argument
@@ -389,11 +337,11 @@ function Planner:pass(source, param)
     return argument
   end
   local problem
-  local mode = { is_argument = true, is_tested = self:skip_unknown(source, param) }
+  local mode = { is_argument = true, is_tested = skips.test_parameter(self, source, param) }
   argument.inward, problem = self.values:plan(source.type, param.type, mode)
   argument.kind = argument.inward and "value"
   if self.step.direction == "down" and lists.set(self.newer.change.never_null)[name] then
-    self:replace_null(argument)
+    pointers.replace_null(self, argument)
   end
   if not argument.kind and param.flow == "in" and self:own_counter(param, call.plugin, source) then
     argument.inward = self.values:plan(source.type, types.pointee(param.type) --[[@as CType]])
@@ -427,7 +375,7 @@ function Planner:pass(source, param)
       types.spell(newer.type),
       types.pointee(newer.type) and types.pointee(older.type) and "" or "convert or ",
       (": " .. tostring(problem)):gsub("^: no rule.*", ""),
-      self.values.advice(source.type, param.type, name)
+      meanings_planner.advice(source.type, param.type, name)
     )
   end
   return argument
@@ -465,40 +413,6 @@ function Planner:limit()
       })
     end
   end
-end
-
----An older host expects the work to be done when the call returns, and the plugin gives a request.
-function Planner:wait()
-  local call, text = self.call, self.newer.change.wait
-  local name = text:match("^%s*([%w_]+)%s*%b()%s*$")
-  local poll = self.step.plugin.table.by_name[name]
-  local requests = lists.map(call.arguments, function(argument)
-    local is_request = argument.kind == "scratch"
-      and not argument.length
-      and types.pointee(types.pointee(argument.param.type) --[[@as CType]])
-    return is_request and argument.name or nil
-  end)
-  local has_done = lists.by_name(call.plugin.params).done or self.variables.done
-  self.variables = lists.copy(self.variables, lists.set { "done", requests[1] })
-  local checked, expression = self:expression(text, "wait")
-  local family = self.values.expressions.family
-  if
-    not (
-      poll
-      and poll.is_slot
-      and #requests == 1
-      and expression.uses[requests[1]]
-      and expression.uses.done
-    ) or has_done
-  then
-    self:error(
-      'wait calls a slot with the one request that %s gains, as in "test(request, &done)"',
-      self.newer.name
-    )
-  elseif not (call.success and results.is_usual(family, poll)) then
-    self:error("for wait, %s and %s have to return the family's result", self.newer.name, name)
-  end
-  call.wait = { slot = name, request = requests[1], call = checked }
 end
 
 ---Parameters go by their newer names in both directions, as the spec's expressions do.
@@ -568,10 +482,10 @@ function calls.plan(step, host, plugin, new_values)
   pointers.check_untyped(planner)
   planner:check_unnamed()
   planner:limit()
-  planner:gather_skips()
+  skips.gather(planner)
   results.plan(planner)
   if newer.change.wait and step.direction == "down" then
-    planner:wait()
+    results.wait(planner)
   end
 
   local refusals =

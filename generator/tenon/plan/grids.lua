@@ -29,13 +29,10 @@ end
 ---@param planner CallPlanner
 ---@param argument Argument
 function grids.plan(planner, argument)
-  local source, param, name =
-    argument.source, --[[@as Parameter]]
-    argument.param,
-    argument.name
+  local source, param, name = assert(argument.source), argument.param, argument.name
   local ours, theirs =
     dimensions(planner, source, planner.call.host), dimensions(planner, param, planner.call.plugin)
-  local shape, change = source.shape or param.shape, planner.newer.change
+  local shape, change = assert(source.shape or param.shape), planner.newer.change
   local is_alike = not (ours and theirs)
     or table.concat(ours, "][") == table.concat(theirs, "][")
       and types.identity(source.shape.element) == types.identity(param.shape.element)

@@ -7,6 +7,7 @@ local context = require("tenon.plan.context")
 local lists = require("tenon.lists")
 local pointers = require("tenon.plan.pointers")
 local results = require("tenon.plan.results")
+local structs = require("tenon.plan.structs")
 local types = require("tenon.c.types")
 
 ---Shows a plugin of one version as its neighbour.
@@ -220,7 +221,7 @@ function Planner:step(direction, newer)
     return slot.is_slot and self:bridge(step, slot, counterpart, stated.change, stated.at) or nil
   end)
   local values = Values.new(self.expressions, self.registry, {})
-  local data, problem = values:fields(step.plugin.table, step.host.table)
+  local data, problem = structs.plan(values, step.plugin.table, step.host.table)
   if not data then
     local message = "%s: remove it, and add another whose default and dropped use from->"
     self.family.scope.diagnostics:error(values.culprit or newer.at, message, problem)

@@ -141,4 +141,17 @@ function planner.filter(family, conversion, mode)
   end
 end
 
+---The end of a message about two types that nothing converts, if a word would.
+---@param from CType
+---@param to CType
+---@param name string
+---@return string
+function planner.advice(from, to, name)
+  local other = types.is_integer(from) and to or types.is_integer(to) and from
+  local pointee = other and types.pointee(other)
+  local word = pointee and types.is_char(pointee) and "strings"
+    or other and types.is_integer(other) and "renumber"
+  return word and (' (%s "%s" { ... } can say which value becomes which)'):format(word, name) or ""
+end
+
 return planner

@@ -2,6 +2,8 @@
 -- how long it is, and how long it has to last.
 local Tokens = require("tenon.c.tokens")
 local conventions = require("tenon.plan.conventions")
+local fields = require("tenon.plan.fields")
+local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
 local meanings = require("tenon.meanings")
 local types = require("tenon.c.types")
@@ -186,7 +188,7 @@ local function plan_tail(planner, argument, from, to)
     end
     return nil
   end
-  local counter = not nested and values.counter(source, target, ours, theirs)
+  local counter = not nested and fields.counter(source, target, ours, theirs)
   if nested or argument.length or ours.lineage.size_member then
     refuse(": here that needs adapters. " .. one_element)
   elseif not counter then
@@ -370,6 +372,27 @@ function pointers.stand_in(planner, argument, value)
         "'%s' of %s is kept, so its stand-in has to be constant, or an object that lasts"
       planner:error(message, argument.name, planner.newer.name)
     end
+  end
+end
+
+---The plugin gets zeros, or a callback that does nothing, where the host passes NULL.
+---@param planner CallPlanner
+---@param argument Argument
+function pointers.replace_null(planner, argument)
+  local name, param = argument.name, argument.param
+  local pointee = types.pointee(param.type)
+  local class = pointee and types.class(pointee)
+  if class == "function" and argument.kind then
+    local idle = planner:expression("do_nothing", "never_null", nil, param.type)
+    argument.kind, argument.value = "expression", ("%s ? %s : %s"):format(name, name, idle)
+    argument.never_null = true
+  elseif pointee and layout.of(pointee) and not (param.length or conventions.tail(pointee)) then
+    argument.kind, argument.inward, argument.never_null = nil, nil, true
+  else
+    planner:error(
+      "never_null is for a callback or a pointer to one value, and '%s' is neither",
+      name
+    )
   end
 end
 

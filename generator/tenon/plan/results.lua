@@ -1,5 +1,6 @@
 -- What a slot's result means: which values are success, and what stands for a refusal.
 local conventions = require("tenon.plan.conventions")
+local lists = require("tenon.lists")
 local types = require("tenon.c.types")
 
 local results = {}
@@ -181,6 +182,45 @@ function results.plan(planner)
     local is_alike = ours == theirs and call.result.kind == "same"
     call.failures = not is_alike and { host = ours, plugin = theirs } or nil
   end
+end
+
+---An older host expects the work to be done when the call returns, and the plugin gives a request.
+---@param planner CallPlanner
+function results.wait(planner)
+  local call, text = planner.call, planner.newer.change.wait
+  local name = text:match("^%s*([%w_]+)%s*%b()%s*$")
+  local poll = planner.step.plugin.table.by_name[name]
+  local requests = lists.map(call.arguments, function(argument)
+    local is_request = argument.kind == "scratch"
+      and not argument.length
+      and types.pointee(types.pointee(argument.param.type) --[[@as CType]])
+    return is_request and argument.name or nil
+  end)
+  local has_done = lists.by_name(call.plugin.params).done or planner.variables.done
+  planner.variables = lists.copy(planner.variables, lists.set { "done", requests[1] })
+  local checked, expression = planner:expression(text, "wait")
+  local family = planner.values.expressions.family
+  if
+    not (
+      poll
+      and poll.is_slot
+      and #requests == 1
+      and expression.uses[requests[1]]
+      and expression.uses.done
+    ) or has_done
+  then
+    planner:error(
+      'wait calls a slot with the one request that %s gains, as in "test(request, &done)"',
+      planner.newer.name
+    )
+  elseif not (call.success and results.is_usual(family, poll)) then
+    planner:error(
+      "for wait, %s and %s have to return the family's result",
+      planner.newer.name,
+      name
+    )
+  end
+  call.wait = { slot = name, request = requests[1], call = checked }
 end
 
 ---What a slot returns when the step does not call the plugin, or gives up after the call.

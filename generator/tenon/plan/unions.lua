@@ -1,5 +1,6 @@
 -- Plans the conversion of a tagged union: for each value of the tag, which arm becomes which.
 local arms = require("tenon.resolve.arms")
+local fields = require("tenon.plan.fields")
 local lists = require("tenon.lists")
 local meanings = require("tenon.meanings")
 local meanings_planner = require("tenon.plan.meanings")
@@ -111,7 +112,7 @@ local function invent(values, arm, constant, from, to)
     diagnostics:error(source.at, message, constant.name, arm.name, to.version, from.version, word)
   end
   local version = math.max(from.version, to.version)
-  return { to = arm, value = values:field_value(arm, source, word, version).text }
+  return { to = arm, value = fields.value(values, arm, source, word, version, from).text }
 end
 
 ---@param values Values
@@ -153,7 +154,7 @@ function unions.plan(values, converter, mode)
       local case, problem = { values = {} }, nil
       if source and target then
         case.copy, problem =
-          values:matched_field(source, target, from, to, { updates = mode.updates })
+          fields.match(values, source, target, from, to, { updates = mode.updates })
         local inner = case.copy and case.copy.conversion.converter
         if inner and inner.mode.updates and tag.field then
           problem = ("the plugin may change the tag '%s', which is outside %s"):format(
@@ -161,7 +162,7 @@ function unions.plan(values, converter, mode)
             to.lineage.name
           )
         elseif inner and inner.mode.updates and own_tag then
-          case.afresh, problem = values:matched_field(source, target, from, to, {})
+          case.afresh, problem = fields.match(values, source, target, from, to, {})
         end
       elseif target and not (mode.updates and not own_tag and not tag.field) then
         case.copy = invent(values, target, constant, from, to)

@@ -49,7 +49,7 @@ end
 function resolver.mark(scope, holder, at)
   local word = holder.mask and "mask" or holder.values and "values"
   local name, number = holder.mask or holder.values, element_of(holder.type)
-  if not word then
+  if not (word and name) then
     return
   end
   local enum = scope.types[name]

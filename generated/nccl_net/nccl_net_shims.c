@@ -201,8 +201,8 @@ static tenon_state_t *tenon_states;
 /* Whether a string is this literal. Unrolled, the comparison costs less than a call of strcmp. */
 #define TENON_IS_TEXT(text, literal) tenon_starts_with(text, literal, sizeof(literal))
 
-__attribute__((always_inline)) static inline bool tenon_starts_with(const char *text,
-                                                                const char *literal, size_t size)
+__attribute__((always_inline, unused)) static inline bool
+tenon_starts_with(const char *text, const char *literal, size_t size)
 {
 #pragma GCC unroll 32
     for (size_t i = 0; i < size; i++)
@@ -226,7 +226,7 @@ __attribute__((unused)) static bool tenon_is_zero(const void *memory, size_t siz
 }
 
 /* Zeroes a temporary. For one of a hundred bytes, GCC's memset is a `rep stos` that takes 10 ns. */
-__attribute__((always_inline)) static inline void tenon_clear(void *memory, size_t size)
+__attribute__((always_inline, unused)) static inline void tenon_clear(void *memory, size_t size)
 {
     if (size > 512) {
         memset(memory, 0, size);
@@ -406,9 +406,9 @@ static void tenon_free_kept(struct tenon_kept *kept)
 }
 
 /*
- * For adapters: entries of one size, each filed under a key, such as the comm that it is about. They
- * lie in one block, so an address shows, with no lock, whether it is an entry or another's pointer.
- * A pool that is all zeros is empty. Memory is touched only as entries are used.
+ * For adapters: entries of one size, each filed under a key, such as the comm that it is about.
+ * They lie in one block, so an address shows, with no lock, whether it is an entry or another's
+ * pointer. A pool that is all zeros is empty. Memory is touched only as entries are used.
  */
 typedef struct {
     pthread_mutex_t lock;
@@ -472,7 +472,8 @@ __attribute__((unused)) static void tenon_pool_give(tenon_pool_t *pool, void *en
 }
 
 /* `pointer` if it lies in the pool, and else NULL. Takes no lock. */
-static inline void *tenon_pool_entry(const tenon_pool_t *pool, void *pointer)
+__attribute__((unused)) static inline void *tenon_pool_entry(const tenon_pool_t *pool,
+                                                             void *pointer)
 {
     size_t bytes = __atomic_load_n(&pool->bytes, __ATOMIC_ACQUIRE);
     return bytes && (uintptr_t)pointer - (uintptr_t)pool->block < bytes ? pointer : NULL;
@@ -510,7 +511,7 @@ __attribute__((unused)) static void tenon_pool_free(tenon_pool_t *pool)
 
 /* Contexts, between a version that has them and one that has none. */
 
-/* One of a newer plugin's, for an older host. It stays listed once closed, so readers need no lock. */
+/* A newer plugin's, for an older host. It stays listed once closed, so readers need no lock. */
 struct tenon_context {
     struct tenon_context *next;
     void *context;
@@ -525,8 +526,8 @@ typedef struct {
     size_t users; /* an older host's calls to open, less those to close */
 } tenon_contexts_t;
 
-static inline struct tenon_context *tenon_context_find(tenon_contexts_t *all, const void *held,
-                                                       size_t size)
+static struct tenon_context *tenon_context_find(tenon_contexts_t *all, const void *held,
+                                                size_t size)
 {
     struct tenon_context *found = __atomic_load_n(&all->first, __ATOMIC_ACQUIRE);
     while (found && memcmp(found->held, held, size) != 0)
@@ -535,14 +536,14 @@ static inline struct tenon_context *tenon_context_find(tenon_contexts_t *all, co
 }
 
 /* The plugin's context for this value; NULL if none is open. Takes no lock. */
-static inline void *tenon_context_of(tenon_contexts_t *all, const void *held, size_t size)
+static void *tenon_context_of(tenon_contexts_t *all, const void *held, size_t size)
 {
     struct tenon_context *found = tenon_context_find(all, held, size);
     return found && __atomic_load_n(&found->is_open, __ATOMIC_ACQUIRE) ? found->context : NULL;
 }
 
 /* If it is not, `opening` is where the plugin can put one; that is NULL if memory is short. */
-static inline bool tenon_context_is_open(tenon_contexts_t *all, const void *held, size_t size)
+static bool tenon_context_is_open(tenon_contexts_t *all, const void *held, size_t size)
 {
     all->opening = tenon_context_find(all, held, size);
     if (!all->opening && (all->opening = calloc(1, sizeof *all->opening + size))) {
@@ -553,14 +554,14 @@ static inline bool tenon_context_is_open(tenon_contexts_t *all, const void *held
     return all->opening && all->opening->is_open;
 }
 
-static inline void tenon_context_opened(tenon_contexts_t *all, bool has_succeeded)
+static void tenon_context_opened(tenon_contexts_t *all, bool has_succeeded)
 {
     if (all->opening)
         __atomic_store_n(&all->opening->is_open, has_succeeded, __ATOMIC_RELEASE);
 }
 
 /* Takes out the newest context that is open, for the caller to close. False if there is none. */
-static inline bool tenon_context_retire(tenon_contexts_t *all, void **context)
+static bool tenon_context_retire(tenon_contexts_t *all, void **context)
 {
     struct tenon_context *open = all->first;
     while (open && !open->is_open)
@@ -573,7 +574,7 @@ static inline bool tenon_context_retire(tenon_contexts_t *all, void **context)
     return true;
 }
 
-static inline void tenon_contexts_free(tenon_contexts_t *all)
+static void tenon_contexts_free(tenon_contexts_t *all)
 {
     for (struct tenon_context *listed; (listed = all->first); free(listed))
         all->first = listed->next;
@@ -1120,7 +1121,7 @@ static void forget_receives(ladder_t *ladder)
 {
     tenon_pool_free(receives(ladder));
 }
-#line 1124 "nccl_net_shims.c"
+#line 1125 "nccl_net_shims.c"
 
 static void ncclNetProperties_v5_from_v4(ncclNetProperties_v5_t *to,
                                          const ncclNetProperties_v4_t *from)

@@ -199,8 +199,8 @@ static tenon_state_t *tenon_states;
 /* Whether a string is this literal. Unrolled, the comparison costs less than a call of strcmp. */
 #define TENON_IS_TEXT(text, literal) tenon_starts_with(text, literal, sizeof(literal))
 
-__attribute__((always_inline)) static inline bool tenon_starts_with(const char *text,
-                                                                const char *literal, size_t size)
+__attribute__((always_inline, unused)) static inline bool
+tenon_starts_with(const char *text, const char *literal, size_t size)
 {
 #pragma GCC unroll 32
     for (size_t i = 0; i < size; i++)
@@ -224,7 +224,7 @@ __attribute__((unused)) static bool tenon_is_zero(const void *memory, size_t siz
 }
 
 /* Zeroes a temporary. For one of a hundred bytes, GCC's memset is a `rep stos` that takes 10 ns. */
-__attribute__((always_inline)) static inline void tenon_clear(void *memory, size_t size)
+__attribute__((always_inline, unused)) static inline void tenon_clear(void *memory, size_t size)
 {
     if (size > 512) {
         memset(memory, 0, size);
@@ -401,182 +401,6 @@ static void tenon_free_kept(struct tenon_kept *kept)
             free(copy->bytes);
         }
     free(kept);
-}
-
-/*
- * For adapters: entries of one size, each filed under a key, such as the comm that it is about. They
- * lie in one block, so an address shows, with no lock, whether it is an entry or another's pointer.
- * A pool that is all zeros is empty. Memory is touched only as entries are used.
- */
-typedef struct {
-    pthread_mutex_t lock;
-    char *block;
-    size_t bytes; /* of the block */
-    size_t stride, touched, taken;
-    struct tenon_pool_header *free;
-} tenon_pool_t;
-
-struct tenon_pool_header {
-    _Alignas(max_align_t) union {
-        const void *key;
-        struct tenon_pool_header *next_free;
-    };
-    bool is_taken;
-};
-
-enum {
-    TENON_POOL_ENTRIES = 1 << 17
-};
-
-/* A zeroed entry; NULL if the pool is full or has no memory. `size` is the same at every call. */
-__attribute__((unused)) static void *tenon_pool_take(tenon_pool_t *pool, size_t size,
-                                                     const void *key)
-{
-    struct tenon_pool_header *header;
-    pthread_mutex_lock(&pool->lock);
-    if (!pool->block) {
-        pool->stride = (1 + (size + sizeof *header - 1) / sizeof *header) * sizeof *header;
-        pool->block = malloc(TENON_POOL_ENTRIES * pool->stride);
-        __atomic_store_n(&pool->bytes, pool->block ? TENON_POOL_ENTRIES * pool->stride : 0,
-                         __ATOMIC_RELEASE);
-    }
-    header = pool->free;
-    if (header)
-        pool->free = header->next_free;
-    else if (pool->block && pool->touched < TENON_POOL_ENTRIES)
-        header = (void *)(pool->block + pool->stride * pool->touched++);
-    if (header) {
-        *header = (struct tenon_pool_header){.key = key, .is_taken = true};
-        memset(header + 1, 0, size);
-        pool->taken++;
-    }
-    pthread_mutex_unlock(&pool->lock);
-    return header ? header + 1 : NULL;
-}
-
-/* Gives an entry back. NULL, or one that is back already, is ignored. */
-__attribute__((unused)) static void tenon_pool_give(tenon_pool_t *pool, void *entry)
-{
-    if (!entry)
-        return;
-    struct tenon_pool_header *header = (struct tenon_pool_header *)entry - 1;
-    pthread_mutex_lock(&pool->lock);
-    if (header->is_taken) {
-        *header = (struct tenon_pool_header){.next_free = pool->free};
-        pool->free = header;
-        pool->taken--;
-    }
-    pthread_mutex_unlock(&pool->lock);
-}
-
-/* `pointer` if it lies in the pool, and else NULL. Takes no lock. */
-static inline void *tenon_pool_entry(const tenon_pool_t *pool, void *pointer)
-{
-    size_t bytes = __atomic_load_n(&pool->bytes, __ATOMIC_ACQUIRE);
-    return bytes && (uintptr_t)pointer - (uintptr_t)pool->block < bytes ? pointer : NULL;
-}
-
-/* The entry after `entry`, or the first for NULL. The caller holds the lock, or is alone. */
-__attribute__((unused)) static void *tenon_pool_next(const tenon_pool_t *pool, void *entry)
-{
-    for (size_t i = entry ? (size_t)((char *)entry - pool->block) / pool->stride + 1 : 0;
-         i < pool->touched; i++) {
-        struct tenon_pool_header *header = (void *)(pool->block + i * pool->stride);
-        if (header->is_taken)
-            return header + 1;
-    }
-    return NULL;
-}
-
-/* An entry that has this key, or NULL. */
-__attribute__((unused)) static void *tenon_pool_find(tenon_pool_t *pool, const void *key)
-{
-    pthread_mutex_lock(&pool->lock);
-    struct tenon_pool_header *entry = tenon_pool_next(pool, NULL);
-    while (entry && entry[-1].key != key)
-        entry = tenon_pool_next(pool, entry);
-    pthread_mutex_unlock(&pool->lock);
-    return entry;
-}
-
-/* Frees the pool with all its entries, for a `release` adapter. */
-__attribute__((unused)) static void tenon_pool_free(tenon_pool_t *pool)
-{
-    free(pool->block);
-    *pool = (tenon_pool_t){0};
-}
-
-/* Contexts, between a version that has them and one that has none. */
-
-/* One of a newer plugin's, for an older host. It stays listed once closed, so readers need no lock. */
-struct tenon_context {
-    struct tenon_context *next;
-    void *context;
-    bool is_open;
-    max_align_t held[]; /* the value that it was opened with */
-};
-
-typedef struct {
-    pthread_mutex_t lock;
-    tenon_pool_t given; /* a newer host's contexts; each is the value that it was opened with */
-    struct tenon_context *first, *opening;
-    size_t users; /* an older host's calls to open, less those to close */
-} tenon_contexts_t;
-
-static inline struct tenon_context *tenon_context_find(tenon_contexts_t *all, const void *held,
-                                                       size_t size)
-{
-    struct tenon_context *found = __atomic_load_n(&all->first, __ATOMIC_ACQUIRE);
-    while (found && memcmp(found->held, held, size) != 0)
-        found = found->next;
-    return found;
-}
-
-/* The plugin's context for this value; NULL if none is open. Takes no lock. */
-static inline void *tenon_context_of(tenon_contexts_t *all, const void *held, size_t size)
-{
-    struct tenon_context *found = tenon_context_find(all, held, size);
-    return found && __atomic_load_n(&found->is_open, __ATOMIC_ACQUIRE) ? found->context : NULL;
-}
-
-/* If it is not, `opening` is where the plugin can put one; that is NULL if memory is short. */
-static inline bool tenon_context_is_open(tenon_contexts_t *all, const void *held, size_t size)
-{
-    all->opening = tenon_context_find(all, held, size);
-    if (!all->opening && (all->opening = calloc(1, sizeof *all->opening + size))) {
-        memcpy(all->opening->held, held, size);
-        all->opening->next = all->first;
-        __atomic_store_n(&all->first, all->opening, __ATOMIC_RELEASE);
-    }
-    return all->opening && all->opening->is_open;
-}
-
-static inline void tenon_context_opened(tenon_contexts_t *all, bool has_succeeded)
-{
-    if (all->opening)
-        __atomic_store_n(&all->opening->is_open, has_succeeded, __ATOMIC_RELEASE);
-}
-
-/* Takes out the newest context that is open, for the caller to close. False if there is none. */
-static inline bool tenon_context_retire(tenon_contexts_t *all, void **context)
-{
-    struct tenon_context *open = all->first;
-    while (open && !open->is_open)
-        open = open->next;
-    if (!open)
-        return false;
-    __atomic_store_n(&open->is_open, false, __ATOMIC_RELEASE);
-    *context = open->context;
-    open->context = NULL;
-    return true;
-}
-
-static inline void tenon_contexts_free(tenon_contexts_t *all)
-{
-    for (struct tenon_context *listed; (listed = all->first); free(listed))
-        all->first = listed->next;
-    tenon_pool_free(&all->given);
-    all->users = 0;
 }
 
 typedef struct {
@@ -765,7 +589,7 @@ static int query_and_flush(ladder_t *ladder, void *event, int *completed)
     int result = ladder->v2.event_query(event, completed);
     return result == YAKSA_SUCCESS && !*completed ? ladder->v2.flush_all() : result;
 }
-#line 769 "yaksa_gpudriver_shims.c"
+#line 593 "yaksa_gpudriver_shims.c"
 
 /* Up: a v2 host on a v1 plugin. */
 

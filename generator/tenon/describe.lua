@@ -1,5 +1,6 @@
 -- Says in words what a version changes, and what a step loses.
 local lists = require("tenon.lists")
+local meanings = require("tenon.meanings")
 local slots = require("tenon.resolve.slots")
 local types = require("tenon.c.types")
 
@@ -73,19 +74,19 @@ end
 ---What differs from the version before, a phrase each.
 ---@param family Family
 ---@param version Version
+---@param older? Version the one that its structs follow, if not the one before
 ---@return string[]
-function describe.changes(family, version)
+function describe.changes(family, version, older)
+  older = older or assert(version.previous)
   local phrases = {}
   local function say(phrase)
     phrases[#phrases + 1] = phrase
   end
   for _, enum in ipairs(family.scope.enums) do
     local name = types.at_version(enum.name, version.number)
-    for _, constant in ipairs(enum.since < version.number and enum.enumerators or {}) do
-      say(constant.since == version.number and ("%s gains %s"):format(name, constant.name) or nil)
-      say(
-        constant.removed_in == version.number and ("%s loses %s"):format(name, constant.name) or nil
-      )
+    local kept = lists.by_name(meanings.in_version(enum.enumerators, version.number))
+    for _, constant in ipairs(meanings.in_version(enum.enumerators, older.number)) do
+      say(not kept[constant.name] and ("%s loses %s"):format(name, constant.name) or nil)
     end
   end
   for _, lineage in ipairs(family.scope.lineages) do

@@ -79,7 +79,7 @@ function span.changes(family, older, newer)
     view.table = lineage == family.table and joined or view.table
     return joined
   end)
-  local phrases, between = describe.changes(view, newer), {}
+  local phrases, between = describe.changes(view, newer, older), {}
   for _, version in ipairs(family.versions) do
     between[version.at.file] = version.number > older.number and version.number <= newer.number
   end

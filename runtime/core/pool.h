@@ -65,7 +65,8 @@ __attribute__((unused)) static void tenon_pool_give(tenon_pool_t *pool, void *en
 }
 
 /* `pointer` if it lies in the pool, and else NULL. Takes no lock. */
-static inline void *tenon_pool_entry(const tenon_pool_t *pool, void *pointer)
+__attribute__((unused)) static inline void *tenon_pool_entry(const tenon_pool_t *pool,
+                                                             void *pointer)
 {
     size_t bytes = __atomic_load_n(&pool->bytes, __ATOMIC_ACQUIRE);
     return bytes && (uintptr_t)pointer - (uintptr_t)pool->block < bytes ? pointer : NULL;

@@ -34,7 +34,7 @@
 /* Whether a string is this literal. Unrolled, the comparison costs less than a call of strcmp. */
 #define TENON_IS_TEXT(text, literal) tenon_starts_with(text, literal, sizeof(literal))
 
-__attribute__((always_inline)) static inline bool
+__attribute__((always_inline, unused)) static inline bool
 tenon_starts_with(const char *text, const char *literal, size_t size)
 {
 #pragma GCC unroll 32
@@ -59,7 +59,7 @@ __attribute__((unused)) static bool tenon_is_zero(const void *memory, size_t siz
 }
 
 /* Zeroes a temporary. For one of a hundred bytes, GCC's memset is a `rep stos` that takes 10 ns. */
-__attribute__((always_inline)) static inline void tenon_clear(void *memory, size_t size)
+__attribute__((always_inline, unused)) static inline void tenon_clear(void *memory, size_t size)
 {
     if (size > 512) {
         memset(memory, 0, size);

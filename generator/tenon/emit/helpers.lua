@@ -70,7 +70,7 @@ function writers.mapping(out, helper)
     return helper.to == "string" and text.c_string(value) or value or "TENON_NO_NUMBER"
   end
   out:line(
-    "static inline %s%s(%svalue)",
+    "__attribute__((unused)) static inline %s%s(%svalue)",
     MAPPED_TYPES[helper.to],
     helper.name,
     MAPPED_TYPES[helper.from]

@@ -289,6 +289,24 @@ local function write_family(out, family)
   out:close("};")
 end
 
+---The parts of runtime/core that most families do without.
+---@param out Writer
+---@param family Family
+local function write_optional_core(out, family)
+  local has_context, has_pool = false, false
+  for _, version in ipairs(family.versions) do
+    has_context = has_context or version.context ~= nil
+    has_pool = has_pool
+      or version.adapters ~= nil and version.adapters.text:find("tenon_pool_") ~= nil
+  end
+  if has_pool or has_context then
+    out:core("pool.h")
+  end
+  if has_context then
+    out:core("contexts.h")
+  end
+end
+
 ---@param family Family
 ---@return string
 return function(family)
@@ -305,8 +323,7 @@ return function(family)
   out:core("ladder.h")
   out:core("steps.h")
   out:core("kept.h")
-  out:core("pool.h")
-  out:core("contexts.h")
+  write_optional_core(out, family)
   write_ladder(out, family)
   write_helpers(out, family)
   write_adapters(out, family)

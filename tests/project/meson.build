@@ -19,8 +19,20 @@ foreach runtime, gpu : gpus
     suite: 'nosan', timeout: 300)
 endforeach
 
+traced_realm = shared_module('realm-gex-traced',
+  objects: realm_plugins['tcp'].extract_all_objects(recursive: false),
+  dependencies: [realm_deps, realm_gpu_deps, transport_deps['tcp'], traced_shims_dep['realm_gex']],
+)
+test('docs', test_lua, args: [busted_args, files('docs_spec.lua')],
+  env: test_env + {
+    'TRACED_NCCL_NET': traced_net_plugins['tcp'].full_path(),
+    'TRACED_REALM': traced_realm.full_path(),
+  },
+  depends: [traced_net_plugins['tcp'], traced_realm],
+  suite: ['nosan', 'slow'], priority: 10, timeout: 1800)
+
 # Each of these makes a build of its own. They start first because they take longest.
-foreach name : ['docs', 'install', 'regenerate']
+foreach name : ['install', 'regenerate']
   test(name, test_lua, args: [busted_args, files(name + '_spec.lua')], env: test_env,
     suite: ['nosan', 'slow'], priority: 10, timeout: 1800)
 endforeach

@@ -35,11 +35,12 @@ function project.configure(source, build, ...)
 end
 
 -- The environment of someone who uses what is installed under `prefix`.
-function project.environment(prefix)
+function project.environment(prefix, libdir)
+  libdir = libdir or prefix .. "/lib"
   return {
     PATH = prefix .. "/bin:" .. os.getenv "PATH",
-    LD_LIBRARY_PATH = prefix .. "/lib",
-    PKG_CONFIG_PATH = prefix .. "/lib/pkgconfig",
+    LD_LIBRARY_PATH = libdir,
+    PKG_CONFIG_PATH = libdir .. "/pkgconfig",
   }
 end
 

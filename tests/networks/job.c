@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "backends/ranks.h"
 #include "tests/networks/machines.h"
@@ -67,6 +68,9 @@ static void move_through(const char *trouble, uint64_t seed)
 
 int main(int argc, char **argv)
 {
+    const char *log = getenv("JOB_LOG");
+    if (log && (!freopen(log, "a", stdout) || dup2(STDOUT_FILENO, STDERR_FILENO) < 0))
+        return 2;
     if (argc != 2 || !ranks_join() || ranks_count() != 2)
         return 2;
     move_to_linked_machines();

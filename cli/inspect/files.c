@@ -42,7 +42,8 @@ json_t *host_files(const plugin_t *plugin, const module_t *module)
     const char *slash = strrchr(plugin->path, '/');
     const char *name = slash ? slash + 1 : plugin->path;
     json_t *files = json_array();
-    if (module != opened_for(plugin, name))
+    const module_t *opened = opened_for(plugin, name);
+    if (!opened || opened != module)
         return files;
 
     /* The variable's value, which is empty for the default name. */

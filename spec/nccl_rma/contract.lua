@@ -1,7 +1,8 @@
 -- NCCL passes listen and connect a ctx that init did not give, so that one is not tracked.
 handle "listen comm" { "listenComm", closed_by = { "closeListen" } }
-handle "collective comm" { "collComm", closed_by = { "closeColl" } }
-handle "context" { "rmaCtx", closed_by = { "destroyContext" } }
+-- ncclCommAbort closes comms and contexts whatever they have in flight.
+handle "collective comm" { "collComm", closed_by = { "closeColl" }, cancels = true }
+handle "context" { "rmaCtx", closed_by = { "destroyContext" }, cancels = true }
 handle "registration" {
   "mhandle",
   "srcMhandle",

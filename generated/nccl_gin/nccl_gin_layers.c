@@ -844,8 +844,8 @@ static const tenon_site_t tenon_sites[] = {
 
 static const tenon_kind_t tenon_kinds[] = {
     {.name = "listen comm"},
-    {.name = "collective comm"},
-    {.name = "context"},
+    {.name = "collective comm", .cancels = true},
+    {.name = "context", .cancels = true},
     {.name = "registration"},
     {.name = "request", .is_request = true},
 };

@@ -403,6 +403,110 @@ static void tenon_free_kept(struct tenon_kept *kept)
     free(kept);
 }
 
+/*
+ * For adapters: entries of one size, each filed under a key, such as the comm that it is about.
+ * They lie in one block, so an address shows, with no lock, whether it is an entry or another's
+ * pointer. A pool that is all zeros is empty. Memory is touched only as entries are used.
+ */
+typedef struct {
+    pthread_mutex_t lock;
+    char *block;
+    size_t bytes; /* of the block */
+    size_t stride, touched, taken;
+    struct tenon_pool_header *free;
+} tenon_pool_t;
+
+struct tenon_pool_header {
+    _Alignas(max_align_t) union {
+        const void *key;
+        struct tenon_pool_header *next_free;
+    };
+    bool is_taken;
+};
+
+enum {
+    TENON_POOL_ENTRIES = 1 << 17
+};
+
+/* A zeroed entry; NULL if the pool is full or has no memory. `size` is the same at every call. */
+__attribute__((unused)) static void *tenon_pool_take(tenon_pool_t *pool, size_t size,
+                                                     const void *key)
+{
+    struct tenon_pool_header *header;
+    pthread_mutex_lock(&pool->lock);
+    if (!pool->block) {
+        pool->stride = (1 + (size + sizeof *header - 1) / sizeof *header) * sizeof *header;
+        pool->block = malloc(TENON_POOL_ENTRIES * pool->stride);
+        __atomic_store_n(&pool->bytes, pool->block ? TENON_POOL_ENTRIES * pool->stride : 0,
+                         __ATOMIC_RELEASE);
+    }
+    header = pool->free;
+    if (header)
+        pool->free = header->next_free;
+    else if (pool->block && pool->touched < TENON_POOL_ENTRIES)
+        header = (void *)(pool->block + pool->stride * pool->touched++);
+    if (header) {
+        *header = (struct tenon_pool_header){.key = key, .is_taken = true};
+        memset(header + 1, 0, size);
+        pool->taken++;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return header ? header + 1 : NULL;
+}
+
+/* Gives an entry back. NULL, or one that is back already, is ignored. */
+__attribute__((unused)) static void tenon_pool_give(tenon_pool_t *pool, void *entry)
+{
+    if (!entry)
+        return;
+    struct tenon_pool_header *header = (struct tenon_pool_header *)entry - 1;
+    pthread_mutex_lock(&pool->lock);
+    if (header->is_taken) {
+        *header = (struct tenon_pool_header){.next_free = pool->free};
+        pool->free = header;
+        pool->taken--;
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* `pointer` if it lies in the pool, and else NULL. Takes no lock. */
+__attribute__((unused)) static inline void *tenon_pool_entry(const tenon_pool_t *pool,
+                                                             void *pointer)
+{
+    size_t bytes = __atomic_load_n(&pool->bytes, __ATOMIC_ACQUIRE);
+    return bytes && (uintptr_t)pointer - (uintptr_t)pool->block < bytes ? pointer : NULL;
+}
+
+/* The entry after `entry`, or the first for NULL. The caller holds the lock, or is alone. */
+__attribute__((unused)) static void *tenon_pool_next(const tenon_pool_t *pool, void *entry)
+{
+    for (size_t i = entry ? (size_t)((char *)entry - pool->block) / pool->stride + 1 : 0;
+         i < pool->touched; i++) {
+        struct tenon_pool_header *header = (void *)(pool->block + i * pool->stride);
+        if (header->is_taken)
+            return header + 1;
+    }
+    return NULL;
+}
+
+/* An entry that has this key, or NULL. */
+__attribute__((unused)) static void *tenon_pool_find(tenon_pool_t *pool, const void *key)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct tenon_pool_header *entry = tenon_pool_next(pool, NULL);
+    while (entry && entry[-1].key != key)
+        entry = tenon_pool_next(pool, entry);
+    pthread_mutex_unlock(&pool->lock);
+    return entry;
+}
+
+/* Frees the pool with all its entries, for a `release` adapter. */
+__attribute__((unused)) static void tenon_pool_free(tenon_pool_t *pool)
+{
+    free(pool->block);
+    *pool = (tenon_pool_t){0};
+}
+
 typedef struct {
     tenon_ladder_t base;
     ncclGin_v11_t v11;
@@ -644,50 +748,24 @@ static ncclResult_t init_if_older_hosts_can_use_it(ladder_t *ladder, void **ctx,
 /* An older host gives a stride for the peer list. Only connect is told the ranks to list. */
 
 struct place {
-    struct place *next;
-    void *comm;
     int rank, ranks;
 };
-
-typedef struct {
-    pthread_mutex_t lock;
-    struct place *first;
-} places_t;
-TENON_STATE(places_t, places);
-
-/* The comm's place, with no ranks if it has none. */
-static struct place place_of(ladder_t *ladder, void *comm, bool forget)
-{
-    pthread_mutex_lock(&places(ladder)->lock);
-    struct place **link = &places(ladder)->first;
-    while (*link && (*link)->comm != comm)
-        link = &(*link)->next;
-    struct place place = *link ? **link : (struct place){0};
-    if (forget) {
-        free(*link);
-        *link = place.next;
-    }
-    pthread_mutex_unlock(&places(ladder)->lock);
-    return place;
-}
+TENON_STATE(tenon_pool_t, places);
 
 static ncclResult_t connect_and_note_place(ladder_t *ladder, void *ctx, void **handles, int nranks,
                                            int rank, void *listenComm, void **collComm)
 {
     static volatile uint32_t never_aborted;
-    struct place *place = malloc(sizeof *place);
-    if (!place)
-        return ncclSystemError;
     ncclResult_t result =
         ladder->v15.connect(ctx, handles, nranks, rank, listenComm, collComm, &never_aborted);
-    if (result != ncclSuccess) {
-        free(place);
+    if (result != ncclSuccess)
         return result;
+    struct place *place = tenon_pool_take(places(ladder), sizeof *place, *collComm);
+    if (!place) {
+        ladder->v15.closeColl(*collComm);
+        return ncclSystemError;
     }
-    pthread_mutex_lock(&places(ladder)->lock);
-    *place = (struct place){places(ladder)->first, *collComm, rank, nranks};
-    places(ladder)->first = place;
-    pthread_mutex_unlock(&places(ladder)->lock);
+    *place = (struct place){rank, nranks};
     return ncclSuccess;
 }
 
@@ -695,12 +773,14 @@ static ncclResult_t create_with_peer_list(ladder_t *ladder, void *collComm,
                                           ncclGinConfig_v14_t *config, void **ginCtx,
                                           ncclNetDeviceHandle_v11_t **devHandle)
 {
-    struct place place = place_of(ladder, collComm, false);
-    int *peers = calloc((size_t)place.ranks + 1, sizeof *peers);
+    const struct place *place = tenon_pool_find(places(ladder), collComm);
+    if (!place)
+        return ncclInvalidArgument;
+    int *peers = calloc((size_t)place->ranks + 1, sizeof *peers);
     if (!peers)
         return ncclSystemError;
     int count = 0, stride = config->rankStride > 1 ? config->rankStride : 1;
-    for (long peer = place.rank % stride; peer < place.ranks; peer += stride)
+    for (long peer = place->rank % stride; peer < place->ranks; peer += stride)
         peers[count++] = (int)peer;
     ncclGinConfig_v15_t listed = {config->nSignals,
                                   config->nCounters,
@@ -717,16 +797,15 @@ static ncclResult_t create_with_peer_list(ladder_t *ladder, void *collComm,
 
 static ncclResult_t forget_place_and_close(ladder_t *ladder, void *collComm)
 {
-    place_of(ladder, collComm, true);
+    tenon_pool_give(places(ladder), tenon_pool_find(places(ladder), collComm));
     return ladder->v15.closeColl(collComm);
 }
 
 static void forget_places(ladder_t *ladder)
 {
-    while (places(ladder)->first)
-        place_of(ladder, places(ladder)->first->comm, true);
+    tenon_pool_free(places(ladder));
 }
-#line 730 "nccl_gin_shims.c"
+#line 809 "nccl_gin_shims.c"
 
 static tenon_misfit_t ncclNetVDeviceProps_v12_from_v11(ncclNetVDeviceProps_v12_t *to,
                                                        const ncclNetVDeviceProps_v11_t *from)

@@ -55,3 +55,10 @@ foreach kind, libraries : nccl_libraries
     endif
   endforeach
 endforeach
+
+# NCCL unloads it with its last communicator. Staying keeps a process to one trace file.
+profiler_plugin = shared_library('nccl-profiler-tenon', 'profiler.c',
+  dependencies: traced_shims_dep['nccl_profiler'],
+  link_args: '-Wl,-z,nodelete',
+  kwargs: installed_plugin,
+)

@@ -3,34 +3,18 @@
 
 #include "cli/trace/job.h"
 
-#define EACH_PROCESS(it, job)                                                                      \
-    for (process_t * (it) = (job)->processes; (it) < (job)->processes + (job)->process_count;      \
-         (it)++)
-
-static bool is_quiet(const job_t *job, const process_t *process)
+static bool is_quiet(const process_t *process)
 {
-    return job->now - process->last_call >= QUIET;
+    return process->until - process->last_call >= QUIET;
 }
 
-static bool is_retried(const process_t *process, const tenon_site_t *site)
-{
-    for (size_t i = 0; i < process->wait_count; i++)
-        if (process->waits[i].type == WAIT_RETRY && process->waits[i].site == site)
-            return true;
-    return false;
-}
-
-/* The call that a process is stuck in. A spinning one is mostly caught inside a poll, by chance. */
+/* The call that a process is stuck in. A busy one is mostly caught inside some call, by chance. */
 static const wait_t *blocking_call(const job_t *job, const process_t *process)
 {
-    for (size_t i = 0; i < process->wait_count && process->waits[i].type == WAIT_CALL; i++) {
-        const wait_t *call = &process->waits[i];
-        bool spins = (call->site->traits & TENON_POLL) || is_retried(process, call->site);
-        int64_t patience = spins ? QUIET : process->state == PROCESS_DEAD ? 0 : OVERDUE;
-        if (job->now - call->since >= patience)
-            return call;
-    }
-    return NULL;
+    const wait_t *oldest = process->wait_count ? &process->waits[0] : NULL;
+    bool is_stuck =
+        oldest && oldest->type == WAIT_CALL && process->until - oldest->since >= job->patience;
+    return is_stuck ? oldest : NULL;
 }
 
 /*
@@ -46,8 +30,20 @@ static bool is_waiting(const job_t *job, const process_t *process)
 {
     if (ended_waiting(job, process))
         return true;
-    return process->wait_count && process->state != PROCESS_EXITED &&
-           (!is_quiet(job, process) || blocking_call(job, process));
+    return process->wait_count && process->state != PROCESS_EXITED && !process->is_frozen &&
+           (!is_quiet(process) || blocking_call(job, process));
+}
+
+static bool makes_progress(const job_t *job, const process_t *process)
+{
+    return process->until - process->last_progress < job->patience;
+}
+
+/* Only such a process accuses others. One that gets on may have posted a receive in advance. */
+bool is_stalled(const job_t *job, const process_t *process)
+{
+    return ended_waiting(job, process) ||
+           (is_waiting(job, process) && !makes_progress(job, process));
 }
 
 /* Whether most processes are inside this slot, which makes it a meeting place: a barrier, say. */
@@ -59,58 +55,59 @@ static bool is_crowded(const job_t *job, const tenon_site_t *site)
     return inside >= 2 && 2 * inside > job->process_count;
 }
 
-/* A worker that a rank forks commonly ends with _exit, which looks the same as being killed. */
-static bool is_idle_helper(const job_t *job, const process_t *process)
+/* To end with _exit looks the same as being killed. Workers that a rank forks commonly do. */
+static bool had_finished(const job_t *job, const process_t *process)
 {
     const tenon_header_t *own = &process->trace->header;
-    if (own->rank < 0 || process->wait_count)
+    if (process->wait_count || process->open_count)
         return false;
-    for (size_t i = 0; i < job->end_count; i++)
-        if (job->ends[i].process == process && !job->ends[i].is_closed)
-            return false;
     EACH_PROCESS (it, job)
-        if (it->trace->header.rank == own->rank && it->trace->header.origin_ns < own->origin_ns)
+        if (own->rank >= 0 && it->trace->header.rank == own->rank &&
+            it->trace->header.origin_ns < own->origin_ns)
             return true;
-    return false;
+    return process->closed_count;
+}
+
+static bool are_all_dead(const job_t *job)
+{
+    EACH_PROCESS (it, job)
+        if (it->state != PROCESS_DEAD)
+            return false;
+    return true;
 }
 
 /* What can be told of each process without looking at its peers. */
 static void blame_by_state(job_t *job)
 {
-    size_t dead = 0;
-    EACH_PROCESS (it, job) {
-        dead += it->state == PROCESS_DEAD;
+    bool is_all_over = are_all_dead(job);
+    EACH_PROCESS (it, job)
         it->evidence = blocking_call(job, it);
-    }
     EACH_PROCESS (it, job) {
         bool is_in_crowd = it->evidence && is_crowded(job, it->evidence->site);
-        bool was_killed_with_job =
-            dead == job->process_count || ended_waiting(job, it) || (is_in_crowd && !job->is_live);
-        if (it->state == PROCESS_DEAD && !was_killed_with_job && !is_idle_helper(job, it))
+        bool has_crashed = job->process_count == 1 && it->wait_count &&
+                           it->waits[0].type == WAIT_CALL && !it->evidence;
+        bool was_killed_with_job = (is_all_over && job->now - it->until < QUIET && !has_crashed) ||
+                                   ended_waiting(job, it) || (it->evidence && !job->is_live);
+        if (it->state == PROCESS_DEAD && !was_killed_with_job && !had_finished(job, it))
             it->blame = BLAME_DEAD;
+        else if (it->is_frozen)
+            it->blame = BLAME_FROZEN;
         else if (it->evidence && !is_in_crowd)
             it->blame = BLAME_IN_CALL;
     }
 }
 
-/*
- * One rank's call fails, it ends, and its peers fail in turn. That is the story unless the job had
- * hung before, or another process had gone with no failure of its own.
- */
-static process_t *first_to_fail(job_t *job)
+/* A death that nobody waits on may be a rank's ordinary end, if the others went on or went too. */
+static void doubt_harmless_deaths(job_t *job)
 {
-    process_t *first = NULL;
+    bool is_all_over = are_all_dead(job) && job->process_count > 1;
+    int64_t last_progress = 0;
     EACH_PROCESS (it, job)
-        if (it->state != PROCESS_RUNNING && it->last_failure &&
-            (!first || it->last_failed_at < first->last_failed_at))
-            first = it;
-    if (!first || job->process_count == 1 || first->held_up_for)
-        return NULL;
+        last_progress = it->last_progress > last_progress ? it->last_progress : last_progress;
     EACH_PROCESS (it, job)
-        if (it->state != PROCESS_RUNNING && !it->last_failure &&
-            it->last_call < first->last_failed_at)
-            return NULL;
-    return first;
+        it->is_doubtful = it->blame == BLAME_DEAD && !it->waiters &&
+                          (is_all_over || (job->is_live && job->now - last_progress < QUIET &&
+                                           last_progress - it->until >= QUIET));
 }
 
 /* The process that has to act before this wait can end, if the traces tell. */
@@ -126,18 +123,28 @@ static process_t *awaited(job_t *job, const wait_t *wait)
     return wait->relation == PEER_BEHIND || needs_polls ? peer : NULL;
 }
 
+static void count_waiter(const job_t *job, const process_t **counted, const process_t *waiter,
+                         process_t *peer)
+{
+    size_t index = peer->trace ? peer->trace->process : job->process_count;
+    peer->waiters += peer != waiter && counted[index] != waiter;
+    counted[index] = waiter;
+}
+
 static void count_waiters(job_t *job)
 {
     const process_t **counted = allocate(job->process_count + 1, sizeof(process_t *));
     EACH_PROCESS (it, job) {
+        bool accuses = is_stalled(job, it);
         for (size_t i = 0; i < it->wait_count; i++) {
             process_t *peer = awaited(job, &it->waits[i]);
-            if (!peer || peer == it)
-                continue;
-            size_t index = peer->trace ? peer->trace->process : job->process_count;
-            peer->waiters += counted[index] != it;
-            counted[index] = it;
+            bool was_in_vain = peer && it->state == PROCESS_DEAD && peer->state == PROCESS_EXITED;
+            if (peer && (accuses || was_in_vain))
+                count_waiter(job, counted, it, peer);
         }
+        /* The request that it gave up on is gone, but its connection is known. */
+        if (it->failed_in && it->failure.peer)
+            count_waiter(job, counted, it, it->failure.peer->process);
     }
     free((void *)counted);
 }
@@ -145,11 +152,16 @@ static void count_waiters(job_t *job)
 /* A wait that is being polled, and that no other process can be blamed for. */
 static const wait_t *stuck_wait(job_t *job, const process_t *process, relation_t relation)
 {
-    int64_t now = ended_waiting(job, process) ? process->last_call : job->now;
+    int64_t now = ended_waiting(job, process) ? process->last_call : process->until;
     for (size_t i = 0; i < process->wait_count; i++) {
         const wait_t *wait = &process->waits[i];
-        if (wait->type != WAIT_CALL && wait->relation == relation && !awaited(job, wait) &&
-            wait->polls && now - wait->since >= OVERDUE && now - wait->polled < QUIET)
+        if (wait->type == WAIT_CALL || wait->relation != relation || awaited(job, wait) ||
+            !wait->polls || now - wait->since < job->patience || now - wait->polled >= QUIET)
+            continue;
+        /* The peer may have done its part only now. */
+        const process_t *peer = wait->peer ? wait->peer->process : NULL;
+        if (is_stalled(job, process) &&
+            (!peer || peer->state == PROCESS_EXITED || !makes_progress(job, peer)))
             return wait;
     }
     return NULL;
@@ -166,16 +178,16 @@ static void blame_by_peers(job_t *job)
     EACH_PROCESS (it, job) {
         if (it->blame != BLAME_NONE || it->evidence)
             continue;
-        if (!is_waiting(job, it)) {
+        if (is_waiting(job, it)) {
+            it->evidence = stuck_wait(job, it, PEER_READY);
+            if (!it->evidence && !most_wait_blindly)
+                it->evidence = stuck_wait(job, it, PEER_UNKNOWN);
+            it->blame = it->evidence ? BLAME_STUCK : BLAME_NONE;
+        } else if (it->state == PROCESS_EXITED || job->now - it->last_progress >= job->patience) {
             it->blame = it->waiters         ? BLAME_NOT_WAITING
                         : most_wait_blindly ? BLAME_ABSENT
                                             : BLAME_NONE;
-            continue;
         }
-        it->evidence = stuck_wait(job, it, PEER_READY);
-        if (!it->evidence && !most_wait_blindly)
-            it->evidence = stuck_wait(job, it, PEER_UNKNOWN);
-        it->blame = it->evidence ? BLAME_STUCK : BLAME_NONE;
     }
 }
 
@@ -186,7 +198,7 @@ static void blame_the_missing(job_t *job)
     int previous = TENON_NO_RANK;
     EACH_PROCESS (it, job) {
         const tenon_header_t *header = &it->trace->header;
-        somebody_waits |= it->wait_count > 0;
+        somebody_waits |= is_stalled(job, it);
         if (header->rank < 0 || header->rank == INT32_MAX)
             continue;
         present += header->rank != previous;
@@ -201,7 +213,7 @@ static void blame_the_missing(job_t *job)
 
 static const wait_t *first_wait_for_another(job_t *job, const process_t *process)
 {
-    for (size_t i = 0; i < process->wait_count; i++) {
+    for (size_t i = 0; i < process->wait_count && is_stalled(job, process); i++) {
         const process_t *peer = awaited(job, &process->waits[i]);
         if (peer && peer->trace)
             return &process->waits[i];
@@ -237,50 +249,20 @@ static void blame_the_failed(job_t *job)
             it->blame = BLAME_FAILED;
 }
 
-/* One that polls for an unknown peer may well be waiting for another culprit. */
-static bool holds_up_others(const process_t *process)
-{
-    bool waits_blindly = process->blame == BLAME_STUCK && !process->evidence->peer;
-    return process->blame == BLAME_FAILED_FIRST || (process->waiters && !waits_blindly);
-}
-
-static int compare_culprits(const void *left, const void *right)
-{
-    const process_t *a = *(process_t *const *)left;
-    const process_t *b = *(process_t *const *)right;
-    int order = holds_up_others(b) - holds_up_others(a);
-    order = order ? order : (int)a->blame - (int)b->blame;
-    if (!order && a->blame != BLAME_CYCLE)
-        order = (a->last_call > b->last_call) - (a->last_call < b->last_call);
-    return order ? order : (a > b) - (a < b);
-}
-
-static void list_culprits(job_t *job)
-{
-    if (job->untraced.blame != BLAME_NONE)
-        job->culprits[job->culprit_count++] = &job->untraced;
-    EACH_PROCESS (it, job)
-        if (it->blame != BLAME_NONE)
-            job->culprits[job->culprit_count++] = it;
-}
-
-void job_blame(job_t *job)
+void blame_processes(job_t *job)
 {
     blame_by_state(job);
     count_waiters(job);
+    doubt_harmless_deaths(job);
     blame_by_peers(job);
     blame_the_missing(job);
-    process_t *first = first_to_fail(job);
-    EACH_PROCESS (it, job)
-        if (first && it->state != PROCESS_RUNNING && it->last_failure)
-            it->blame = it == first ? BLAME_FAILED_FIRST : BLAME_NONE;
+    blame_first_to_fall(job);
 
-    job->culprits = allocate(job->process_count + 1, sizeof(process_t *));
-    list_culprits(job);
-    if (!job->culprit_count) {
+    bool has_culprit = job->untraced.blame != BLAME_NONE;
+    EACH_PROCESS (it, job)
+        has_culprit |= it->blame != BLAME_NONE;
+    if (!has_culprit) {
         blame_a_cycle(job);
         blame_the_failed(job);
-        list_culprits(job);
     }
-    qsort((void *)job->culprits, job->culprit_count, sizeof(process_t *), compare_culprits);
 }

@@ -15,6 +15,7 @@ typedef struct {
     view_t *view;
     options_t options;
     const char *output;
+    size_t run;
     char **paths;
     int path_count;
 } request_t;
@@ -22,6 +23,7 @@ typedef struct {
 enum {
     SLOT = 256,
     RANK,
+    RUN,
     HANDLE,
     ERRORS,
     ALL,
@@ -31,6 +33,8 @@ enum {
 static const struct argp_option flags[] = {
     {"slot", SLOT, "NAME", 0, "Only calls to this slot; summary then draws its histogram", 0},
     {"rank", RANK, "N", 0, "Only this rank", 0},
+    {"run", RUN, "N", 0,
+     "Of several runs, this one, counted from 1, or 'all'; by default the newest", 0},
     {"handle", HANDLE, "ADDRESS", 0, "Only calls that take or give this handle or request", 0},
     {"errors", ERRORS, NULL, 0, "Only calls that failed, violations and refusals", 0},
     {"all", ALL, NULL, 0, "For pending: list every process and wait, however many", 0},
@@ -43,7 +47,7 @@ static const char overview[] =
     "Read the traces that TENON_TRACE=DIR left.\v"
     "Views:\n"
     "  show       every call, in order of time\n"
-    "  summary    calls, errors, bytes and times for each slot\n"
+    "  summary    calls, errors, bytes and times for each slot; who is late\n"
     "  pending    what each rank is waiting for, and the likely culprit\n"
     "  export     a timeline for Perfetto, as Chrome trace JSON";
 
@@ -85,6 +89,11 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case RANK:
         options->rank = (int)parse_number(text, 0, INT_MAX, "a rank", state);
         break;
+    case RUN:
+        request->run = strcmp(text, "all") == 0
+                           ? ALL_RUNS
+                           : parse_number(text, 1, INT_MAX, "a run's number, or 'all'", state);
+        break;
     case HANDLE:
         options->handle = parse_number(text, 1, UINT64_MAX, "a handle, such as 0x7f12a0", state);
         break;
@@ -108,9 +117,10 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case ARGP_KEY_END:
         if (!request->path_count)
             argp_error(state, "give a view and a directory of traces");
-        if (request->view == pending_view &&
-            (options->slot || options->handle || options->only_errors))
+        if (request->view == pending_view && is_filtered(options))
             argp_error(state, "pending has no filter but --rank");
+        if (request->view == pending_view && request->run == ALL_RUNS)
+            argp_error(state, "pending looks at one run");
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -141,6 +151,49 @@ static bool check_filters(const trace_set_t *set, const options_t *options)
     return has_rank && has_slot;
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* Any trace counts, also one of another folder, or one that is too damaged to be read. */
+static bool would_replace_trace(const request_t *request)
+{
+    struct stat status;
+    if (stat(request->output, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    char magic[sizeof TENON_TRACE_MAGIC] = "";
+    FILE *file = fopen(request->output, "re");
+    if (file) {
+        (void)!fgets(magic, sizeof magic, file);
+        fclose(file);
+    }
+    const char *suffix = strrchr(request->output, '.');
+    bool is_trace = strcmp(magic, TENON_TRACE_MAGIC) == 0 ||
+                    (suffix && strcmp(suffix, TENON_TRACE_SUFFIX) == 0);
+    for (int i = 0; i < request->path_count; i++)
+        is_trace |= is_same_file(request->output, request->paths[i]);
+    return is_trace;
+}
+
+/* `pending` says the same in its report. */
+static void warn_of_gaps(const request_t *request, const trace_set_t *set)
+{
+    for (const trace_t *it = set->traces; it < set->traces + set->count; it++)
+        if (it->header.losses || it->is_stale)
+            fprintf(stderr, "tenon trace: warning: %s is incomplete: %s\n", it->path,
+                    trace_flaw(it));
+    if (set->empty_count)
+        fprintf(stderr, "tenon trace: warning: incomplete: %zu trace%s had no room at all\n",
+                set->empty_count, plural(set->empty_count));
+    if (set->run_count > 1 && request->run == NEWEST_RUN)
+        fprintf(stderr, "tenon trace: this is the newest of %zu runs; --run picks another\n",
+                set->run_count);
+}
+
 /* A plain file is replaced only by a complete one. */
 static exit_status_t write_file(request_t *request, trace_set_t *set)
 {
@@ -163,9 +216,19 @@ static exit_status_t write_file(request_t *request, trace_set_t *set)
 
 static exit_status_t run(request_t *request, trace_set_t *set)
 {
+    if (request->output && would_replace_trace(request)) {
+        fprintf(stderr, "tenon trace: %s is a trace, and -o would replace it\n", request->output);
+        return EXIT_USAGE;
+    }
     for (int i = 0; i < request->path_count; i++)
         if (!traces_add(set, request->paths[i]))
             return complain(EXIT_USAGE, "read", request->paths[i]);
+    if (!set->count && set->empty_count) {
+        fprintf(stderr,
+                "tenon trace: the traces in %s are incomplete: their disk had no room at all\n",
+                request->paths[0]);
+        return EXIT_FAULT;
+    }
     if (!set->count) {
         fprintf(stderr,
                 "tenon trace: there is no trace in %s. A plugin leaves one if it was built with "
@@ -173,7 +236,13 @@ static exit_status_t run(request_t *request, trace_set_t *set)
                 request->paths[0]);
         return EXIT_FAULT;
     }
-    traces_sort(set);
+    if (!traces_arrange(set, request->run)) {
+        fprintf(stderr, "tenon trace: there is no run %zu: the newest is %zu\n", request->run,
+                set->run_count);
+        return EXIT_USAGE;
+    }
+    if (request->view != pending_view)
+        warn_of_gaps(request, set);
     if (!check_filters(set, &request->options))
         return EXIT_USAGE;
     if (request->output)

@@ -42,6 +42,19 @@ static const tenon_type_t *type_at(const parsed_t *parsed, int number)
     return number >= 0 && (size_t)number < parsed->type_count ? &parsed->types[number] : NULL;
 }
 
+/* Only a field that needs them has these. */
+static void parse_extras(parsed_t *parsed, const json_t *json, tenon_item_t *item)
+{
+    const json_t *list = json_array_get(json, 7);
+    int64_t *when = list ? array_for(parsed, list, sizeof *when) : NULL;
+    item->is_hidden = json_is_true(json_array_get(json, 4));
+    item->is_followed = json_is_true(json_array_get(json, 5));
+    item->tag_in = (uint32_t)json_integer_value(json_array_get(json, 6));
+    item->is_arm = json_is_array(list);
+    for (item->when = when; when && item->when_count < json_array_size(list); item->when_count++)
+        when[item->when_count] = json_integer_value(json_array_get(list, item->when_count));
+}
+
 static bool parse_type(parsed_t *parsed, json_t *json)
 {
     int form;
@@ -61,9 +74,9 @@ static bool parse_type(parsed_t *parsed, json_t *json)
             !is_name(items[i].name))
             return false;
         items[i].value = value;
-        items[i].is_hidden = json_is_true(json_array_get(json_array_get(list, i), 4));
+        parse_extras(parsed, json_array_get(list, i), &items[i]);
         items[i].type = type_at(parsed, type);
-        if (form == TENON_STRUCT && !items[i].type)
+        if ((form == TENON_STRUCT && !items[i].type) || items[i].tag_in > json_array_size(list))
             return false;
         if (items[i].type && parsed->depths[type] >= depth)
             depth = parsed->depths[type] + 1;
@@ -97,7 +110,9 @@ static bool parse_site(parsed_t *parsed, json_t *json, tenon_site_t *site)
             return false;
         param->type = type_at(parsed, type);
         param->target = type_at(parsed, target);
-        if (!is_name(param->name) || !param->type || param->length_in > site->param_count)
+        param->tag_in = (uint32_t)json_integer_value(json_array_get(json_array_get(list, i), 7));
+        if (!is_name(param->name) || !param->type || param->length_in > site->param_count ||
+            param->tag_in > site->param_count)
             return false;
     }
     return is_name(site->name) && site->param_count > 0 && site->param_count <= TENON_MAX_PARAMS;

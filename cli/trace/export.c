@@ -4,7 +4,7 @@
  */
 #include <inttypes.h>
 
-#include "cli/trace/view.h"
+#include "cli/trace/comms.h"
 
 typedef struct {
     const options_t *options;
@@ -174,11 +174,46 @@ static void write_trace(exporter_t *exporter, trace_t *trace)
     trace_visit_objects(trace, write_unfinished, exporter);
 }
 
+/* Each lasts until the last rank has started it, since it cannot end before that. */
+static void write_collectives(exporter_t *exporter, const comm_t *comm)
+{
+    tenon_text_t id = TENON_TEXT(32);
+    tenon_print(&id, "0x%" PRIx64, comm->id);
+    const member_t *lasts[TENON_HISTORY];
+    uint64_t common = common_count(comm);
+    for (uint64_t back = 1; back <= TENON_HISTORY; back++)
+        lasts[back - 1] = back <= common ? last_to_start(comm, common - back) : NULL;
+    EACH_MEMBER (it, comm) {
+        if (!wants_trace(exporter->options, it->trace))
+            continue;
+        for (uint64_t n = it->oldest; n < it->log->collectives; n++) {
+            const tenon_operation_t *collective = collective_at(it, n);
+            const member_t *last =
+                n < common && common - n <= TENON_HISTORY ? lasts[common - n - 1] : NULL;
+            int64_t start = started_at(it, collective);
+            int64_t end = last         ? started_at(last, collective_at(last, n))
+                          : n < common ? start
+                                       : exporter->end;
+            tenon_text_t name = TENON_TEXT(128);
+            append_name(&name, it, collective);
+            json_t *args =
+                json_pack("{s:s, s:i, s:I, s:s, s:i, s:o}", "communicator", id.start, "rank",
+                          it->log->rank, "count", (json_int_t)collective->count, "type",
+                          type_name(it, collective).text, "root", collective->rank, "last_rank",
+                          last ? json_integer(last->log->rank) : json_null());
+            write_span(exporter, &(track_t){it->trace, 0, "collective", name.start}, start, end,
+                       args);
+        }
+    }
+}
+
 void export_view(trace_set_t *set, const options_t *options)
 {
     exporter_t exporter = {.options = options, .origin = traces_origin(set), .separator = ""};
     for (size_t i = 0; i < set->count; i++) {
         int64_t end = trace_last_time(&set->traces[i]);
+        int64_t beat = trace_time(&set->traces[i], set->traces[i].header.heartbeat);
+        end = beat > end ? beat : end;
         exporter.end = end > exporter.end ? end : exporter.end;
     }
     fprintf(options->out,
@@ -188,5 +223,9 @@ void export_view(trace_set_t *set, const options_t *options)
     for (size_t i = 0; i < set->count; i++)
         if (wants_trace(options, &set->traces[i]))
             write_trace(&exporter, &set->traces[i]);
+    comm_set_t comms = comms_read(set);
+    for (size_t i = 0; i < comms.count && !is_filtered(options); i++)
+        write_collectives(&exporter, &comms.comms[i]);
+    comms_free(&comms);
     fputs("\n]}\n", options->out);
 }

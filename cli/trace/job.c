@@ -2,7 +2,10 @@
 #include "cli/trace/job.h"
 
 #include <stdlib.h>
-#include <time.h>
+
+/* A pause that has come this often is the job's habit. */
+#define HABIT 3
+#define LONGEST_PAUSE (QUIET * 3600 * 24)
 
 static wait_t *add_wait(job_t *job, const trace_t *trace, wait_type_t type, tenon_args_t args)
 {
@@ -32,37 +35,48 @@ static bool is_poll_for_completion(const tenon_site_t *site)
 static bool is_asking(const trace_t *trace, const tenon_record_t *record, int64_t last_call)
 {
     return is_poll_for_completion(&trace->description->sites[record->site]) && !record->posted &&
-           record->count > 1 && last_call - trace_time(trace, record->last) < OVERDUE;
+           record->count > 1 && last_call - trace_time(trace, record->last) < QUIET / 10;
 }
 
 /* From records, since a request that failed or was abandoned is no longer among the objects. */
-static void note_long_wait(process_t *process, const trace_t *trace, const tenon_record_t *record)
+static void note_long_wait(const job_t *job, const trace_t *trace, const tenon_record_t *record)
 {
+    process_t *process = &job->processes[trace->process];
     int64_t length = trace_duration(trace, record->start, record->last);
-    if (record->count < 2 || length < QUIET || length <= process->held_up_for || is_note(record))
+    if (record->count < 2 || length < job->patience || length <= process->held_up_for ||
+        is_note(record))
         return;
     const tenon_site_t *site = &trace->description->sites[record->site];
     bool has_failed = is_bad(trace, record);
-    bool has_lasted = record->status != TENON_RETURNED &&
-                      process->last_call - trace_time(trace, record->last) < QUIET;
-    if ((has_failed || has_lasted) &&
+    int64_t last = trace_time(trace, record->last);
+    bool has_lasted = record->status != TENON_RETURNED && process->last_call - last < QUIET;
+    /* A receive that was posted in advance held nothing up, if others finished meanwhile. */
+    bool was_idle = process->last_finish <= last - job->patience;
+    if ((has_failed || has_lasted) && was_idle &&
         (is_poll_for_completion(site) || !(site->traits & TENON_POLL))) {
         process->held_up_for = length;
         process->failed_in = has_failed ? site : NULL;
     }
 }
 
-/* The first of those near its end: what follows a failure is clean-up, which may fail too. */
-static void note_failure(process_t *process, const trace_t *trace, const tenon_record_t *record)
+/* The earliest that the process did not get over: what follows is clean-up, which may fail too. */
+static void note_failure(process_t *process, failure_t failure)
+{
+    if (process->last_finish - failure.time < QUIET &&
+        (!process->failure.site || failure.time <= process->failure.time))
+        process->failure = failure;
+}
+
+/* Hosts try calls that may fail, and go on. So this one counts only if nothing came of the rest. */
+static void note_failed_call(process_t *process, const trace_t *trace, const tenon_record_t *record)
 {
     if (is_note(record) || !is_bad(trace, record))
         return;
     int64_t time = trace_time(trace, record->last);
-    if (process->last_call - time < QUIET &&
-        (!process->last_failure || time < process->last_failed_at)) {
-        process->last_failure = &trace->description->sites[record->site];
-        process->last_failed_at = time;
-    }
+    bool is_request = record->posted;
+    if (process->last_call - time < QUIET && (is_request || process->last_creation < time))
+        note_failure(process,
+                     (failure_t){.site = &trace->description->sites[record->site], .time = time});
 }
 
 static void gather_calls(job_t *job, trace_t *trace)
@@ -71,13 +85,14 @@ static void gather_calls(job_t *job, trace_t *trace)
     cursor_t cursor;
     cursor_start(&cursor, trace, 0, trace->record_blocks);
     for (const tenon_record_t *record; (record = cursor_next(&cursor));) {
-        note_long_wait(process, trace, record);
-        note_failure(process, trace, record);
+        note_long_wait(job, trace, record);
+        note_failed_call(process, trace, record);
         if (record->status != TENON_RUNNING && record->status != TENON_IDLE)
             continue;
         bool asks = is_asking(trace, record, process->last_call);
         int64_t entered = trace_time(trace, record->last ? record->last : record->start);
-        bool is_inside = record->status == TENON_RUNNING && (!asks || job->now - entered >= QUIET);
+        bool is_inside =
+            record->status == TENON_RUNNING && (!asks || process->until - entered >= QUIET);
         if (!is_inside && !asks)
             continue;
         wait_t *wait =
@@ -106,6 +121,9 @@ static void gather_object(trace_t *trace, const tenon_object_t *object, void *co
                  .created = trace_time(trace, object->created),
                  .sends = object->sends,
                  .receives = object->receives,
+                 .closed = is_handle && !is_open(object) && object->closed
+                               ? trace_time(trace, object->closed)
+                               : 0,
                  .is_closed = !is_open(object),
                  .is_connecting =
                      is_wait && is_attempt && object->side == TENON_JOINED && !object->messages};
@@ -113,6 +131,12 @@ static void gather_object(trace_t *trace, const tenon_object_t *object, void *co
         job->ends = grown(job->ends, job->end_count, sizeof end);
         job->ends[job->end_count++] = end;
     }
+    if (end.side && is_handle)
+        ++*(end.is_closed ? &process->closed_count : &process->open_count);
+    if (object->failed)
+        note_failure(process, (failure_t){.site = &trace->description->sites[object->failed_in],
+                                          .time = trace_time(trace, object->failed),
+                                          .place = end});
     /* A first attempt that has yet to return is among the calls already. */
     if (!is_wait || (is_attempt && !object->polls))
         return;
@@ -127,9 +151,7 @@ static void gather_object(trace_t *trace, const tenon_object_t *object, void *co
 
 static int compare_ends(const void *left, const void *right)
 {
-    const end_t *a = left;
-    const end_t *b = right;
-    return (a->link > b->link) - (a->link < b->link);
+    return compare_numbers(((const end_t *)left)->link, ((const end_t *)right)->link);
 }
 
 static const end_t *first_end(const job_t *job, uint64_t link)
@@ -161,17 +183,22 @@ static const end_t *find_end(const job_t *job, const end_t *near, tenon_side_t s
     return best;
 }
 
+static const end_t *find_peer(const job_t *job, const end_t *near)
+{
+    if (!near->side || !job->ends)
+        return NULL;
+    bool is_joiner = near->side == TENON_JOINED;
+    const end_t *peer = find_end(job, near, is_joiner ? TENON_ACCEPTED : TENON_JOINED, false);
+    return !peer && is_joiner ? find_end(job, near, TENON_OFFERED, false) : peer;
+}
+
 static void join(const job_t *job, wait_t *wait)
 {
     const end_t *place = &wait->place;
     if (!place->side || !job->ends)
         return;
     wait->own = find_end(job, place, place->side, true);
-    const end_t *near = wait->own ? wait->own : place;
-    bool is_joiner = place->side == TENON_JOINED;
-    wait->peer = find_end(job, near, is_joiner ? TENON_ACCEPTED : TENON_JOINED, false);
-    if (!wait->peer && is_joiner)
-        wait->peer = find_end(job, near, TENON_OFFERED, false);
+    wait->peer = find_peer(job, wait->own ? wait->own : place);
 
     const end_t *peer = wait->peer;
     bool is_message = place->sends || place->receives;
@@ -192,68 +219,129 @@ static int compare_waits(const void *left, const void *right)
     const wait_t *a = left;
     const wait_t *b = right;
     int order = (b->type == WAIT_CALL) - (a->type == WAIT_CALL);
-    return order ? order : (a->since > b->since) - (a->since < b->since);
+    return order ? order : compare_times(a->since, b->since);
 }
 
-static void list_processes(job_t *job, trace_set_t *set)
+static void raise_to(int64_t *time, int64_t later)
 {
-    job->processes = allocate(set->process_count, sizeof(process_t));
-    job->process_count = set->process_count;
-    for (trace_t *trace = set->traces; trace < set->traces + set->count; trace++) {
-        process_t *process = &job->processes[trace->process];
-        if (!process->trace)
-            *process = (process_t){.trace = trace, .state = PROCESS_EXITED, .blame = BLAME_NONE};
-        if (trace->is_live)
-            process->state = PROCESS_RUNNING;
-        else if (!trace->header.is_stopped && process->state != PROCESS_RUNNING)
-            process->state = PROCESS_DEAD;
-        job->is_live |= trace->is_live;
-        int64_t last_call = trace_last_time(trace);
-        process->last_call = last_call > process->last_call ? last_call : process->last_call;
-        job->now = last_call > job->now ? last_call : job->now;
+    *time = later > *time ? later : *time;
+}
+
+static uint32_t roles_of(const tenon_site_t *site)
+{
+    uint32_t roles = 0;
+    for (unsigned i = 0; i < site->param_count; i++)
+        roles |= site->params[i].roles;
+    return roles;
+}
+
+/* The longest pauses between one thread's steps, from the longest. */
+typedef struct {
+    uint32_t ring;
+    size_t steps;
+    int64_t last_step;
+    int64_t longest[HABIT];
+} pauses_t;
+
+static void note_step(pauses_t *pauses, int64_t time)
+{
+    int64_t pause = pauses->steps++ ? time - pauses->last_step : 0;
+    raise_to(&pauses->last_step, time);
+    for (size_t i = 0; i < HABIT; i++) {
+        int64_t shorter = pause < pauses->longest[i] ? pause : pauses->longest[i];
+        raise_to(&pauses->longest[i], pause);
+        pause = shorter;
     }
 }
 
-/* Traces are in order of rank, so two processes of one rank are neighbours. */
-static void warn_of_other_runs(const job_t *job)
+/* Finds when the process last did what, and how long its busiest thread is used to pausing. */
+static void gather_pace(job_t *job, trace_t *trace)
 {
-    for (size_t i = 1; i < job->process_count; i++) {
-        const process_t *a = &job->processes[i - 1], *b = &job->processes[i];
-        const process_t *first = a->last_call < b->last_call ? a : b, *second = first == a ? b : a;
-        if (a->trace->header.rank >= 0 && a->trace->header.rank == b->trace->header.rank &&
-            first->state != PROCESS_RUNNING &&
-            (uint64_t)first->last_call < second->trace->header.origin_ns) {
-            fprintf(stderr,
-                    "tenon trace: warning: %s has run more than once here. If these traces are "
-                    "from several runs, the verdict means nothing.\n",
-                    a->trace->label);
-            return;
-        }
+    process_t *process = &job->processes[trace->process];
+    pauses_t pauses = {0};
+    pauses_t busiest = {0};
+    bool has_comms = trace->first_comm < trace->block_count;
+    cursor_t cursor;
+    cursor_start(&cursor, trace, 0, trace->record_blocks);
+    for (const tenon_record_t *record; (record = cursor_next(&cursor));) {
+        int64_t time =
+            trace_time(trace, record->last > record->start ? record->last : record->start);
+        raise_to(&process->last_call, time);
+        if (record->status != TENON_RETURNED || is_bad(trace, record))
+            continue;
+        uint32_t roles = roles_of(&trace->description->sites[record->site]);
+        bool is_step = record->posted || (has_comms && !(roles & (TENON_CREATES | TENON_CLOSES)));
+        if (is_step || (roles & (TENON_CREATES | TENON_CLOSES | TENON_BYTES | TENON_DONE)))
+            raise_to(&process->last_progress, time);
+        if (roles & TENON_CREATES)
+            raise_to(&process->last_creation, time);
+        if (record->posted)
+            raise_to(&process->last_finish, time);
+        if (!is_step)
+            continue;
+        if (pauses.ring != cursor.block->header.ring)
+            pauses = (pauses_t){.ring = cursor.block->header.ring};
+        note_step(&pauses, time);
+        if (pauses.steps > busiest.steps)
+            busiest = pauses;
     }
+    if (busiest.longest[HABIT - 1] < LONGEST_PAUSE)
+        raise_to(&job->patience, 2 * busiest.longest[HABIT - 1]);
+}
+
+static void add_trace(job_t *job, trace_t *trace)
+{
+    const tenon_header_t *header = &trace->header;
+    process_t *process = &job->processes[trace->process];
+    if (!process->trace) {
+        *process = (process_t){.trace = trace, .state = PROCESS_EXITED, .blame = BLAME_NONE};
+        process->last_call = process->last_progress = (int64_t)header->origin_ns;
+    }
+    if (trace->is_live)
+        process->state = PROCESS_RUNNING;
+    else if (!header->is_stopped && process->state != PROCESS_RUNNING)
+        process->state = PROCESS_DEAD;
+    process->is_frozen |= trace->is_frozen;
+    process->has_heartbeat |= header->heartbeat != 0;
+    job->is_live |= trace->is_live;
+    gather_pace(job, trace);
+    raise_to(&process->until, trace_time(trace, header->heartbeat));
+    raise_to(&process->until, process->last_call);
+    raise_to(&job->now, process->until);
 }
 
 void job_gather(job_t *job, trace_set_t *set)
 {
-    /* The time of day from before the reading, so that a slow reader makes nobody look quiet. */
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    list_processes(job, set);
-    warn_of_other_runs(job);
+    job->set = set;
+    job->patience = QUIET;
+    job->processes = allocate(set->process_count, sizeof(process_t));
+    job->process_count = set->process_count;
+    job->comms = comms_read(set);
+    for (size_t i = 0; i < set->count; i++)
+        add_trace(job, &set->traces[i]);
+    /* From before the reading, so that a slow reader makes nobody look quiet. */
     if (job->is_live)
-        job->now = time.tv_sec * 1000 * MILLISECOND + time.tv_nsec;
+        job->now = set->read_at;
+    EACH_PROCESS (it, job)
+        if (!it->has_heartbeat || (it->state == PROCESS_RUNNING && !it->is_frozen))
+            it->until = job->now;
 
-    for (size_t i = 0; i < set->count; i++) {
-        gather_calls(job, &set->traces[i]);
-        trace_visit_objects(&set->traces[i], gather_object, job);
+    for (trace_t *it = set->traces; it < set->traces + set->count; it++) {
+        gather_calls(job, it);
+        trace_visit_objects(it, gather_object, job);
+        bool lacks_only_older_calls = it->header.losses == TENON_SHORT_RING && !it->is_stale;
+        job->processes[it->process].is_incomplete |= trace_flaw(it) && !lacks_only_older_calls;
     }
-    if (job->ends)
-        qsort(job->ends, job->end_count, sizeof(end_t), compare_ends);
-    for (process_t *it = job->processes; it < job->processes + job->process_count; it++) {
-        if (!it->waits)
-            continue;
-        qsort(it->waits, it->wait_count, sizeof(wait_t), compare_waits);
+    for (size_t i = 0; i < job->comms.member_count; i++) {
+        process_t *process = process_of(job, &job->comms.members[i]);
+        ++*(job->comms.members[i].log->closed ? &process->closed_count : &process->open_count);
+    }
+    sort(job->ends, job->end_count, sizeof(end_t), compare_ends);
+    EACH_PROCESS (it, job) {
+        sort(it->waits, it->wait_count, sizeof(wait_t), compare_waits);
         for (size_t i = 0; i < it->wait_count; i++)
             join(job, &it->waits[i]);
+        it->failure.peer = find_peer(job, &it->failure.place);
     }
 }
 
@@ -268,5 +356,8 @@ void job_free(job_t *job)
     }
     free(job->processes);
     free(job->ends);
-    free((void *)job->culprits);
+    for (size_t i = 0; i < job->finding_count; i++)
+        free(job->findings[i].text);
+    free(job->findings);
+    comms_free(&job->comms);
 }

@@ -1,6 +1,7 @@
 trace_sources = files(
-  'blame.c', 'command.c', 'describe.c', 'description.c', 'export.c', 'filter.c', 'job.c', 'pending.c', 'records.c',
-  'show.c', 'summary.c', 'trace.c',
+  'arrivals.c', 'blame.c', 'clocks.c', 'command.c', 'comms.c', 'describe.c', 'description.c',
+  'export.c', 'failures.c', 'filter.c', 'job.c', 'mismatches.c', 'pending.c', 'records.c', 'runs.c',
+  'sentences.c', 'show.c', 'stalls.c', 'summary.c', 'trace.c', 'verdict.c',
 )
 tenon_sources += trace_sources
 tenon_deps += runtime_dep

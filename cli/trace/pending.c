@@ -1,4 +1,5 @@
 /* `tenon trace pending`: tells what each process is waiting for, starting with the culprit. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/trace/job.h"
@@ -11,173 +12,11 @@
 static const char *const state_names[] = {"dead", "exited", "running"};
 static const char *const type_names[] = {"call", "request", "retry"};
 static const char *const relation_names[] = {"unknown", "untraced", "behind", "ready"};
-static const char *const blame_names[] = {"failed_first", "dead",  "in_call", "untraced",
-                                          "not_waiting",  "stuck", "absent",  "cycle",
-                                          "failed",       "none"};
-
-static figure_t age_of(const job_t *job, int64_t time)
-{
-    return duration_figure(job->now - time);
-}
-
-static void append_range(tenon_text_t *text, const char **separator, int first, int last)
-{
-    tenon_print(text, first == last ? "%s%d" : "%s%d-%d", *separator, first, last);
-    *separator = ", ";
-}
-
-static void append_missing_ranks(tenon_text_t *text, const job_t *job)
-{
-    const char *separator = "";
-    int next = 0;
-    tenon_print(text, "rank%s ", plural(job->missing_ranks));
-    for (size_t i = 0; i < job->process_count; i++) {
-        int rank = job->processes[i].trace->header.rank;
-        if (rank < next || rank >= job->rank_count)
-            continue;
-        if (rank > next)
-            append_range(text, &separator, next, rank - 1);
-        next = rank + 1;
-    }
-    if (next < job->rank_count)
-        append_range(text, &separator, next, job->rank_count - 1);
-}
-
-/* "ranks 0-2, 7, node:1234" */
-static void append_processes(tenon_text_t *text, process_t *const *list, size_t count)
-{
-    const char *separator = list[0]->trace->header.rank < 0 ? "" : count == 1 ? "rank " : "ranks ";
-    for (size_t i = 0; i < count; i++) {
-        int first = list[i]->trace->header.rank;
-        if (first < 0) {
-            tenon_print(text, "%s%s", separator, list[i]->trace->label);
-            separator = ", ";
-            continue;
-        }
-        int last = first;
-        while (i + 1 < count && (int64_t)list[i + 1]->trace->header.rank - last == 1)
-            last = list[++i]->trace->header.rank;
-        append_range(text, &separator, first, last);
-    }
-}
-
-static void append_counts(tenon_text_t *text, const wait_t *wait)
-{
-    bool is_send = wait->place.sends;
-    const end_t *own = wait->own ? wait->own : &wait->place;
-    uint64_t theirs = is_send ? wait->peer->receives : wait->peer->sends;
-    uint64_t ours = is_send ? own->sends : own->receives;
-    tenon_print(text, "has posted %s %s%s", count_figure(theirs).text, is_send ? "receive" : "send",
-                plural(theirs));
-    tenon_print(text, " to its %s %s%s", count_figure(ours).text, is_send ? "send" : "receive",
-                plural(ours));
-}
-
-/* "waits for 4,096 bytes from rank 2, which has posted 17 sends to its 18 receives" */
-static void append_relation(tenon_text_t *text, const wait_t *wait)
-{
-    const end_t *peer = wait->peer;
-    bool is_message = wait->place.sends || wait->place.receives;
-    if (is_message)
-        tenon_print(text,
-                    wait->place.sends ? "waits to send %s byte%s to " : "waits for %s byte%s from ",
-                    count_figure(wait->bytes).text, plural(wait->bytes));
-    else
-        tenon_print(text, "waits for a connection with ");
-    if (!peer) {
-        tenon_print(text, "a process that has no trace here");
-        return;
-    }
-    tenon_print(text, "%s, which ", peer->process->trace->label);
-    if (peer->side == TENON_OFFERED)
-        tenon_print(text, peer->is_closed ? "has stopped listening" : "has not accepted it");
-    else if (peer->is_connecting)
-        tenon_print(text, "is still connecting");
-    else if (is_message)
-        append_counts(text, wait);
-    else
-        tenon_print(text, "has done its part");
-    if (peer->is_closed && peer->side != TENON_OFFERED)
-        tenon_print(text, ", and has closed its end");
-}
-
-static void append_pending(tenon_text_t *text, const job_t *job, const process_t *process)
-{
-    if (!process->wait_count)
-        tenon_print(text, "has nothing pending");
-    else
-        tenon_print(text, "does not poll what it has pending");
-    if (process->state == PROCESS_EXITED)
-        tenon_print(text, ", and has exited");
-    else
-        tenon_print(text, "; its last call was %s ago", age_of(job, process->last_call).text);
-}
-
-static void append_failure(tenon_text_t *text, const process_t *process)
-{
-    tenon_print(text, "waited for %s, until %s failed", duration_figure(process->held_up_for).text,
-                process->failed_in->name);
-}
-
-static void append_blame(tenon_text_t *text, const job_t *job, const process_t *process)
-{
-    const wait_t *wait = process->evidence;
-    if (process->trace)
-        tenon_print(text, "%s ", process->trace->label);
-    switch (process->blame) {
-    case BLAME_FAILED_FIRST:
-        tenon_print(text, "was the first to end after a failed call, to %s",
-                    process->last_failure->name);
-        break;
-    case BLAME_DEAD:
-        if (wait)
-            tenon_print(text, "died inside %s", wait->site->name);
-        else
-            tenon_print(text, "is dead; its last call was %s ago",
-                        age_of(job, process->last_call).text);
-        break;
-    case BLAME_IN_CALL:
-        tenon_print(text, "entered %s %s ago, and has not returned", wait->site->name,
-                    age_of(job, wait->since).text);
-        break;
-    case BLAME_UNTRACED:
-        if (job->missing_ranks)
-            append_missing_ranks(text, job);
-        else
-            tenon_print(text, "a process");
-        tenon_print(text, " left no trace: never started, never called the plugin, or not traced");
-        break;
-    case BLAME_NOT_WAITING:
-        tenon_print(text, "is waited for, but is not waiting itself. It ");
-        append_pending(text, job, process);
-        break;
-    case BLAME_STUCK:
-        tenon_print(text, "has polled its %s for %s, and the plugin does not finish it",
-                    wait->site->name, age_of(job, wait->since).text);
-        if (wait->peer)
-            tenon_print(text, ", though %s has done its part", wait->peer->process->trace->label);
-        break;
-    case BLAME_ABSENT:
-        tenon_print(text, "is not waiting, while most others are. It ");
-        append_pending(text, job, process);
-        break;
-    case BLAME_CYCLE:
-        tenon_print(text, "is part of a deadlock: it ");
-        append_relation(text, wait);
-        break;
-    case BLAME_FAILED:
-        append_failure(text, process);
-        break;
-    case BLAME_NONE:
-        break;
-    }
-    tenon_print(text, ".");
-    if (process->waiters && process->blame != BLAME_CYCLE)
-        tenon_print(text,
-                    process->waiters == 1 ? " %zu process waits for it."
-                                          : " %zu processes wait for it.",
-                    process->waiters);
-}
+static const char *const blame_names[] = {
+    "failed_first", "left",        "dead",          "stopped",        "in_call",   "untraced",
+    "not_waiting",  "stuck",       "absent",        "cycle",          "failed",    "none",
+    "disagrees",    "not_started", "started_alone", "opposite_order", "unmatched",
+};
 
 static void print_wait(FILE *out, const job_t *job, const wait_t *wait)
 {
@@ -199,6 +38,37 @@ static void print_wait(FILE *out, const job_t *job, const wait_t *wait)
     }
 }
 
+static void print_member(FILE *out, const job_t *job, const member_t *member)
+{
+    const tenon_comm_t *log = member->log;
+    tenon_text_t text = TENON_TEXT(512);
+    if (log->collectives > member->oldest) {
+        const tenon_operation_t *last = collective_at(member, log->collectives - 1);
+        tenon_print(&text, "last started ");
+        append_name(&text, member, last);
+        append_size(&text, member, last);
+        tenon_print(&text, " %s ago", age_of(job, started_at(member, last)).text);
+    } else {
+        tenon_print(&text, "no collective started");
+    }
+    fprintf(out, "  communicator 0x%" PRIx64 ", as rank %d: %s\n", log->id, log->rank, text.start);
+}
+
+/* Gives how many communicators the process has open. */
+static size_t print_members(FILE *out, const job_t *job, const process_t *process, bool lists_all)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < job->comms.member_count; i++) {
+        const member_t *it = &job->comms.members[i];
+        if (process_of(job, it) == process && !it->log->closed &&
+            (count++ < FEW_WAITS || lists_all))
+            print_member(out, job, it);
+    }
+    if (count > FEW_WAITS && !lists_all)
+        fprintf(out, "  and %zu more\n", count - FEW_WAITS);
+    return count;
+}
+
 static void print_process(FILE *out, const job_t *job, const process_t *process, bool lists_all)
 {
     const trace_t *trace = process->trace;
@@ -207,17 +77,23 @@ static void print_process(FILE *out, const job_t *job, const process_t *process,
         fprintf(out, " (%s:%u)", trace->host, trace->header.pid);
     fprintf(out, ", %s, last call %s ago\n", state_names[process->state],
             age_of(job, process->last_call).text);
+    bool has_comms = print_members(out, job, process, lists_all);
     size_t count = lists_all || process->wait_count < FEW_WAITS ? process->wait_count : FEW_WAITS;
     for (size_t i = 0; i < count; i++)
         print_wait(out, job, &process->waits[i]);
     if (count < process->wait_count)
         fprintf(out, "  and %zu more\n", process->wait_count - count);
-    if (!process->wait_count)
+    if (!process->wait_count && !has_comms)
         fputs("  nothing pending\n", out);
     if (process->failed_in) {
         tenon_text_t text = TENON_TEXT(1024);
         append_failure(&text, process);
         fprintf(out, "  %s\n", text.start);
+    } else if (process->failure.site) {
+        const failure_t *failure = &process->failure;
+        fprintf(out, "  %s failed %s ago%s%s\n", failure->site->name,
+                age_of(job, failure->time).text, failure->peer ? ", on a connection with " : "",
+                failure->peer ? failure->peer->process->trace->label : "");
     }
 }
 
@@ -239,7 +115,8 @@ static bool has_all_kinds_of(const process_t *process, const process_t *other)
 
 static bool are_alike(const process_t *a, const process_t *b)
 {
-    return a->state == b->state && has_all_kinds_of(a, b) && has_all_kinds_of(b, a);
+    return a->state == b->state && a->awaits_collective == b->awaits_collective &&
+           !a->failure.site == !b->failure.site && has_all_kinds_of(a, b) && has_all_kinds_of(b, a);
 }
 
 /* Processes that wait in the same way get one line, and one of them as an example. */
@@ -268,28 +145,69 @@ static void print_groups(FILE *out, const job_t *job, bool *is_printed)
     free((void *)group);
 }
 
+static void print_findings(FILE *out, const job_t *job, size_t shown)
+{
+    bool has_waits = false;
+    EACH_PROCESS (it, job)
+        has_waits |= it->wait_count || it->awaits_collective;
+    for (size_t i = 0; i < shown; i++) {
+        const finding_t *it = &job->findings[i];
+        fprintf(out, "%s: %s%s%s\n",
+                it->doubt ? "Not certain"
+                : i       ? "Also"
+                          : "Likely culprit",
+                it->text, it->doubt ? " " : "", it->doubt ? it->doubt : "");
+    }
+    if (shown < job->finding_count)
+        fprintf(out, "And %zu more; --all lists them.\n", job->finding_count - shown);
+    if (job->finding_count)
+        return;
+    if (has_waits)
+        fprintf(out,
+                "No process stands out. A wait counts once it has held a process up for %s%s.\n",
+                duration_figure(job->patience).text,
+                job->patience > QUIET ? ", twice this job's usual pause" : "");
+    else
+        fputs("Nothing is pending.\n", out);
+    bool has_open_comm = false;
+    for (size_t i = 0; i < job->comms.member_count; i++)
+        has_open_comm |= !job->comms.members[i].log->closed;
+    if (has_open_comm && !has_waits)
+        fputs("All ranks have started the same collectives. A trace does not show whether they "
+              "ended.\n",
+              out);
+}
+
+static void print_gaps(FILE *out, const job_t *job)
+{
+    const trace_set_t *set = job->set;
+    const trace_t *first = NULL;
+    size_t count = 0;
+    for (const trace_t *it = set->traces; it < set->traces + set->count; it++)
+        if (trace_flaw(it) && count++ == 0)
+            first = it;
+    if (first)
+        fprintf(out, "Warning: %zu trace%s incomplete, such as that of %s: %s.\n", count,
+                count == 1 ? " is" : "s are", first->label, trace_flaw(first));
+    if (set->empty_count)
+        fprintf(out, "Warning: the traces are incomplete: the disk had no room at all for %zu.\n",
+                set->empty_count);
+    if (job->missing_ranks && job->untraced.blame == BLAME_NONE) {
+        tenon_text_t ranks = TENON_TEXT(400);
+        append_missing_ranks(&ranks, job);
+        fprintf(out, "There is no trace here of %s.\n", ranks.start);
+    }
+}
+
 static void print_verdict(FILE *out, const job_t *job, size_t shown)
 {
-    int64_t oldest = -1;
-    for (const process_t *it = job->processes; it < job->processes + job->process_count; it++) {
-        for (size_t i = 0; i < it->wait_count; i++) {
-            int64_t age = job->now > it->waits[i].since ? job->now - it->waits[i].since : 0;
-            oldest = age > oldest ? age : oldest;
-        }
-    }
-    for (size_t i = 0; i < shown; i++) {
-        tenon_text_t text = TENON_TEXT(2048);
-        append_blame(&text, job, job->culprits[i]);
-        fprintf(out, "%s: %s\n", i ? "Also" : "Likely culprit", text.start);
-    }
-    if (shown < job->culprit_count)
-        fprintf(out, "And %zu more; --all lists them.\n", job->culprit_count - shown);
-    if (!job->culprit_count)
-        fputs(oldest < 0 ? "Nothing is pending.\n" : "No process stands out.\n", out);
-    if (oldest >= 0 && job->is_live && oldest < QUIET)
-        fputs("No wait is a second old, so the job may just be running.\n", out);
-    if (oldest >= 0 && !job->is_live)
-        fputs("No process is running: ages count back from the last call of any.\n", out);
+    print_findings(out, job, shown);
+    print_gaps(out, job);
+    if (job->set->run_count > 1)
+        fprintf(out, "This is run %zu of %zu in these traces; --run picks another.\n",
+                job->set->traces[0].run, job->set->run_count);
+    if (!job->is_live)
+        fputs("No process is running: ages count back from when the last one ended.\n", out);
 }
 
 static void print_report(const job_t *job, const options_t *options)
@@ -298,12 +216,13 @@ static void print_report(const job_t *job, const options_t *options)
     bool lists_all =
         options->lists_all || options->rank != TENON_NO_RANK || job->process_count <= FEW_PROCESSES;
     size_t shown =
-        lists_all || job->culprit_count < FEW_CULPRITS ? job->culprit_count : FEW_CULPRITS;
+        lists_all || job->finding_count < FEW_CULPRITS ? job->finding_count : FEW_CULPRITS;
     print_verdict(out, job, shown);
 
     bool *is_printed = allocate(job->process_count, sizeof(bool));
     for (size_t i = 0; i < shown + (lists_all ? job->process_count : 0); i++) {
-        const process_t *process = i < shown ? job->culprits[i] : &job->processes[i - shown];
+        const process_t *process =
+            i < shown ? job->findings[i].process : &job->processes[i - shown];
         if (!process->trace || is_printed[process->trace->process] ||
             !wants_trace(options, process->trace))
             continue;
@@ -336,14 +255,17 @@ static json_t *wait_json(const job_t *job, const wait_t *wait)
 static void print_document(const job_t *job, const options_t *options)
 {
     json_t *culprits = json_array();
-    for (size_t i = 0; i < job->culprit_count; i++) {
-        const process_t *it = job->culprits[i];
-        tenon_text_t text = TENON_TEXT(2048);
-        append_blame(&text, job, it);
-        json_t *json = it->trace ? process_json(it->trace) : json_object();
+    json_t *suspects = json_array();
+    for (size_t i = 0; i < job->finding_count; i++) {
+        const finding_t *it = &job->findings[i];
+        json_t *json = it->process->trace ? process_json(it->process->trace) : json_object();
+        if (it->rank >= 0)
+            json_object_set_new(json, "rank", json_integer(it->rank));
         json_object_set_new(json, "reason", json_string(blame_names[it->blame]));
-        json_object_set_new(json, "text", json_string(text.start));
-        json_array_append_new(culprits, json);
+        json_object_set_new(json, "text", json_string(it->text));
+        if (it->doubt)
+            json_object_set_new(json, "doubt", json_string(it->doubt));
+        json_array_append_new(it->doubt ? suspects : culprits, json);
     }
     json_t *processes = json_array();
     for (const process_t *it = job->processes; it < job->processes + job->process_count; it++) {
@@ -357,7 +279,14 @@ static void print_document(const job_t *job, const options_t *options)
         json_object_set_new(json, "pending", waits);
         json_array_append_new(processes, json);
     }
-    print_json(options->out, json_pack("{s:o, s:o}", "culprits", culprits, "processes", processes),
+    bool is_incomplete = job->set->empty_count;
+    for (size_t i = 0; i < job->set->count; i++)
+        is_incomplete |= trace_flaw(&job->set->traces[i]) != NULL;
+    print_json(options->out,
+               json_pack("{s:o, s:o, s:b, s:I, s:I, s:o}", "culprits", culprits, "suspects",
+                         suspects, "incomplete", is_incomplete, "run",
+                         (json_int_t)job->set->traces[0].run, "runs",
+                         (json_int_t)job->set->run_count, "processes", processes),
                JSON_INDENT(2));
     fputc('\n', options->out);
 }
@@ -366,7 +295,7 @@ void pending_view(trace_set_t *set, const options_t *options)
 {
     job_t job = {.keeps_inputs = options->as_json};
     job_gather(&job, set);
-    job_blame(&job);
+    job_judge(&job);
     if (options->as_json)
         print_document(&job, options);
     else

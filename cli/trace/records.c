@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static size_t read_block(trace_t *trace, const block_t *block, void *to, size_t position,
-                         size_t size)
+size_t trace_read(trace_t *trace, const block_t *block, void *to, size_t position, size_t size)
 {
     off_t offset = (off_t)(block->offset + sizeof block->header + position);
     ssize_t got = pread(trace->descriptor, to, size, offset);
@@ -36,7 +35,7 @@ static void slide(cursor_t *cursor)
     cursor->at = 0;
     size_t left = cursor->block->header.used - cursor->position;
     cursor->filled =
-        (uint32_t)read_block(cursor->trace, cursor->block, cursor->window, cursor->position,
+        (uint32_t)trace_read(cursor->trace, cursor->block, cursor->window, cursor->position,
                              left < sizeof cursor->window ? left : sizeof cursor->window);
     if (cursor->trace->is_live && was_reused(cursor->trace, cursor->block))
         cursor->filled = 0;
@@ -87,19 +86,20 @@ static bool is_sound_object(const tenon_description_t *description, const tenon_
 {
     return (object->kind < description->kind_count || object->kind == TENON_ATTEMPT) &&
            object->site < description->site_count && object->size <= sizeof object->words &&
-           object->side <= TENON_JOINED;
+           object->side <= TENON_JOINED && object->failed_in < description->site_count;
 }
 
-void trace_visit_objects(trace_t *trace, object_visitor_t *visit, void *context)
+static void visit_all(trace_t *trace, object_visitor_t *visit, void *context)
 {
-    char *objects = allocate(trace->header.block_size, 1);
+    size_t stride = trace->header.format == 1 ? TENON_OBJECT_SIZE_IN_1 : sizeof(tenon_object_t);
     /* An object keeps no more of a call than fits, so the words of a long one are padded. */
     tenon_object_t *copy = allocate(1, sizeof *copy + TENON_MAX_PARAMS * sizeof(uint64_t));
-    for (size_t i = trace->record_blocks; i < trace->block_count; i++) {
+    for (size_t i = trace->record_blocks; i < trace->first_comm; i++) {
         const block_t *block = &trace->blocks[i];
-        size_t size = read_block(trace, block, objects, 0, block->header.used);
-        for (size_t at = 0; at + sizeof *copy <= size; at += sizeof *copy) {
-            memcpy(copy, objects + at, sizeof *copy);
+        char *objects = allocate(block->header.used, 1);
+        size_t size = trace_read(trace, block, objects, 0, block->header.used);
+        for (size_t at = 0; at + stride <= size; at += stride) {
+            memcpy(copy, objects + at, stride);
             if ((copy->state & TENON_STATE_MASK) < TENON_OPEN)
                 continue;
             if (is_sound_object(trace->description, copy))
@@ -107,9 +107,50 @@ void trace_visit_objects(trace_t *trace, object_visitor_t *visit, void *context)
             else
                 trace_warn_damaged(trace, "damaged");
         }
+        free(objects);
     }
     free(copy);
-    free(objects);
+}
+
+typedef struct {
+    uint64_t *open_states;
+    size_t count;
+    object_visitor_t *visit;
+    void *context;
+} sieve_t;
+
+static int compare_states(const void *a, const void *b)
+{
+    return compare_numbers(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void note_state(trace_t *trace, const tenon_object_t *object, void *context)
+{
+    (void)trace;
+    sieve_t *sieve = context;
+    if (is_open(object)) {
+        sieve->open_states = grown(sieve->open_states, sieve->count, sizeof(uint64_t));
+        sieve->open_states[sieve->count++] = object->state;
+    }
+}
+
+static void visit_unless_abandoned(trace_t *trace, const tenon_object_t *object, void *context)
+{
+    const sieve_t *sieve = context;
+    bool can_be = is_open(object) && object->owner_state && !object->is_shared && sieve->count &&
+                  (object->kind == TENON_ATTEMPT || is_request(trace, object));
+    if (!can_be || bsearch(&object->owner_state, sieve->open_states, sieve->count, sizeof(uint64_t),
+                           compare_states))
+        sieve->visit(trace, object, sieve->context);
+}
+
+void trace_visit_objects(trace_t *trace, object_visitor_t *visit, void *context)
+{
+    sieve_t sieve = {.visit = visit, .context = context};
+    visit_all(trace, note_state, &sieve);
+    sort(sieve.open_states, sieve.count, sizeof(uint64_t), compare_states);
+    visit_all(trace, visit_unless_abandoned, &sieve);
+    free(sieve.open_states);
 }
 
 int64_t trace_last_time(trace_t *trace)

@@ -1,7 +1,7 @@
 /* `tenon trace summary`: counts and times for each slot, in one pass and fixed memory. */
 #include <stdlib.h>
 
-#include "cli/trace/view.h"
+#include "cli/trace/comms.h"
 
 /* Each power of two is cut into 64 buckets, so a percentile is within 1% of the truth. */
 #define FINE_BITS 6
@@ -31,6 +31,7 @@ typedef struct {
     uint64_t violations;
     uint64_t refusals;
     bool has_lost_records;
+    comm_set_t comms;
 } summary_t;
 
 static unsigned bucket_of(uint64_t ns)
@@ -189,6 +190,7 @@ static void print_table(const summary_t *summary, const options_t *options)
         if (options->slot)
             print_histogram(out, row);
     }
+    print_arrivals(out, &summary->comms);
     fprintf(out, "\n%s record%s", count_figure(summary->records).text, plural(summary->records));
     if (summary->violations)
         fprintf(out, ", %s violation%s", count_figure(summary->violations).text,
@@ -225,10 +227,10 @@ static void print_document(const summary_t *summary, FILE *out)
     for (size_t i = 0; i < summary->row_count; i++)
         json_array_append_new(slots, row_json(summary->rows[i]));
     print_json(out,
-               json_pack("{s:I, s:I, s:I, s:b, s:o}", "records", (json_int_t)summary->records,
+               json_pack("{s:I, s:I, s:I, s:b, s:o, s:o}", "records", (json_int_t)summary->records,
                          "violations", (json_int_t)summary->violations, "refusals",
                          (json_int_t)summary->refusals, "overwritten", summary->has_lost_records,
-                         "slots", slots),
+                         "slots", slots, "communicators", arrivals_json(&summary->comms)),
                JSON_INDENT(2));
     fputc('\n', out);
 }
@@ -241,6 +243,8 @@ void summary_view(trace_set_t *set, const options_t *options)
             add_trace(&summary, &set->traces[i], options);
     if (summary.rows)
         qsort((void *)summary.rows, summary.row_count, sizeof(row_t *), compare_rows);
+    if (!is_filtered(options))
+        summary.comms = comms_read(set);
 
     if (options->as_json)
         print_document(&summary, options->out);
@@ -249,4 +253,5 @@ void summary_view(trace_set_t *set, const options_t *options)
     for (size_t i = 0; i < summary.row_count; i++)
         free(summary.rows[i]);
     free((void *)summary.rows);
+    comms_free(&summary.comms);
 }

@@ -13,7 +13,6 @@
 #include "cli/command.h"
 
 #define MAX_DESCRIPTION (16u << 20)
-#define MIN_BLOCK 4096u
 #define MAX_BLOCK (1u << 20)
 #define MAX_TIME (INT64_C(1) << 62)
 
@@ -35,6 +34,12 @@ void *grown(void *array, size_t count, size_t size)
 {
     bool is_full = (count & (count - 1)) == 0;
     return is_full ? checked(reallocarray(array, count ? 2 * count : 1, size)) : array;
+}
+
+void sort(void *array, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    if (array)
+        qsort(array, count, size, compare);
 }
 
 static bool skip(const trace_t *trace, const char *why)
@@ -85,62 +90,69 @@ static bool read_header(trace_t *trace)
     if (pread(trace->descriptor, header, sizeof *header, 0) != sizeof *header ||
         memcmp(header->magic, TENON_TRACE_MAGIC, sizeof header->magic) != 0)
         return skip(trace, "it is not a trace, or was cut before its first record");
-    if (header->format != TENON_TRACE_FORMAT) {
+    if (header->format < 1 || header->format > TENON_TRACE_FORMAT) {
         tenon_text_t why = TENON_TEXT(100);
-        tenon_print(&why, "it has format %u, and this program reads format %d", header->format,
-                    TENON_TRACE_FORMAT);
+        tenon_print(&why, "it has format %u, and this program reads formats 1 to %d",
+                    header->format, TENON_TRACE_FORMAT);
         return skip(trace, why.start);
     }
-    if (header->description_size > MAX_DESCRIPTION || header->block_size < MIN_BLOCK ||
-        header->block_size > MAX_BLOCK || header->block_size % MIN_BLOCK ||
+    size_t size = header->format == 1 ? TENON_HEADER_SIZE_IN_1 : sizeof *header;
+    memset((char *)header + size, 0, sizeof *header - size);
+    if (header->description_size > MAX_DESCRIPTION || header->block_size < TENON_BLOCK_UNIT ||
+        header->block_size > MAX_BLOCK || header->block_size % TENON_BLOCK_UNIT ||
         header->origin_ns >= MAX_TIME || !(header->ns_per_tick > 0 && header->ns_per_tick < 1e6))
         return skip(trace, "its header is damaged");
 
     char *text = allocate(header->description_size, 1);
-    if (pread(trace->descriptor, text, header->description_size, sizeof *header) ==
+    if (pread(trace->descriptor, text, header->description_size, (off_t)size) ==
         header->description_size)
         trace->description = description_parse(text, header->description_size);
     free(text);
     return trace->description || skip(trace, "its description of the slots is damaged");
 }
 
-static int compare(uint64_t a, uint64_t b)
+/* The place of a block's kind in a trace's list, from 1; or 0 if it is no block. */
+static uint64_t kind_of(const tenon_block_t *block)
 {
-    return (a > b) - (a < b);
+    return block->magic == TENON_BLOCK_OF_RECORDS   ? 1
+           : block->magic == TENON_BLOCK_OF_OBJECTS ? 2
+           : block->magic == TENON_BLOCK_OF_COMM    ? 3
+                                                    : 0;
 }
 
 static int compare_blocks(const void *left, const void *right)
 {
     const tenon_block_t *a = &((const block_t *)left)->header;
     const tenon_block_t *b = &((const block_t *)right)->header;
-    if (a->magic != b->magic)
-        return a->magic == TENON_BLOCK_OF_RECORDS ? -1 : 1;
-    return a->ring != b->ring ? compare(a->ring, b->ring) : compare(a->serial, b->serial);
+    int order = compare_numbers(kind_of(a), kind_of(b));
+    order = order ? order : compare_numbers(a->ring, b->ring);
+    return order ? order : compare_numbers(a->serial, b->serial);
 }
 
-static void list_blocks(trace_t *trace)
+void trace_list_blocks(trace_t *trace)
 {
     const tenon_header_t *header = &trace->header;
     block_t block = {.offset = header->first_block};
-    for (; pread(trace->descriptor, &block.header, sizeof block.header, (off_t)block.offset) ==
-           sizeof block.header;
-         block.offset += header->block_size) {
-        bool holds_records = block.header.magic == TENON_BLOCK_OF_RECORDS;
-        if (!holds_records && block.header.magic != TENON_BLOCK_OF_OBJECTS)
+    for (uint32_t size; pread(trace->descriptor, &block.header, sizeof block.header,
+                              (off_t)block.offset) == sizeof block.header;
+         block.offset += size) {
+        size = block.header.size ? block.header.size : header->block_size;
+        if (!kind_of(&block.header) || size > MAX_BLOCK || size % TENON_BLOCK_UNIT) {
+            size = TENON_BLOCK_UNIT;
             continue;
-        if (block.header.used > header->block_size - sizeof block.header) {
+        }
+        if (block.header.used > size - sizeof block.header) {
             trace_warn_damaged(trace, "damaged");
-            block.header.used = header->block_size - (uint32_t)sizeof block.header;
+            block.header.used = size - (uint32_t)sizeof block.header;
         }
         trace->blocks = grown(trace->blocks, trace->block_count, sizeof block);
         trace->blocks[trace->block_count++] = block;
-        trace->record_blocks += holds_records;
+        trace->record_blocks += block.header.magic == TENON_BLOCK_OF_RECORDS;
+        trace->first_comm += block.header.magic != TENON_BLOCK_OF_COMM;
     }
     if (trace->block_count < header->block_count)
         trace_warn_damaged(trace, "cut short or damaged");
-    if (!trace->blocks)
-        return;
-    qsort(trace->blocks, trace->block_count, sizeof block, compare_blocks);
+    sort(trace->blocks, trace->block_count, sizeof block, compare_blocks);
 
     for (size_t i = 0; i < trace->record_blocks; i++) {
         const tenon_block_t *it = &trace->blocks[i].header;
@@ -148,18 +160,6 @@ static void list_blocks(trace_t *trace)
         uint64_t previous = before && before->ring == it->ring ? before->serial : 0;
         trace->has_lost_records |= it->serial > previous + 1;
     }
-}
-
-static void name_process(trace_t *trace)
-{
-    const tenon_header_t *header = &trace->header;
-    tenon_text_t host = {trace->host, sizeof trace->host, 0};
-    tenon_print_escaped(&host, header->host, sizeof header->host);
-    tenon_text_t label = {trace->label, sizeof trace->label, 0};
-    if (header->rank >= 0)
-        tenon_print(&label, "rank %d", header->rank);
-    else
-        tenon_print(&label, "%s:%u", trace->host, header->pid);
 }
 
 /* A folder that is named twice must not count twice. */
@@ -176,6 +176,11 @@ static void add_file(trace_set_t *set, const char *path)
     struct stat file = {0};
     if (stat(path, &file) == 0 && has_file(set, &file))
         return;
+    if (S_ISREG(file.st_mode) && file.st_size == 0) {
+        set->empty_files = grown(set->empty_files, set->empty_count, sizeof(int64_t));
+        set->empty_files[set->empty_count++] = clamp_time((double)file.st_mtime * 1e9);
+        return;
+    }
     trace_t trace = {.path = checked(strdup(path)),
                      .device = file.st_dev,
                      .inode = file.st_ino,
@@ -185,15 +190,13 @@ static void add_file(trace_set_t *set, const char *path)
         flock(trace.descriptor, LOCK_UN);
     }
     if (trace.descriptor < 0 ? skip(&trace, strerror(errno)) : read_header(&trace)) {
-        name_process(&trace);
-        list_blocks(&trace);
+        tenon_text_t host = {trace.host, sizeof trace.host, 0};
+        tenon_print_escaped(&host, trace.header.host, sizeof trace.header.host);
         set->traces = grown(set->traces, set->count, sizeof trace);
         set->traces[set->count++] = trace;
         return;
     }
-    if (trace.descriptor >= 0)
-        close(trace.descriptor);
-    free(trace.path);
+    trace_close(&trace);
 }
 
 static int is_trace_name(const struct dirent *entry)
@@ -224,38 +227,32 @@ bool traces_add(trace_set_t *set, const char *path)
     return true;
 }
 
-static int compare_processes(const trace_t *a, const trace_t *b)
+const char *trace_flaw(const trace_t *trace)
 {
-    int order = compare((uint32_t)a->header.rank, (uint32_t)b->header.rank);
-    order = order ? order : strcmp(a->host, b->host);
-    return order ? order : compare(a->header.pid, b->header.pid);
+    if (trace->header.losses & TENON_LOST_OBJECTS)
+        return "it had no room for some handles, requests or communicators";
+    if (trace->header.losses & TENON_LOST_CALLS)
+        return "it had no room for the calls of a thread";
+    if (trace->is_stale)
+        return "another machine writes it, and the file system shows that late";
+    if (trace->is_damaged && !trace->is_live)
+        return "it is cut short or damaged";
+    return trace->header.losses ? "it had no room for older calls" : NULL;
 }
 
-static int compare_traces(const void *left, const void *right)
+void trace_close(trace_t *trace)
 {
-    const trace_t *a = left;
-    const trace_t *b = right;
-    int order = compare_processes(a, b);
-    return order ? order : compare(a->header.origin_ns, b->header.origin_ns);
-}
-
-void traces_sort(trace_set_t *set)
-{
-    qsort(set->traces, set->count, sizeof *set->traces, compare_traces);
-    set->process_count = 0;
-    for (size_t i = 0; i < set->count; i++) {
-        set->process_count += i == 0 || compare_processes(&set->traces[i - 1], &set->traces[i]);
-        set->traces[i].process = set->process_count - 1;
-    }
+    if (trace->descriptor >= 0)
+        close(trace->descriptor);
+    free(trace->blocks);
+    free(trace->path);
 }
 
 void traces_close(trace_set_t *set)
 {
-    for (size_t i = 0; i < set->count; i++) {
-        close(set->traces[i].descriptor);
-        free(set->traces[i].blocks);
-        free(set->traces[i].path);
-    }
+    for (size_t i = 0; i < set->count; i++)
+        trace_close(&set->traces[i]);
     free(set->traces);
+    free(set->empty_files);
     descriptions_free();
 }

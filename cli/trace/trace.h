@@ -6,6 +6,8 @@
 
 #include "runtime/layer/values.h"
 
+#define MILLISECOND INT64_C(1000000)
+
 typedef struct {
     uint64_t offset;
     tenon_block_t header;
@@ -15,16 +17,21 @@ typedef struct {
 typedef struct {
     char *path;
     int descriptor;
-    tenon_header_t header;
+    tenon_header_t header; /* with the rank and the clock put right, once the set is arranged */
     const tenon_description_t *description;
     bool is_live;
+    bool is_frozen; /* live, but its process does not run */
+    bool is_stale;  /* live on another machine, and the file does not show that */
     bool is_damaged;
     dev_t device;
     ino_t inode;
     bool has_lost_records; /* to the rings' bound */
-    block_t *blocks;       /* records first, by ring and then from the oldest; then objects */
+    block_t
+        *blocks; /* records, by ring and then from the oldest; then objects; then communicators */
     size_t record_blocks;
+    size_t first_comm;
     size_t block_count;
+    size_t run;      /* counted from 1 */
     size_t process;  /* its place among the set's processes */
     char host[300];  /* escaped */
     char label[340]; /* "rank 3", or "node:1234" */
@@ -35,12 +42,45 @@ typedef struct {
     trace_t *traces;
     size_t count;
     size_t process_count;
+    int64_t *empty_files; /* when each was made, by a process that had no room for a trace */
+    size_t empty_count;
+    size_t run_count; /* of all that were found */
+    int64_t read_at;  /* the time of day before anything but headers was read */
 } trace_set_t;
 
 /* Adds a trace, or those in a directory. False if the path itself cannot be read. */
 bool traces_add(trace_set_t *set, const char *path);
-void traces_sort(trace_set_t *set);
 void traces_close(trace_set_t *set);
+
+/* For runs.c. */
+void trace_list_blocks(trace_t *trace);
+void trace_close(trace_t *trace);
+
+#define NEWEST_RUN 0
+#define ALL_RUNS SIZE_MAX
+
+/* runs.c: makes the set ready for a view, and keeps one run. False if there is no such run. */
+bool traces_arrange(trace_set_t *set, size_t run);
+
+/* clocks.c: shifts the traces whose wall clocks can be shown to be off. */
+void traces_align(trace_set_t *set);
+int64_t time_of_day(void);
+
+/* Why the trace lacks something, as the end of a sentence; NULL if it is whole. */
+const char *trace_flaw(const trace_t *trace);
+
+static inline int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static inline int compare_times(int64_t a, int64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+/* qsort, also for an array that is NULL. */
+void sort(void *array, size_t count, size_t size, int (*compare)(const void *, const void *));
 
 void trace_warn_damaged(trace_t *trace, const char *how);
 
@@ -88,7 +128,7 @@ static inline uint64_t result_of(tenon_args_t args)
 
 typedef void object_visitor_t(trace_t *trace, const tenon_object_t *object, void *context);
 
-/* Visits the objects that are open or closed. */
+/* Visits the objects that are open or closed, but none that was abandoned. */
 void trace_visit_objects(trace_t *trace, object_visitor_t *visit, void *context);
 
 static inline bool is_open(const tenon_object_t *object)
@@ -105,6 +145,9 @@ static inline tenon_args_t object_args(const trace_t *trace, const tenon_object_
 {
     return (tenon_args_t){&trace->description->sites[object->site], object->words, object->size};
 }
+
+/* Reads part of a block, from after its header. Gives how much there was. */
+size_t trace_read(trace_t *trace, const block_t *block, void *to, size_t position, size_t size);
 
 /* description.c: NULL if the text is no sound description. Equal texts share one, until
  * descriptions_free. */

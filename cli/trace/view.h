@@ -26,6 +26,12 @@ bool wants_trace(const options_t *options, const trace_t *trace);
 bool wants_call(const options_t *options, tenon_args_t args);
 bool wants_record(const options_t *options, const trace_t *trace, const tenon_record_t *record);
 
+/* Whether only some calls are wanted. */
+static inline bool is_filtered(const options_t *options)
+{
+    return options->slot || options->handle || options->only_errors;
+}
+
 /* describe.c */
 #define LINE_SIZE 8192
 

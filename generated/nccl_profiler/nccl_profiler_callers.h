@@ -34,7 +34,7 @@ typedef struct {
     .config = (const void *)TENON_UNSET
 #define TENON_NAME_OF_init "init"
 #define TENON_TYPE_OF_init_config \
-    ((int[]){-1, -1, -1, -1, -1, -1, -1, 50})[tenon_callee_version() - 1]
+    ((int[]){-1, -1, -1, -1, -1, -1, -1, 53})[tenon_callee_version() - 1]
 
 static inline int64_t tenon_call_init(tenon_arguments_of_init tenon_given)
 {
@@ -166,7 +166,7 @@ typedef struct {
     .eHandle = (void **)TENON_UNSET
 #define TENON_NAME_OF_startEvent "startEvent"
 #define TENON_TYPE_OF_startEvent_eDescr \
-    ((int[]){10, 17, 22, 26, 38, 42, 49, 51})[tenon_callee_version() - 1]
+    ((int[]){11, 18, 23, 28, 41, 45, 52, 54})[tenon_callee_version() - 1]
 
 static inline int64_t tenon_call_startEvent(tenon_arguments_of_startEvent tenon_given)
 {
@@ -301,7 +301,7 @@ typedef struct {
     .eDescr = (const void *)TENON_UNSET
 #define TENON_NAME_OF_stopEvent "stopEvent"
 #define TENON_TYPE_OF_stopEvent_eDescr \
-    ((int[]){-1, -1, -1, -1, -1, -1, -1, 51})[tenon_callee_version() - 1]
+    ((int[]){-1, -1, -1, -1, -1, -1, -1, 54})[tenon_callee_version() - 1]
 
 static inline int64_t tenon_call_stopEvent(tenon_arguments_of_stopEvent tenon_given)
 {
@@ -345,7 +345,7 @@ typedef struct {
     .tenon_none = 0
 #define TENON_NAME_OF_recordEventState "recordEventState"
 #define TENON_TYPE_OF_recordEventState_eStateArgs \
-    ((int[]){14, 14, 14, 30, 30, 30, 30, 52})[tenon_callee_version() - 1]
+    ((int[]){15, 15, 15, 32, 32, 32, 32, 55})[tenon_callee_version() - 1]
 
 static inline int64_t tenon_call_recordEventState(tenon_arguments_of_recordEventState tenon_given)
 {

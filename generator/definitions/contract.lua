@@ -58,6 +58,46 @@ function fact(name) end
 ---@return fun(attributes: tenon.Call)
 function call(slot) end
 
+---@class tenon.Communicator
+---@field within? string the struct that holds the facts: a parameter, then fields or arms, with dots
+---@field id? string the number that is the same on all of its ranks
+---@field rank? string this rank's place in it
+---@field size? string how many ranks it has
+
+---The handle that this slot creates stands for a communicator.
+---@param slot string
+---@return fun(attributes: tenon.Communicator)
+function communicator(slot) end
+
+---@class tenon.Operation
+---@field within? string the struct that holds the facts: a parameter, then fields or arms, with dots
+---@field id? string of the communicator, for versions that give it only here
+---@field rank? string likewise
+---@field operation string its name, or a value of an enum
+---@field count? string of elements
+---@field type? string their type: a name, or a value of an enum
+---@field type_prefix? string what a report leaves off that name
+---@field early? boolean the call only announces what a later one starts
+---@field replayed? string not zero if it is captured for replays, which not all ranks report
+
+---@class tenon.Collective: tenon.Operation
+---@field number? string the host's count of collectives of this operation
+---@field root? string
+
+---This slot starts a collective on the communicator that it takes.
+---@param slot string
+---@return fun(attributes: tenon.Collective)
+function collective(slot) end
+
+---@class tenon.Transfer: tenon.Operation
+---@field peer? string the other rank
+---@field send? string the name of the operation that sends; any other receives
+
+---This slot starts a send or a receive on the communicator that it takes.
+---@param slot string
+---@return fun(attributes: tenon.Transfer)
+function transfer(slot) end
+
 ---@class tenon.Poll
 ---@field done? string the output that says whether the request has finished
 ---@field busy? tenon.Expression or else the result that says that it has not

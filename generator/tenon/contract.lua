@@ -1,6 +1,7 @@
 -- A family's contract.lua: what its slots do with handles and requests. It holds for all versions,
 -- so it goes by names. A name has to exist in at least one, and follows a `was` both ways.
 -- docs/contracts.md has the words.
+local collectives = require("tenon.collectives")
 local lists = require("tenon.lists")
 local shapes = require("tenon.shapes")
 local types = require("tenon.c.types")
@@ -25,7 +26,7 @@ local buffer = shapes.table { any_key = shapes.expression, example = '{ handle =
 local callbacks = shapes.table { any_key = shapes.text, example = '{ table = "callbacks_t" }' }
 
 ---@type table<string, Word>
-contract.words = {
+contract.words = lists.copy(collectives.words, {
   handle = kind,
   request = kind,
   results = { bare = true, items = "strings", attributes = {} },
@@ -48,7 +49,7 @@ contract.words = {
     },
   },
   poll = { attributes = { done = name, busy = shapes.expression, bytes = name, ignore = names } },
-}
+})
 
 ---@class ObjectKind
 ---@field name string
@@ -76,6 +77,7 @@ contract.words = {
 ---@field arguments TracedArgument[] the last is the result, named "return"
 ---@field by_name table<string, TracedArgument> also by their names in other versions
 ---@field has_result boolean it returns the family's result
+---@field events Event[]
 ---@field is_poll? boolean
 ---@field is_callback? boolean
 ---@field busy? string
@@ -130,6 +132,7 @@ function Resolver:add_call(call_name, type, params)
   local call = {
     name = call_name,
     names = {},
+    events = {},
     type = type,
     arguments = arguments,
     by_name = lists.by_name(arguments),
@@ -440,7 +443,7 @@ local function add_field_names(fields, known, seen)
   for _, field in ipairs(fields) do
     local type = types.strip(field.type)
     while type.to or type.of do
-      type = types.strip(type.to or type.of)
+      type = types.strip(type.to or type.of --[[@as CType]])
     end
     local inner = type.fields or types.struct(type) and types.struct(type).members
     for _, each in ipairs(inner or {}) do
@@ -622,23 +625,27 @@ function contract.resolve(family, declarations, diagnostics)
     end
   end
 
-  local steps = { call = {}, kind = {}, results = {}, show = {}, fact = {} }
+  local steps = { call = {}, kind = {}, results = {}, show = {}, fact = {}, event = {} }
   local step_of = { poll = "call", handle = "kind", request = "kind" }
   local seen = {}
   for _, declaration in ipairs(declarations) do
-    local step = step_of[declaration.word] or declaration.word
-    if seen[step .. declaration.text] then
+    local step = collectives.words[declaration.word] and "event"
+      or step_of[declaration.word]
+      or declaration.word
+    local key = ("%s %s %s"):format(step, declaration.text, declaration.attributes.within)
+    if seen[key] then
       diagnostics:error(declaration.at, "duplicate %s '%s'", declaration.word, declaration.text)
     else
       table.insert(steps[step], declaration)
     end
-    seen[step .. declaration.text] = true
+    seen[key] = true
   end
   for _, pass in ipairs {
     { steps.results, Resolver.name_results },
     { steps.call, Resolver.find_callbacks },
     { steps.call, Resolver.describe_call },
     { steps.kind, Resolver.declare_kind },
+    { steps.event, collectives.declare },
     { steps.show, Resolver.show },
     { steps.fact, Resolver.declare_fact },
   } do

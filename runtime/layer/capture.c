@@ -5,9 +5,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define MAX_ELEMENTS 16
-#define MAX_STRING 128
-#define MAX_CAPTURE 512
 #define SMALLEST_PAGE 4096
 
 uint64_t tenon_digest(const void *bytes, size_t size)
@@ -25,125 +22,113 @@ static size_t copy_if_mapped(void *to, uint64_t address, size_t size)
     if (in_first_page > size)
         in_first_page = size;
     struct iovec local = {to, size};
-    struct iovec remote[] = {{as_address(address), in_first_page},
-                             {as_address(address + in_first_page), size - in_first_page}};
+    struct iovec remote[] = {{tenon_as_address(address), in_first_page},
+                             {tenon_as_address(address + in_first_page), size - in_first_page}};
     int saved_errno = errno;
     long copied = syscall(SYS_process_vm_readv, getpid(), &local, 1L, remote, 2L, 0L);
     errno = saved_errno;
     return copied > 0 ? (size_t)copied : 0;
 }
 
-/* Only what the description shows: no hidden field, no padding, and nothing past a string's end. */
-static void copy_shown(char *to, const char *from, const tenon_type_t *type, size_t size)
+typedef struct {
+    tenon_capture_t *capture;
+    const char *limit;
+    bool is_guessed;
+} filler_t;
+
+/* Appends the string to the capture, and puts its offset in `field`. If it cannot, the address
+ * stays. */
+static void follow(const filler_t *filler, char *field)
 {
-    if (type->form != TENON_STRUCT || type->item_count == 0) {
-        memcpy(to, from, type->form == TENON_CHAR ? strnlen(from, size) : size);
+    tenon_capture_t *capture = filler->capture;
+    char *to = tenon_end_of(capture);
+    uint64_t address = tenon_word_at(field);
+    if (!tenon_is_address(address) || !filler->limit || filler->limit - to < TENON_MAX_STRING + 8)
         return;
+    char copy[TENON_MAX_STRING];
+    const char *from = tenon_as_address(address);
+    size_t most = TENON_MAX_STRING;
+    if (filler->is_guessed) {
+        most = copy_if_mapped(copy, address, sizeof copy);
+        from = copy;
     }
+    if (!most)
+        return;
+    size_t length = strnlen(from, most);
+    size_t room = (length + 8) & ~(size_t)7;
+    memset(to + room - 8, 0, 8);
+    memcpy(to, from, length);
+    memcpy(field, &(uint64_t){capture->room}, sizeof(uint64_t));
+    capture->room = (uint16_t)(capture->room + room);
+}
+
+static inline void copy_plain(char *to, const char *from, const tenon_type_t *type, size_t size)
+{
+    if (UNLIKELY(type->form == TENON_CHAR))
+        memcpy(to, from, strnlen(from, size));
+    else if (LIKELY(size == 8))
+        memcpy(to, from, 8);
+    else if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 1)
+        *to = *from;
+    else
+        memcpy(to, from, size);
+}
+
+static inline bool has_fields(const tenon_type_t *type)
+{
+    return type->form == TENON_STRUCT && type->item_count;
+}
+
+/*
+ * Copies an array of structs, but only what the description shows: no hidden field, no arm that is
+ * not in use, no padding, and nothing past a string's end.
+ */
+static void copy_fields(const filler_t *filler, char *to, const char *from,
+                        const tenon_type_t *type, size_t size, uint64_t outer)
+{
+    const tenon_item_t *end = type->items + type->item_count;
     for (size_t start = 0; start < size; start += type->size) {
-        for (const tenon_item_t *it = type->items; it < type->items + type->item_count; it++) {
+        bool has_arm = false;
+        for (const tenon_item_t *it = type->items; it < end; it++) {
+            if (it->is_arm && has_arm)
+                continue;
+            uint64_t tag = tenon_tag_for(type, it, from + start, size - start, outer);
+            if (it->is_arm && !(has_arm = tenon_is_in_use(it, tag)))
+                continue;
             size_t at = start + (size_t)it->value;
-            if (!it->is_hidden && at < size)
-                copy_shown(to + at, from + at, it->type,
-                           it->size < size - at ? it->size : size - at);
+            if (UNLIKELY(it->is_hidden || at >= size))
+                continue;
+            size_t part = it->size < size - at ? it->size : size - at;
+            if (UNLIKELY(has_fields(it->type)))
+                copy_fields(filler, to + at, from + at, it->type, part, tag);
+            else
+                copy_plain(to + at, from + at, it->type, part);
+            if (it->is_followed && part == sizeof(char *))
+                follow(filler, to + at);
         }
     }
 }
 
-static void fill(tenon_capture_t *capture, const tenon_param_t *param, uint64_t word)
+void tenon_fill_with_care(tenon_capture_t *capture, const tenon_param_t *param,
+                          const uint64_t *words, const char *limit)
 {
-    if (!is_address(word))
-        return;
-    char copy[MAX_CAPTURE];
-    const char *from = as_address(word);
+    char copy[TENON_MAX_CAPTURE];
+    const char *from = tenon_as_address(words[capture->param]);
     size_t size = capture->size;
-    if (param->roles & TENON_GUESSED) {
-        size = copy_if_mapped(copy, word, size);
+    filler_t filler = {capture, limit, param->roles & TENON_GUESSED};
+    if (filler.is_guessed) {
+        size = copy_if_mapped(copy, (uintptr_t)from, size);
         from = copy;
         bool ends = param->target->form == TENON_CHAR && memchr(copy, 0, size);
         capture->is_cut = !ends && (capture->is_cut || size < capture->size);
     }
     memset(capture->data, 0, capture->room);
-    copy_shown((char *)capture->data, from, param->target, size);
+    if (has_fields(param->target))
+        copy_fields(&filler, (char *)capture->data, from, param->target, size,
+                    param->tag_in ? words[param->tag_in - 1] : 0);
+    else
+        copy_plain((char *)capture->data, from, param->target, size);
     RELEASE(capture->is_filled, size > 0 || capture->size == 0);
-}
-
-static inline uint64_t elements_of(const tenon_call_t *call, const tenon_param_t *param)
-{
-    if (param->length_in || param->length)
-        return length_of(param, call->words);
-    if (param->target->form == TENON_CHAR)
-        return UINT32_MAX;
-    if (!(param->roles & TENON_BYTES) || !call->site->polled)
-        return 1;
-    /* A poll gives a byte count for each message of its request. */
-    tenon_object_t *request = call->subject;
-    return request && !PEEK(request->is_shared) ? PEEK(request->messages) : 1;
-}
-
-/* Lays out an empty capture at `at`, or gives NULL if it does not fit. */
-static inline tenon_capture_t *lay_out(const tenon_call_t *call, unsigned index, bool is_output,
-                                       char *at, const char *limit)
-{
-    const tenon_param_t *param = &call->site->params[index];
-    uint64_t most = param->target->form == TENON_CHAR ? MAX_STRING : MAX_ELEMENTS;
-    uint64_t wanted = elements_of(call, param);
-    uint64_t size = (wanted < most ? wanted : most) * param->target->size;
-    bool is_cut = wanted > most || size > MAX_CAPTURE;
-    if (size > MAX_CAPTURE)
-        size = MAX_CAPTURE;
-    uint16_t room = (uint16_t)((size + 7) & ~7u);
-    if ((size_t)(limit - at) < sizeof(tenon_capture_t) + room)
-        return NULL;
-    tenon_capture_t *capture = (tenon_capture_t *)at;
-    *capture = (tenon_capture_t){.room = room,
-                                 .size = (uint16_t)size,
-                                 .param = (uint8_t)index,
-                                 .is_output = is_output,
-                                 .is_cut = is_cut};
-    return capture;
-}
-
-static inline char *end_of(tenon_capture_t *capture)
-{
-    return (char *)capture->data + capture->room;
-}
-
-char *tenon_capture_inputs(const tenon_call_t *call, char *at, const char *limit)
-{
-    for (tenon_param_set_t set = call->site->read; set; set = other_params(set)) {
-        unsigned index = first_param(set);
-        tenon_capture_t *capture = lay_out(call, index, false, at, limit);
-        if (!capture)
-            continue;
-        fill(capture, &call->site->params[index], call->words[index]);
-        at = end_of(capture);
-    }
-    return at;
-}
-
-char *tenon_reserve_outputs(const tenon_call_t *call, char *at, const char *limit)
-{
-    for (tenon_param_set_t set = call->site->written; set; set = other_params(set)) {
-        tenon_capture_t *capture = lay_out(call, first_param(set), true, at, limit);
-        if (capture)
-            at = end_of(capture);
-    }
-    return at;
-}
-
-void tenon_capture_outputs(const tenon_call_t *call)
-{
-    const tenon_site_t *site = call->site;
-    /* A poll's other outputs mean nothing until it is done. */
-    tenon_param_set_t meant = site->written;
-    if (site->done && value_of(call, first_param(site->done)) == 0)
-        meant = site->done;
-    else if (tenon_is_busy(site, call->words[result_index(site)]))
-        return;
-
-    const char *end = (char *)call->record + call->record->size;
-    for (tenon_capture_t *it = call->outputs; (char *)it < end; it = (void *)end_of(it))
-        if ((meant >> it->param & 1) && it->size)
-            fill(it, &site->params[it->param], call->words[it->param]);
 }

@@ -1,7 +1,17 @@
 #include "clock.h"
 
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #define NS_PER_SECOND 1000000000u
-#define LONGEST_INTERVAL (1ull << 31) /* in ticks: about a second */
+#define FIRST_BEAT_NS 200000
+
+enum {
+    NO_PULSE,
+    BEATING,
+};
 
 uint64_t tenon_clock_ns(clockid_t clock)
 {
@@ -29,9 +39,9 @@ static uint64_t read_pair(const tenon_clock_t *clock, clockid_t other, uint64_t 
     uint64_t ns = 0;
     *ticks = 0;
     for (int i = 0; i < 3; i++) {
-        uint64_t before = read_ticks(clock);
+        uint64_t before = tenon_read_ticks(clock);
         uint64_t reading = tenon_clock_ns(other);
-        uint64_t spread = read_ticks(clock) - before;
+        uint64_t spread = tenon_read_ticks(clock) - before;
         if (spread < tightest) {
             tightest = spread;
             ns = reading;
@@ -41,6 +51,58 @@ static uint64_t read_pair(const tenon_clock_t *clock, clockid_t other, uint64_t 
     return ns;
 }
 
+COLD void tenon_clock_measure(tenon_tracer_t *tracer)
+{
+    tenon_clock_t *clock = &tracer->clock;
+    tenon_header_t *header = tracer->file.header;
+    uint64_t now;
+    uint64_t ns = read_pair(clock, CLOCK_MONOTONIC, &now) - clock->origin_monotonic;
+    uint64_t ticks = now - clock->origin_ticks;
+    double rate = clock->uses_tsc && ticks ? (double)ns / (double)ticks : 1;
+    __atomic_store(&header->ns_per_tick, &rate, __ATOMIC_RELAXED);
+    if (ACQUIRE(clock->pulse) == BEATING)
+        POKE(header->heartbeat, now);
+}
+
+static void set_pulse(tenon_clock_t *clock, uint32_t pulse)
+{
+    RELEASE(clock->pulse, pulse);
+    syscall(SYS_futex, &clock->pulse, FUTEX_WAKE_PRIVATE, 1, NULL);
+}
+
+/*
+ * A rank that waits for a collective makes no call, so only this tells how long it waited before it
+ * was killed. The first beats come early, so that no stamp lies far beyond what was measured.
+ */
+static void *beat(void *argument)
+{
+    tenon_tracer_t *tracer = argument;
+    pthread_setname_np(pthread_self(), "tenon-heartbeat");
+    set_pulse(&tracer->clock, BEATING);
+    for (long rest = FIRST_BEAT_NS; ACQUIRE(tracer->clock.pulse) == BEATING;) {
+        tenon_clock_measure(tracer);
+        syscall(SYS_futex, &tracer->clock.pulse, FUTEX_WAIT_PRIVATE, BEATING,
+                &(struct timespec){.tv_nsec = rest});
+        rest = 2 * rest < TENON_HEARTBEAT_NS ? 2 * rest : TENON_HEARTBEAT_NS;
+    }
+    return NULL;
+}
+
+/* The host's signals are not for this thread. Without it the trace is only less exact. */
+static void start_heart(tenon_tracer_t *tracer)
+{
+    tenon_clock_t *clock = &tracer->clock;
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    bool has_started = pthread_create(&clock->heart, NULL, beat, tracer) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    while (has_started && ACQUIRE(clock->pulse) == NO_PULSE)
+        syscall(SYS_futex, &clock->pulse, FUTEX_WAIT_PRIVATE, NO_PULSE, NULL);
+}
+
 void tenon_clock_start(tenon_tracer_t *tracer)
 {
     tenon_clock_t *clock = &tracer->clock;
@@ -48,18 +110,16 @@ void tenon_clock_start(tenon_tracer_t *tracer)
     clock->uses_tsc = kernel_trusts_tsc();
     clock->origin_monotonic = read_pair(clock, CLOCK_MONOTONIC, &clock->origin_ticks);
     header->origin_ns = read_pair(clock, CLOCK_REALTIME, &header->origin_ticks);
+    header->origin_monotonic = clock->origin_monotonic;
+    start_heart(tracer);
     tenon_clock_measure(tracer);
 }
 
-/* Due whenever the trace has doubled in age, so no stamp lies far beyond what was measured. */
-COLD void tenon_clock_measure(tenon_tracer_t *tracer)
+void tenon_clock_stop(tenon_tracer_t *tracer)
 {
-    tenon_clock_t *clock = &tracer->clock;
-    uint64_t now;
-    uint64_t ns = read_pair(clock, CLOCK_MONOTONIC, &now) - clock->origin_monotonic;
-    uint64_t ticks = now - clock->origin_ticks;
-    double rate = clock->uses_tsc && ticks ? (double)ns / (double)ticks : 1;
-    if (tracer->file.header)
-        __atomic_store(&tracer->file.header->ns_per_tick, &rate, __ATOMIC_RELAXED);
-    POKE(clock->due, now + (ticks < LONGEST_INTERVAL ? ticks : LONGEST_INTERVAL));
+    tenon_clock_measure(tracer);
+    if (ACQUIRE(tracer->clock.pulse) == BEATING) {
+        set_pulse(&tracer->clock, NO_PULSE);
+        pthread_join(tracer->clock.heart, NULL);
+    }
 }

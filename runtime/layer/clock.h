@@ -6,11 +6,13 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Between these two, a thread keeps the header's heartbeat and the rate of its clock up to date. */
 void tenon_clock_start(tenon_tracer_t *tracer);
+void tenon_clock_stop(tenon_tracer_t *tracer);
 void tenon_clock_measure(tenon_tracer_t *tracer);
 uint64_t tenon_clock_ns(clockid_t clock);
 
-static inline uint64_t read_ticks(const tenon_clock_t *clock)
+static inline uint64_t tenon_read_ticks(const tenon_clock_t *clock)
 {
 #ifdef __x86_64__
     if (LIKELY(clock->uses_tsc))
@@ -18,19 +20,6 @@ static inline uint64_t read_ticks(const tenon_clock_t *clock)
 #endif
     (void)clock;
     return tenon_clock_ns(CLOCK_MONOTONIC);
-}
-
-static inline void keep_clock_true(tenon_tracer_t *tracer, uint64_t now)
-{
-    if (UNLIKELY(now > PEEK(tracer->clock.due)))
-        tenon_clock_measure(tracer);
-}
-
-static inline uint64_t stamp(tenon_tracer_t *tracer)
-{
-    uint64_t now = read_ticks(&tracer->clock);
-    keep_clock_true(tracer, now);
-    return now;
 }
 
 #pragma GCC visibility pop

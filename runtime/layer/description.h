@@ -59,6 +59,14 @@ typedef struct {
     const tenon_type_t *type; /* of a field, or of its elements */
     uint32_t size;            /* of the whole field */
     bool is_hidden;           /* it may hold a message or a secret, so a trace has zeros for it */
+    bool is_followed;         /* a trace has the string that it points to */
+    /* An arm of a tagged union is in use only while the tag has one of these values. */
+    bool is_arm;
+    const int64_t *when;
+    uint32_t when_count;
+    /* The field, counted from 1, that is the tag of this arm or of those in it; else it is outside.
+     */
+    uint32_t tag_in;
     /* The rest is for suites, and is not in the text. */
     bool is_string;     /* a pointer to char */
     uint32_t length_in; /* the field, counted from 1, that says how many elements are in use */
@@ -82,28 +90,13 @@ typedef struct {
     uint32_t kinds;     /* bit k: it may be an object of the family's kind k */
     uint32_t length;    /* of the target in elements, if constant */
     uint32_t length_in; /* or else the parameter that gives it, counted from 1 */
+    uint32_t tag_in;    /* likewise, the one that chooses among the target's arms */
 } tenon_param_t;
 
 #define TENON_MAX_PARAMS 64
 
 /* Bit i stands for parameter i. */
 typedef uint64_t tenon_param_set_t;
-
-/*
- * Most calls capture nothing but single integers and pointers. Their records are laid out ahead of
- * time, with two words for each capture: its tenon_capture_t, and the value.
- */
-typedef struct {
-    bool exists;
-    uint8_t input_count;
-    uint8_t count;
-    uint8_t length_in;   /* it holds only while this parameter, counted from 1, is 1 */
-    bool is_per_message; /* likewise, while the polled request has one message */
-    uint64_t captures[8];
-} tenon_short_record_t;
-
-#define TENON_SHORT_INPUT(param, size) (8 | (uint64_t)(size) << 16 | (uint64_t)(param) << 32)
-#define TENON_SHORT_OUTPUT(param, size) (TENON_SHORT_INPUT(param, size) | (uint64_t)1 << 40)
 
 /* The part of an output that validation poisons. */
 typedef struct {
@@ -115,6 +108,31 @@ typedef struct {
 } tenon_bait_t;
 
 #define TENON_MAX_BAITS 8
+
+/* An argument, or a field of the struct that it points to. */
+typedef struct {
+    const tenon_type_t *type; /* NULL if this version has no such thing */
+    uint8_t param;
+    bool is_behind;
+    uint32_t offset;
+} tenon_place_t;
+
+typedef enum {
+    TENON_COMMUNICATOR, /* the handle that the call creates is one */
+    TENON_COLLECTIVE,
+    TENON_TRANSFER,
+} tenon_event_kind_t;
+
+/* What a call may mean for a communicator. docs/contracts.md explains each place. */
+typedef struct {
+    tenon_event_kind_t kind;
+    bool is_early;
+    tenon_place_t tag; /* it has to hold `when` */
+    int64_t when;
+    tenon_place_t id, rank, size, operation, number, count, type, root, peer, replayed;
+    const char *send;
+    const char *type_prefix;
+} tenon_event_t;
 
 /* One signature of one slot. Its result is the last of its parameters. */
 typedef struct {
@@ -128,13 +146,14 @@ typedef struct {
     /* The rest spares a call from searching its parameters, and is not in the text. */
     uint16_t number;
     bool can_retry;
-    bool is_plain;     /* nothing is tracked or folded */
-    uint8_t done_size; /* of what `done` points to, or 0 if it is no pointer */
     tenon_param_set_t read, written, used, created;
-    tenon_param_set_t aliases; /* pointers through which the callee could read an output */
+    tenon_param_set_t requests; /* those of `created` that are no handles */
+    tenon_param_set_t aliases;  /* pointers through which the callee could read an output */
     /* These hold one parameter at most. The subject is what a call polls, closes or first uses. */
     tenon_param_set_t subject, closed, polled, done, retry, messages, offers, joins;
-    tenon_short_record_t short_record;
+    tenon_param_set_t sizes; /* where a poll puts the size of each message */
+    const tenon_event_t *events;
+    uint32_t event_count;
     uint32_t bait_count;
     tenon_bait_t baits[TENON_MAX_BAITS];
 } tenon_site_t;

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "identity.h"
 #include "process.h"
 
 typedef enum {
@@ -187,7 +188,7 @@ static bool posts_request(const tenon_description_t *description, const tenon_si
 {
     for (unsigned i = 0; i < site->param_count; i++)
         if ((site->params[i].roles & TENON_CREATES) &&
-            description->kinds[first_param(site->params[i].kinds)].is_request)
+            description->kinds[tenon_first_param(site->params[i].kinds)].is_request)
             return true;
     return false;
 }
@@ -346,7 +347,7 @@ void tenon_faults_release(tenon_tracer_t *tracer)
 /* SplitMix64 of the call's number: the same seed hits the same calls, whatever the threads do. */
 static double chance(uint64_t seed, uint64_t number)
 {
-    uint64_t bits = hash_word(hash_word(seed) + number);
+    uint64_t bits = tenon_hash_word(tenon_hash_word(seed) + number);
     bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9u;
     bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebu;
     return (double)((bits ^ (bits >> 31)) >> 11) / (double)(1ull << 53);
@@ -372,14 +373,14 @@ static void feign_idleness(tenon_call_t *call)
     const tenon_site_t *site = call->site;
     bool says_busy = site->traits & TENON_HAS_BUSY;
     call->is_injected = true;
-    call->words[result_index(site)] = (uint64_t)(says_busy ? site->busy : site->ok);
+    call->words[tenon_result_index(site)] = (uint64_t)(says_busy ? site->busy : site->ok);
     if (!site->done)
         return;
-    unsigned done = first_param(site->done);
-    if (done == result_index(site))
+    unsigned done = tenon_first_param(site->done);
+    if (done == tenon_result_index(site))
         call->words[done] = 0;
-    else if (is_address(call->words[done]))
-        memset(as_address(call->words[done]), 0, site->params[done].target->size);
+    else if (tenon_is_address(call->words[done]))
+        memset(tenon_as_address(call->words[done]), 0, site->params[done].target->size);
 }
 
 static void act(const tenon_fault_t *fault, tenon_call_t *call)
@@ -389,7 +390,7 @@ static void act(const tenon_fault_t *fault, tenon_call_t *call)
     switch (fault->action) {
     case RETURN:
         call->is_injected = true;
-        find_result(call->site, fault->result, &call->words[result_index(call->site)]);
+        find_result(call->site, fault->result, &call->words[tenon_result_index(call->site)]);
         break;
     case DELAY:
         sleep_for(fault->delay_ns);

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "guard.h"
+#include "identity.h"
 #include "process.h"
 
 #define KIB 1024ull
@@ -92,9 +94,8 @@ static void *remember(tenon_file_t *file, void *address, size_t size)
         munmap(address, size);
         return NULL;
     }
-    *mapping = (tenon_mapping_t){address, size, PEEK(file->mappings)};
-    while (!SWAP_IF(file->mappings, &mapping->next, mapping))
-        continue;
+    *mapping = (tenon_mapping_t){address, size, file->mappings};
+    RELEASE(file->mappings, mapping);
     return address;
 }
 
@@ -126,7 +127,7 @@ static int create_unique(tenon_file_t *file, const char *host, const char *famil
             errno = ENAMETOOLONG;
             return -1;
         }
-        descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        descriptor = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
     } while (descriptor < 0 && errno == EEXIST);
     return descriptor;
 }
@@ -143,6 +144,7 @@ static void write_header(tenon_tracer_t *tracer, const char *text, size_t size)
         .version = (uint32_t)PEEK(tracer->newest_version),
     };
     header.rank = tenon_launcher_rank(&header.rank_count);
+    tenon_identify(&header);
     gethostname(header.host, sizeof header.host - 1);
     for (char *slash; (slash = strchr(header.host, '/'));)
         *slash = '_';
@@ -157,13 +159,14 @@ static void write_header(tenon_tracer_t *tracer, const char *text, size_t size)
     flock(descriptor, LOCK_EX);
     file->header = map_range(file, descriptor, 0, header.first_block);
     if (file->header) {
+        tenon_guard_files();
+        file->size = header.first_block;
         *file->header = header;
         memcpy(file->header + 1, text, size);
         tenon_clock_start(tracer);
         memcpy(file->header->magic, TENON_TRACE_MAGIC, sizeof header.magic);
     } else {
         warn_once(file->directory, errno);
-        unlink(file->path);
     }
     close(descriptor);
 }
@@ -186,24 +189,47 @@ void tenon_file_create(tenon_tracer_t *tracer)
     free(text);
 }
 
-tenon_block_t *tenon_file_grow(tenon_file_t *file, uint32_t magic)
+/* The file is read-only, so that a stray `>` cannot empty it. */
+static int reopen(const tenon_file_t *file)
 {
-    if (!file->header)
+    struct stat status;
+    if (stat(file->path, &status) != 0)
+        return -1;
+    if ((uint64_t)status.st_size < file->size) {
+        errno = ESTALE; /* to lengthen it would hide from the guard that it was cut */
+        return -1;
+    }
+    int descriptor = open(file->path, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0 && errno == EACCES && chmod(file->path, status.st_mode | S_IWUSR) == 0) {
+        descriptor = open(file->path, O_RDWR | O_CLOEXEC);
+        chmod(file->path, status.st_mode);
+    }
+    return descriptor;
+}
+
+void tenon_file_note_loss(tenon_file_t *file, tenon_loss_t loss)
+{
+    if (file->header)
+        __atomic_or_fetch(&file->header->losses, loss, __ATOMIC_RELAXED);
+}
+
+tenon_block_t *tenon_file_grow(tenon_file_t *file, uint32_t magic, size_t size, tenon_loss_t loss)
+{
+    if (!file->header || PEEK(file->is_lost))
         return NULL;
     int cancel_state; /* open and close would be new cancellation points in the host's call */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    tenon_block_t *block = NULL;
-    int descriptor = open(file->path, O_RDWR | O_CLOEXEC);
-    if (descriptor >= 0) {
-        uint64_t index = INCREMENT(file->next_block) - 1;
-        block = map_range(file, descriptor, file->header->first_block + index * file->block_size,
-                          file->block_size);
-    }
+    size = whole_pages(size);
+    int descriptor = reopen(file);
+    tenon_block_t *block = descriptor < 0 ? NULL : map_range(file, descriptor, file->size, size);
     if (block) {
+        file->size += size;
+        block->size = (uint32_t)size;
         RELEASE(block->magic, magic);
         INCREMENT(file->header->block_count);
     } else {
         warn_once(file->directory, errno);
+        tenon_file_note_loss(file, loss);
     }
     if (descriptor >= 0)
         close(descriptor);
@@ -222,14 +248,19 @@ tenon_block_t *tenon_private_block(tenon_file_t *file)
     return remember(file, map_private(NULL, file->block_size), file->block_size);
 }
 
-/* For a child of fork. The addresses stay valid, since a call may be in progress. */
+void tenon_file_unmap(tenon_file_t *file)
+{
+    for (const tenon_mapping_t *it = ACQUIRE(file->mappings); it; it = it->next)
+        map_private(it->address, it->size);
+}
+
+/* For a child of fork. */
 void tenon_file_disown(tenon_file_t *file)
 {
-    for (const tenon_mapping_t *it = file->mappings; it; it = it->next)
-        map_private(it->address, it->size);
+    tenon_file_unmap(file);
     file->header = NULL;
     file->was_tried = false;
-    file->next_block = 0;
+    file->is_lost = false;
 }
 
 void tenon_file_release(tenon_file_t *file)

@@ -1,11 +1,12 @@
 # What <family>_layers.c calls. Each library gets its own hidden copy.
 runtime_sources = files(
-  'call.c', 'capture.c', 'clock.c', 'fault.c', 'file.c', 'objects.c', 'process.c', 'ring.c',
-  'tracer.c', 'validate.c', 'values.c',
+  'call.c', 'capture.c', 'clock.c', 'collectives.c', 'fault.c', 'file.c', 'guard.c', 'identity.c',
+  'objects.c', 'process.c', 'ring.c', 'tracer.c', 'validate.c', 'values.c',
 )
 runtime_headers = files(
-  'capture.h', 'clock.h', 'description.h', 'fault.h', 'file.h', 'objects.h', 'process.h', 'ring.h',
-  'state.h', 'tenon_layer.h', 'trace_format.h', 'validate.h', 'values.h',
+  'call.h', 'capture.h', 'clock.h', 'collectives.h', 'description.h', 'fault.h', 'file.h',
+  'guard.h', 'identity.h', 'objects.h', 'process.h', 'ring.h', 'state.h', 'tenon_inline.h',
+  'tenon_layer.h', 'trace_format.h', 'validate.h', 'values.h',
 )
 
 runtime_dep = declare_dependency(

@@ -8,52 +8,60 @@
 #include <errno.h>
 
 #include "capture.h"
+#include "collectives.h"
 #include "file.h"
 #include "process.h"
 
-#define MAX_OBJECTS (1u << 18)
+/* A place's number is the top of its state, so that a state names one object for good. */
+#define PLACE_BITS 18
+#define MAX_OBJECTS (1u << PLACE_BITS)
 
-/* How many closed objects a chain keeps. The end of a connection matters most: peers refer to it.
+/* How many closed objects a chain keeps. Peers refer to the end of a connection, so more of those.
  */
 #define CLOSED_PER_CHAIN 2
 #define CLOSED_ENDS_PER_CHAIN 4
 
-static uint64_t with_state(uint64_t state, tenon_state_t next)
+static bool is_handle(const tenon_tracer_t *tracer, unsigned kind)
 {
-    return (state & ~(uint64_t)TENON_STATE_MASK) | next;
+    return kind != TENON_ATTEMPT && !tenon_is_among(kind, tracer->request_kinds);
 }
 
-static bool is_transient(const tenon_tracer_t *tracer, unsigned kind)
+/* A block with room for one more object: in the file if possible, else in memory. */
+static tenon_block_t *block_with_room(tenon_tracer_t *tracer)
 {
-    return kind == TENON_ATTEMPT || is_among(kind, tracer->request_kinds);
+    tenon_objects_t *objects = &tracer->objects;
+    tenon_file_t *file = &tracer->file;
+    tenon_block_t *block = objects->block;
+    if (objects->count == MAX_OBJECTS)
+        return NULL;
+    if (block && sizeof *block + block->used + sizeof(tenon_object_t) <= file->block_size)
+        return block;
+    block = tenon_file_grow(file, TENON_BLOCK_OF_OBJECTS, file->block_size, TENON_LOST_OBJECTS);
+    return objects->block = block ? block : tenon_private_block(file);
 }
 
-static COLD tenon_object_t *new_place(tenon_tracer_t *tracer, tenon_object_t **bucket)
+/* Puts a new place, already claimed, at the head of a chain. */
+static COLD tenon_object_t *new_place(const tenon_call_t *call, tenon_object_t **bucket)
 {
+    tenon_tracer_t *tracer = call->tracer;
     tenon_objects_t *objects = &tracer->objects;
     if (PEEK(objects->is_incomplete))
         return NULL;
     int saved_errno = errno;
     tenon_lock_tracers();
-    tenon_block_t *block = objects->block;
-    if (objects->count == MAX_OBJECTS) {
-        block = NULL;
-    } else if (!block ||
-               sizeof *block + block->used + sizeof(tenon_object_t) > tracer->file.block_size) {
-        block = tenon_file_grow(&tracer->file, TENON_BLOCK_OF_OBJECTS);
-        objects->block = block = block ? block : tenon_private_block(&tracer->file);
-    }
-
+    tenon_block_t *block = block_with_room(tracer);
+    uint32_t used = block ? ACQUIRE(block->used) : 0;
     tenon_object_t *object = NULL;
-    if (block) {
-        object = (void *)((char *)(block + 1) + block->used);
-        object->state = TENON_CLAIMED;
+    if (block && !PEEK(objects->is_incomplete)) {
+        object = (void *)((char *)(block + 1) + used);
+        object->state = (uint64_t)objects->count++ << (64 - PLACE_BITS) | TENON_CLAIMED;
         object->next = *bucket;
-        objects->count++;
-        RELEASE(block->used, block->used + (uint32_t)sizeof *object);
+        object->keeper = *bucket ? 0 : call->thread->ring + 1;
+        RELEASE(block->used, used + (uint32_t)sizeof *object);
         RELEASE(*bucket, object);
-    } else if (!objects->is_incomplete) {
+    } else if (!PEEK(objects->is_incomplete)) {
         POKE(objects->is_incomplete, true);
+        tenon_file_note_loss(&tracer->file, TENON_LOST_OBJECTS);
         tenon_say("%s: no room to track more than %u handles and requests",
                   tracer->description->family, objects->count);
     }
@@ -62,213 +70,224 @@ static COLD tenon_object_t *new_place(tenon_tracer_t *tracer, tenon_object_t **b
     return object;
 }
 
-/* Takes a place in the value's chain. Until it is opened, no search sees it. */
-static ALWAYS_INLINE tenon_object_t *claim(tenon_tracer_t *tracer, uint64_t value, unsigned kind)
+/*
+ * Marks the open objects that have this value and kind as shared, and gives the order of one more.
+ * Which of their requests a poll ends is then a guess, so their handles' counts are not trusted.
+ */
+static uint32_t share_value(tenon_object_t *chain, uint64_t value, unsigned kind)
 {
-    tenon_object_t **bucket = bucket_of(&tracer->objects, value);
-    tenon_object_t *place;
-    uint32_t order;
-    uint64_t state;
-    do {
-        unsigned closed = 0;
-        unsigned closed_ends = 0;
-        bool is_ideal = false;
-        place = NULL;
-        order = 0;
-        state = 0;
-        for (tenon_object_t *it = ACQUIRE(*bucket); it; it = it->next) {
-            uint64_t its_state = ACQUIRE(it->state);
-            unsigned its_kind = PEEK(it->kind);
-            bool is_same = PEEK(it->value) == value && its_kind == kind;
-            if (state_of(its_state) == TENON_OPEN && is_same) {
-                POKE(it->is_shared, true);
-                order = PEEK(it->order) >= order ? PEEK(it->order) + 1 : order;
-            }
-            if (is_ideal || state_of(its_state) == TENON_OPEN ||
-                state_of(its_state) == TENON_CLAIMED)
-                continue;
-            bool is_end = !is_transient(tracer, its_kind) && PEEK(it->side);
-            is_ideal = state_of(its_state) == TENON_FREE || (is_same && !is_end);
-            if (is_ideal ||
-                (is_end ? ++closed_ends > CLOSED_ENDS_PER_CHAIN : ++closed >= CLOSED_PER_CHAIN)) {
-                place = it;
-                state = its_state;
-            }
-        }
-    } while (place && !SWAP_IF(place->state, &state,
-                               with_state(state + TENON_STATE_MASK + 1, TENON_CLAIMED)));
+    uint32_t order = 0;
+    for (tenon_object_t *it = chain; it; it = it->next) {
+        if (tenon_state_of(tenon_current_state(it)) != TENON_OPEN || PEEK(it->value) != value ||
+            PEEK(it->kind) != kind)
+            continue;
+        POKE(it->is_shared, true);
+        order = PEEK(it->order) >= order ? PEEK(it->order) + 1 : order;
+        tenon_object_t *owner = tenon_owner_of(it);
+        if (owner)
+            POKE(owner->is_excused, true);
+    }
+    return order;
+}
 
-    place = place ? place : new_place(tracer, bucket);
+/*
+ * The place that can be spared best, or NULL. That is a free one, or the closed object that this
+ * one succeeds. Failing those, it is a closed one beyond what a chain keeps as evidence.
+ */
+static tenon_object_t *spare_place(const tenon_call_t *call, tenon_object_t *chain, uint64_t value,
+                                   unsigned kind, uint64_t *state)
+{
+    tenon_object_t *place = NULL;
+    unsigned closed = 0;
+    unsigned closed_ends = 0;
+    for (tenon_object_t *it = chain; it; it = it->next) {
+        uint64_t its_state = ACQUIRE(it->state);
+        if (tenon_state_of(its_state) == TENON_OPEN || tenon_state_of(its_state) == TENON_CLAIMED ||
+            (it->keeper && it->keeper != call->thread->ring + 1))
+            continue;
+        unsigned its_kind = PEEK(it->kind);
+        bool is_end = is_handle(call->tracer, its_kind) && PEEK(it->side);
+        bool is_ideal = tenon_state_of(its_state) == TENON_FREE ||
+                        (PEEK(it->value) == value && its_kind == kind && !is_end);
+        if (is_ideal ||
+            (is_end ? ++closed_ends > CLOSED_ENDS_PER_CHAIN : ++closed >= CLOSED_PER_CHAIN)) {
+            place = it;
+            *state = its_state;
+        }
+        if (is_ideal)
+            break;
+    }
+    return place;
+}
+
+/*
+ * Takes a place in the value's chain, which no search sees until it is published. Threads compete
+ * for a spare place by swapping its state, and the loser looks again. Only a new place takes the
+ * lock, so a job that has warmed up takes none.
+ */
+tenon_object_t *tenon_claim(const tenon_call_t *call, uint64_t value, unsigned kind)
+{
+    tenon_tracer_t *tracer = call->tracer;
+    tenon_object_t **bucket = tenon_bucket_of(&tracer->objects, value);
+    uint32_t order = share_value(ACQUIRE(*bucket), value, kind);
+    tenon_object_t *place;
+    uint64_t state = 0;
+    do
+        place = spare_place(call, ACQUIRE(*bucket), value, kind, &state);
+    while (place &&
+           !SWAP_IF(place->state, &state, tenon_with_state(state + TENON_NEXT_USE, TENON_CLAIMED)));
+
+    place = place ? place : new_place(call, bucket);
     if (place) {
         POKE(place->value, value);
         POKE(place->kind, (uint16_t)kind);
         POKE(place->order, order);
         POKE(place->is_shared, order > 0);
+        POKE(place->failed, 0);
+        POKE(place->comm, NULL);
     }
     return place;
 }
 
-static ALWAYS_INLINE void copy_call(tenon_object_t *object, const tenon_call_t *call)
-{
-    const tenon_record_t *record = call->record;
-    const uint64_t *words = record ? record->words : call->words;
-    size_t count = record ? (record->size - sizeof *record) / 8 : call->site->param_count;
-    if (count > sizeof object->words / 8)
-        count = sizeof object->words / 8;
-    for (size_t i = 0; i < count; i++)
-        POKE(object->words[i], PEEK(words[i]));
-    POKE(object->size, (uint16_t)(count * 8));
-    POKE(object->site, call->site->number);
-    POKE(object->created, record ? record->start : 0);
-}
-
 static uint64_t digest_of_name(const tenon_call_t *call, tenon_param_set_t param)
 {
-    unsigned index = first_param(param);
-    if (!is_address(call->words[index]))
+    unsigned index = tenon_first_param(param);
+    if (!tenon_is_address(call->words[index]))
         return 0;
-    return tenon_digest(as_address(call->words[index]), call->site->params[index].length);
+    return tenon_digest(tenon_as_address(call->words[index]), call->site->params[index].length);
 }
 
-/* Says which end of which connection the object belongs to. */
-static ALWAYS_INLINE void set_link(tenon_object_t *object, const tenon_call_t *call,
-                                   bool is_transient)
+static void set_link(tenon_object_t *object, tenon_side_t side, uint64_t link)
 {
-    tenon_object_t *owner = call->subject;
-    tenon_side_t side = TENON_UNLINKED;
-    uint64_t link = 0;
-    if (call->site->offers) {
-        side = TENON_OFFERED;
-        link = digest_of_name(call, call->site->offers);
-    } else if (call->site->joins) {
-        side = TENON_JOINED;
-        link = call->link;
-    } else if (owner && (is_transient || PEEK(owner->side) == TENON_OFFERED)) {
-        side = is_transient ? PEEK(owner->side) : TENON_ACCEPTED;
-        link = PEEK(owner->link);
-    }
     POKE(object->side, (uint8_t)side);
     POKE(object->link, link);
 }
 
-/* An attempt gets the numbers that its messages will have, but does not use them up. */
-static ALWAYS_INLINE void number_messages(tenon_object_t *object, const tenon_call_t *call,
-                                          bool is_posted)
+/* A handle has no owner: one that was made from another lives on when that is closed. */
+void tenon_open_handle(tenon_call_t *call, uint64_t value, unsigned kind)
 {
-    uint64_t sends = 0;
-    uint64_t receives = 0;
-    uint32_t messages = 0;
-    if (call->site->messages) {
-        const tenon_param_t *param = &call->site->params[first_param(call->site->messages)];
-        messages = (uint32_t)length_of(param, call->words);
-        tenon_object_t *owner = call->subject;
-        if (owner) {
-            bool is_send = param->roles & TENON_SENDS;
-            uint64_t *count = is_send ? &owner->sends : &owner->receives;
-            uint64_t number = PEEK(*count) + messages;
-            *(is_send ? &sends : &receives) = number;
-            if (is_posted)
-                POKE(*count, number);
+    tenon_object_t *handle = tenon_claim(call, value, kind);
+    if (!handle)
+        return;
+    tenon_copy_call(handle, call, call->site);
+    if (call->site->offers)
+        set_link(handle, TENON_OFFERED, digest_of_name(call, call->site->offers));
+    else if (call->site->joins)
+        set_link(handle, TENON_JOINED, call->link);
+    else if (call->subject && PEEK(call->subject->side) == TENON_OFFERED)
+        set_link(handle, TENON_ACCEPTED, PEEK(call->subject->link));
+    else
+        set_link(handle, TENON_UNLINKED, 0);
+    POKE(handle->owner, NULL);
+    POKE(handle->owner_state, 0);
+    POKE(handle->sends, 0);
+    POKE(handle->receives, 0);
+    POKE(handle->open_requests, 0);
+    POKE(handle->is_excused, false);
+    POKE(handle->comm, call->site->event_count ? tenon_open_comm(call) : NULL);
+    tenon_publish_object(handle);
+}
+
+static bool end_object(tenon_object_t *object, uint64_t state, tenon_state_t next, unsigned site)
+{
+    POKE(object->closed_by, (uint16_t)site);
+    return SWAP_IF(object->state, &state, tenon_with_state(state, next));
+}
+
+/*
+ * Closing a handle abandons what waits on it, but does not search for that. Whoever meets such an
+ * object next closes it here, unless it shares its value: then its owner is only a guess.
+ */
+uint64_t tenon_current_state(tenon_object_t *object)
+{
+    uint64_t state = ACQUIRE(object->state);
+    tenon_object_t *owner = PEEK(object->owner);
+    if (tenon_state_of(state) != TENON_OPEN || !owner || tenon_owner_of(object) ||
+        PEEK(object->is_shared))
+        return state;
+    end_object(object, state, TENON_CLOSED, PEEK(owner->closed_by));
+    return ACQUIRE(object->state);
+}
+
+/*
+ * The open object with this value and one of these kinds. Of several it takes the newest: a plugin
+ * may hand an address out again before the thread that freed it has left the layer.
+ */
+tenon_object_t *tenon_search(tenon_object_t *chain, uint64_t value, uint32_t kinds, uint64_t *state)
+{
+    tenon_object_t *found = NULL;
+    for (tenon_object_t *it = chain; it; it = it->next) {
+        if (PEEK(it->value) != value)
+            continue;
+        /* The value again, in case the place was claimed for another before its state was read. */
+        uint64_t its_state = tenon_current_state(it);
+        if (tenon_state_of(its_state) != TENON_OPEN || PEEK(it->value) != value ||
+            !tenon_is_among(PEEK(it->kind), kinds))
+            continue;
+        if (!found || PEEK(it->order) > PEEK(found->order)) {
+            found = it;
+            *state = its_state;
         }
     }
-    POKE(object->messages, messages);
-    POKE(object->sends, sends);
-    POKE(object->receives, receives);
+    return found;
 }
 
-static ALWAYS_INLINE tenon_object_t *open_object(tenon_call_t *call, uint64_t value, unsigned kind)
+static uint64_t start_of(const tenon_call_t *call)
 {
-    tenon_object_t *object = claim(call->tracer, value, kind);
-    if (!object)
-        return NULL;
-    bool transient = is_transient(call->tracer, kind);
-    tenon_object_t *owner = call->subject;
-    copy_call(object, call);
-    set_link(object, call, transient);
-    number_messages(object, call, kind != TENON_ATTEMPT);
-    POKE(object->is_stalled, call->stalls);
-    POKE(object->is_broken, false);
-    POKE(object->is_owner, false);
-    POKE(object->polls, 0);
-    POKE(object->polled, 0);
-    POKE(object->owner, owner);
-    POKE(object->owner_state, owner ? call->subject_state : 0);
-    POKE(object->owner_value, owner ? PEEK(owner->value) : 0);
-    if (owner && transient && !PEEK(owner->is_owner))
-        POKE(owner->is_owner, true);
-    RELEASE(object->state, with_state(PEEK(object->state), TENON_OPEN));
-    return object;
+    return call->record ? call->record->start : 0;
 }
 
-static inline bool end_object(tenon_object_t *object, uint64_t state, tenon_state_t next,
-                              const tenon_call_t *call)
-{
-    POKE(object->closed_by, call->site->number);
-    return SWAP_IF(object->state, &state, with_state(state, next));
-}
-
-/* Closing a handle abandons what was waiting on it. Other handles made from it live on. */
-static COLD void abandon_children(const tenon_call_t *call)
-{
-    tenon_objects_t *objects = &call->tracer->objects;
-    unsigned bucket = 0;
-    for (tenon_object_t *it = NULL; (it = next_object(objects, it, &bucket));) {
-        uint64_t state = ACQUIRE(it->state);
-        if (is_open_child(it, call) && is_transient(call->tracer, PEEK(it->kind)) &&
-            !PEEK(it->is_shared))
-            end_object(it, state, TENON_CLOSED, call);
-    }
-}
-
-static inline void end_subject(tenon_call_t *call, tenon_state_t next)
-{
-    unsigned index = first_param(call->site->closed);
-    if (PEEK(call->subject->is_owner))
-        abandon_children(call);
-    /* Where objects share a value, another thread may have ended the very one that we picked. */
-    while (call->subject && !end_object(call->subject, call->subject_state, next, call))
-        call->subject = find_open(&call->tracer->objects, call->words[index],
-                                  call->site->params[index].kinds, &call->subject_state);
-}
-
-static COLD void track_failure(tenon_call_t *call)
-{
-    tenon_object_t *subject = call->subject;
-    if (!subject)
-        return;
-    POKE(subject->is_broken, true);
-    if (!call->site->polled || !call->site->closed)
-        return;
-    tenon_object_t *owner = PEEK(subject->owner);
-    if (owner && PEEK(owner->state) == PEEK(subject->owner_state))
-        POKE(owner->is_broken, true);
-    /* Nobody waits for a request that has failed, yet to poll it again is no offence. */
-    end_subject(call, TENON_FREE);
-}
-
-void tenon_track_outcome(tenon_call_t *call, bool has_failed)
+/* Where objects share a value, another thread may have ended the very one that this call found. */
+void tenon_close_subject(tenon_call_t *call, tenon_state_t next)
 {
     const tenon_site_t *site = call->site;
-    if (UNLIKELY(has_failed)) {
-        track_failure(call);
-        return;
-    }
-    if (site->closed && call->subject)
-        end_subject(call, TENON_CLOSED);
-    for (tenon_param_set_t set = site->created; set; set = other_params(set)) {
-        unsigned index = first_param(set);
-        uint64_t value = value_of(call, index);
-        if (value)
-            open_object(call, value, first_param(site->params[index].kinds));
+    unsigned index = tenon_first_param(site->closed);
+    while (call->subject) {
+        tenon_object_t *owner = tenon_owner_of(call->subject);
+        if (owner)
+            POKE(owner->is_excused, true);
+        POKE(call->subject->closed, start_of(call));
+        tenon_comm_t *comm = PEEK(call->subject->comm);
+        if (end_object(call->subject, call->subject_state, next, site->number)) {
+            if (comm)
+                RELEASE(comm->closed, start_of(call) | 1);
+            return;
+        }
+        call->subject = tenon_find_open(&call->tracer->objects, call->words[index],
+                                        site->params[index].kinds, &call->subject_state);
     }
 }
 
-static inline tenon_object_t *find_attempt(const tenon_call_t *call, uint64_t key, uint64_t *state)
+/* Only the first: later calls fail because of it. */
+static void note_failure(tenon_object_t *object, const tenon_call_t *call)
 {
-    tenon_object_t *it = ACQUIRE(*bucket_of(&call->tracer->objects, key));
+    if (PEEK(object->failed) || !call->record)
+        return;
+    POKE(object->failed_in, call->site->number);
+    RELEASE(object->failed, call->record->last);
+}
+
+COLD void tenon_track_failure(tenon_call_t *call)
+{
+    const tenon_site_t *site = call->site;
+    if (!call->subject)
+        return;
+    tenon_object_t *handle = site->polled ? tenon_owner_of(call->subject) : call->subject;
+    if (handle)
+        POKE(handle->is_excused, true);
+    if (handle && PEEK(handle->side) && (site->polled || site->messages || site->can_retry))
+        note_failure(handle, call);
+    /* Nobody waits for a request that has failed, yet to poll it again is no offence. */
+    if (site->polled && site->closed)
+        tenon_close_subject(call, TENON_FREE);
+}
+
+static tenon_object_t *find_attempt(const tenon_call_t *call, uint64_t key, uint64_t *state)
+{
+    tenon_object_t *it = ACQUIRE(*tenon_bucket_of(&call->tracer->objects, key));
     for (; it; it = it->next) {
-        *state = ACQUIRE(it->state);
-        if (PEEK(it->kind) == TENON_ATTEMPT && state_of(*state) == TENON_OPEN &&
+        *state = tenon_current_state(it);
+        if (PEEK(it->kind) == TENON_ATTEMPT && tenon_state_of(*state) == TENON_OPEN &&
             PEEK(it->value) == key && PEEK(it->site) == call->site->number)
             break;
     }
@@ -277,9 +296,17 @@ static inline tenon_object_t *find_attempt(const tenon_call_t *call, uint64_t ke
 
 static tenon_object_t *open_attempt(tenon_call_t *call, uint64_t key)
 {
-    if (!PEEK(call->state->has_attempts))
-        POKE(call->state->has_attempts, true);
-    return open_object(call, key, TENON_ATTEMPT);
+    if (!PEEK(call->tracer->states[call->site->number].has_attempts))
+        POKE(call->tracer->states[call->site->number].has_attempts, true);
+    tenon_object_t *attempt = tenon_claim(call, key, TENON_ATTEMPT);
+    if (!attempt)
+        return NULL;
+    tenon_copy_call(attempt, call, call->site);
+    tenon_set_owner(attempt, call, call->site, false);
+    if (call->site->joins)
+        set_link(attempt, TENON_JOINED, call->link);
+    tenon_publish_object(attempt);
+    return attempt;
 }
 
 /*
@@ -289,7 +316,7 @@ static tenon_object_t *open_attempt(tenon_call_t *call, uint64_t key)
 void tenon_track_joining(tenon_call_t *call)
 {
     uint64_t state;
-    uint64_t key = call->words[first_param(call->site->joins)];
+    uint64_t key = call->words[tenon_first_param(call->site->joins)];
     tenon_object_t *attempt = find_attempt(call, key, &state);
     call->link = attempt ? PEEK(attempt->link) : digest_of_name(call, call->site->joins);
     if (!attempt)
@@ -307,11 +334,17 @@ void tenon_track_attempt(tenon_call_t *call, uint64_t key)
     POKE(attempt->polled, call->record ? call->record->last : 0);
 }
 
-bool tenon_end_attempt(tenon_call_t *call, uint64_t key)
+/* A connect that fails leaves no handle, so its attempt stays to say who the peer was. */
+bool tenon_end_attempt(tenon_call_t *call, uint64_t key, bool has_failed)
 {
     uint64_t state;
     bool has_ended = false;
-    for (tenon_object_t *attempt; (attempt = find_attempt(call, key, &state));)
-        has_ended |= end_object(attempt, state, TENON_FREE, call);
+    bool stays = has_failed && call->site->joins;
+    for (tenon_object_t *attempt; (attempt = find_attempt(call, key, &state));) {
+        if (stays)
+            note_failure(attempt, call);
+        has_ended |=
+            end_object(attempt, state, stays ? TENON_CLOSED : TENON_FREE, call->site->number);
+    }
     return has_ended;
 }

@@ -9,6 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const tenon_description_t *declared[MAX_FAMILIES + 1];
 static bool is_exiting;
+tenon_tracer_t *tenon_tracers;
 
 void tenon_lock_tracers(void)
 {
@@ -42,38 +43,6 @@ void tenon_say(const char *format, ...)
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     fprintf(stderr, "tenon: %s\n", message);
-}
-
-static int number_from(const char *variable)
-{
-    const char *text = secure_getenv(variable);
-    if (!text)
-        return TENON_NO_RANK;
-    char *end;
-    long number = strtol(text, &end, 10);
-    return end != text && !*end && number >= 0 && number <= INT_MAX ? (int)number : TENON_NO_RANK;
-}
-
-int tenon_launcher_rank(int *rank_count)
-{
-    /* Innermost first: torchrun and mpirun often run inside a Slurm job. */
-    static const char *const variables[][2] = {
-        {"TENON_RANK", "TENON_SIZE"},
-        {"RANK", "WORLD_SIZE"},
-        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-        {"PMI_RANK", "PMI_SIZE"},
-        {"PMIX_RANK", "SLURM_NTASKS"},
-        {"SLURM_PROCID", "SLURM_NTASKS"},
-    };
-    *rank_count = TENON_NO_RANK;
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
-        int rank = number_from(variables[i][0]);
-        if (rank != TENON_NO_RANK) {
-            *rank_count = number_from(variables[i][1]);
-            return rank;
-        }
-    }
-    return TENON_NO_RANK;
 }
 
 void tenon_note_exiting(void *unused)

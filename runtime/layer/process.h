@@ -1,4 +1,4 @@
-/* What the layers of one library share: a lock, the families, the rank, and stderr. */
+/* What the layers of one library share: a lock, their list, the families, and stderr. */
 #ifndef TENON_PROCESS_H
 #define TENON_PROCESS_H
 
@@ -10,11 +10,10 @@
 void tenon_lock_tracers(void);
 void tenon_unlock_tracers(void);
 
+extern tenon_tracer_t *tenon_tracers;
+
 /* The library's families, up to a NULL. */
 const tenon_description_t *const *tenon_declared(void);
-
-/* TENON_NO_RANK, for either, if no launcher says. */
-int tenon_launcher_rank(int *rank_count);
 
 __attribute__((format(printf, 1, 2))) void tenon_say(const char *format, ...);
 

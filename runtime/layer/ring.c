@@ -27,7 +27,10 @@ COLD bool tenon_next_block(tenon_tracer_t *tracer, tenon_thread_t *thread)
     int saved_errno = errno;
     tenon_block_t *block = NULL;
     if (thread->block_count < tracer->file.blocks_per_ring && !thread->cannot_grow) {
-        block = tenon_file_grow(&tracer->file, TENON_BLOCK_OF_RECORDS);
+        tenon_lock_tracers();
+        block = tenon_file_grow(&tracer->file, TENON_BLOCK_OF_RECORDS, tracer->file.block_size,
+                                thread->block_count ? TENON_SHORT_RING : TENON_LOST_CALLS);
+        tenon_unlock_tracers();
         if (block)
             thread->blocks[thread->block_count++] = block;
         thread->cannot_grow = !block;
@@ -42,6 +45,7 @@ COLD bool tenon_next_block(tenon_tracer_t *tracer, tenon_thread_t *thread)
             prctl(PR_GET_NAME, block->thread_name);
         block->thread = thread->id;
         thread->block = block;
+        tenon_clock_measure(tracer);
     }
     errno = saved_errno;
     return block != NULL;
@@ -62,7 +66,7 @@ static tenon_thread_t *add_thread(tenon_tracer_t *tracer)
     bool records = tracer->file.header != NULL;
     size_t blocks = records ? tracer->file.blocks_per_ring : 0;
     tenon_thread_t *thread = calloc(1, sizeof *thread + blocks * sizeof(tenon_block_t *));
-    if (thread && records && !(thread->folds = calloc(FOLD_PLACES, sizeof *thread->folds))) {
+    if (thread && records && !(thread->folds = calloc(TENON_FOLD_PLACES, sizeof *thread->folds))) {
         free(thread);
         return NULL;
     }
@@ -77,7 +81,7 @@ static tenon_thread_t *add_thread(tenon_tracer_t *tracer)
 
 COLD tenon_thread_t *tenon_attach(tenon_tracer_t *tracer)
 {
-    static tenon_thread_t without_memory;
+    static tenon_thread_t without_memory = {.ring = UINT32_MAX};
     int saved_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -92,7 +96,7 @@ COLD tenon_thread_t *tenon_attach(tenon_tracer_t *tracer)
 
     if (thread && thread->folds) {
         if (thread->fold_count)
-            memset(thread->folds, 0, FOLD_PLACES * sizeof *thread->folds);
+            memset(thread->folds, 0, TENON_FOLD_PLACES * sizeof *thread->folds);
         thread->fold_count = 0;
         thread->block = NULL;
         tenon_next_block(tracer, thread);
@@ -106,7 +110,7 @@ COLD tenon_thread_t *tenon_attach(tenon_tracer_t *tracer)
 
 void tenon_note(tenon_tracer_t *tracer, tenon_status_t status, unsigned site, const char *text)
 {
-    tenon_thread_t *thread = this_thread(tracer);
+    tenon_thread_t *thread = tenon_this_thread(tracer);
     if (!thread->block || (thread->block->used + TENON_MAX_RECORD > thread->room &&
                            !tenon_next_block(tracer, thread)))
         return;
@@ -115,7 +119,7 @@ void tenon_note(tenon_tracer_t *tracer, tenon_status_t status, unsigned site, co
     tenon_record_t *record = (void *)((char *)(block + 1) + block->used);
     size_t length = strnlen(text, TENON_MAX_RECORD - sizeof *record - 1);
     size_t room = (length + 8) & ~(size_t)7;
-    uint64_t now = stamp(tracer);
+    uint64_t now = tenon_read_ticks(&tracer->clock);
     *record = (tenon_record_t){.mark = TENON_RECORD_MARK,
                                .status = (uint8_t)status,
                                .size = (uint16_t)(sizeof *record + room),
@@ -134,11 +138,11 @@ void tenon_add_fold(const tenon_call_t *call, uint64_t key)
 {
     tenon_thread_t *thread = call->thread;
     /* Abandoned polls pile up. Those still going lose no more than one record each by this. */
-    if (thread->fold_count >= FOLD_PLACES / 4 * 3) {
-        memset(thread->folds, 0, FOLD_PLACES * sizeof *thread->folds);
+    if (thread->fold_count >= TENON_FOLD_PLACES / 4 * 3) {
+        memset(thread->folds, 0, TENON_FOLD_PLACES * sizeof *thread->folds);
         thread->fold_count = 0;
     }
-    tenon_fold_t *fold = fold_place(thread, call->site, key);
+    tenon_fold_t *fold = tenon_fold_place(thread, call->site, key);
     thread->fold_count += !fold->site;
     *fold = (tenon_fold_t){.site = call->site,
                            .key = key,
@@ -155,9 +159,10 @@ void tenon_drop_fold(tenon_thread_t *thread, tenon_fold_t *fold)
 {
     tenon_fold_t *folds = thread->folds;
     unsigned gap = (unsigned)(fold - folds);
-    for (unsigned i = (gap + 1) % FOLD_PLACES; folds[i].site; i = (i + 1) % FOLD_PLACES) {
-        unsigned from_home = (i - fold_home(folds[i].site, folds[i].key)) % FOLD_PLACES;
-        if (from_home >= (i - gap) % FOLD_PLACES) {
+    for (unsigned i = (gap + 1) % TENON_FOLD_PLACES; folds[i].site;
+         i = (i + 1) % TENON_FOLD_PLACES) {
+        unsigned from_home = (i - tenon_fold_home(folds[i].site, folds[i].key)) % TENON_FOLD_PLACES;
+        if (from_home >= (i - gap) % TENON_FOLD_PLACES) {
             folds[gap] = folds[i];
             gap = i;
         }

@@ -28,24 +28,19 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 12")
 #define COLD __attribute__((cold, noinline))
 
-static inline unsigned first_param(tenon_param_set_t set)
+static inline unsigned tenon_first_param(tenon_param_set_t set)
 {
     return (unsigned)__builtin_ctzll(set);
-}
-
-static inline tenon_param_set_t other_params(tenon_param_set_t set)
-{
-    return set & (set - 1);
 }
 
 /* What one layer knows of a site, beyond its description. */
 typedef struct tenon_site_state {
     bool has_faults;
-    bool has_attempts;   /* ever, so that there may be one to end */
-    bool is_only_traced; /* neither validated nor faulted */
-    bool is_plain;       /* and nothing is tracked or folded either */
+    bool is_watched;   /* for faults, or by validation */
+    bool has_attempts; /* ever, so that there may be one to end */
     uint32_t reports[TENON_RULE_COUNT];
 } tenon_site_state_t;
 
@@ -61,8 +56,8 @@ typedef struct {
     uint64_t object_state;
 } tenon_fold_t;
 
-#define FOLD_BITS 12
-#define FOLD_PLACES (1u << FOLD_BITS)
+#define TENON_FOLD_BITS 12
+#define TENON_FOLD_PLACES (1u << TENON_FOLD_BITS)
 
 /* A ring of records and the one thread that writes it. When that ends, another takes it over. */
 typedef struct tenon_thread {
@@ -91,28 +86,37 @@ typedef struct {
     char *directory; /* NULL if there is to be no trace */
     char path[PATH_MAX];
     bool was_tried;
+    bool is_lost;           /* somebody has cut it short, and its mappings are plain memory now */
     tenon_header_t *header; /* NULL until the first call, and if the file cannot be made */
     uint32_t block_size;
     uint32_t blocks_per_ring;
-    uint32_t next_block;
+    uint64_t size;
     tenon_mapping_t *mappings;
 } tenon_file_t;
 
 typedef struct {
     bool uses_tsc;
-    uint64_t due; /* when to measure the rate again */
     uint64_t origin_ticks;
     uint64_t origin_monotonic;
+    pthread_t heart;
+    uint32_t pulse; /* a futex, with the state of that thread */
 } tenon_clock_t;
 
-#define BUCKET_BITS 12
+#define TENON_BUCKET_BITS 14
 
 typedef struct {
-    tenon_object_t *buckets[1 << BUCKET_BITS];
+    tenon_object_t *buckets[1 << TENON_BUCKET_BITS];
     tenon_block_t *block; /* where new objects come from */
     uint32_t count;
     bool is_incomplete; /* some object went untracked */
 } tenon_objects_t;
+
+#define TENON_MAX_COMMS 4096
+
+typedef struct {
+    uint32_t count;
+    tenon_block_t *blocks[TENON_MAX_COMMS];
+} tenon_comms_t;
 
 typedef struct tenon_fault tenon_fault_t;
 
@@ -120,6 +124,7 @@ struct tenon_tracer {
     pthread_key_t thread_key;
     bool validates;
     bool aborts;
+    bool is_brief; /* see tenon_record_only_collectives */
     bool is_finished;
     tenon_clock_t clock;
     const tenon_description_t *description;
@@ -131,42 +136,54 @@ struct tenon_tracer {
     tenon_tracer_t *next;
     tenon_file_t file;
     tenon_objects_t objects;
+    tenon_comms_t comms;
     tenon_site_state_t states[];
 };
 
-static inline uint64_t hash_word(uint64_t word)
+static inline uint64_t tenon_hash_word(uint64_t word)
 {
     return word * 0x9e3779b97f4a7c15u;
 }
 
 /* Some interfaces pass small numbers in place of a pointer. */
-static inline bool is_address(uint64_t word)
+static inline bool tenon_is_address(uint64_t word)
 {
     return word >= 4096;
 }
 
-static inline void *as_address(uint64_t word)
+static inline void *tenon_as_address(uint64_t word)
 {
     return (void *)(uintptr_t)word;
 }
 
-static inline unsigned result_index(const tenon_site_t *site)
+static inline unsigned tenon_result_index(const tenon_site_t *site)
 {
     return site->param_count - 1;
 }
 
 /* The value that a parameter holds or, if it has a target, points to. */
-static inline uint64_t value_of(const tenon_call_t *call, unsigned index)
+static ALWAYS_INLINE uint64_t tenon_value_of(const tenon_site_t *site, const uint64_t *words,
+                                             unsigned index)
 {
-    const tenon_type_t *target = call->site->params[index].target;
-    uint64_t word = call->words[index];
+    const tenon_type_t *target = site->params[index].target;
+    uint64_t word = words[index];
     if (!target)
         return word;
-    return is_address(word) ? tenon_load_word(target, as_address(word)) : 0;
+    return LIKELY(tenon_is_address(word)) ? tenon_load_word(target, tenon_as_address(word)) : 0;
+}
+
+/* For a poll. */
+static ALWAYS_INLINE bool tenon_found_nothing(const tenon_site_t *site, const uint64_t *words)
+{
+    uint64_t result = words[tenon_result_index(site)];
+    if (site->traits & TENON_HAS_BUSY)
+        return (int64_t)result == site->busy;
+    return LIKELY(!tenon_is_error(site, result)) &&
+           !(site->done && tenon_value_of(site, words, tenon_first_param(site->done)));
 }
 
 /* How many elements a parameter points to. */
-static inline uint64_t length_of(const tenon_param_t *param, const uint64_t *words)
+static inline uint64_t tenon_length_of(const tenon_param_t *param, const uint64_t *words)
 {
     if (!param->length_in)
         return param->length ? param->length : 1;

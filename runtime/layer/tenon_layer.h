@@ -18,8 +18,7 @@ typedef struct tenon_tracer tenon_tracer_t;
 /* A call in progress. It lives on the wrapper's stack and belongs to the runtime. */
 typedef struct {
     tenon_tracer_t *tracer;
-    const tenon_site_t *site;
-    struct tenon_site_state *state;
+    const tenon_site_t *site; /* NULL if the layer leaves this call out */
     uint64_t *words;
     struct tenon_thread *thread;
     struct tenon_block *block;
@@ -31,15 +30,22 @@ typedef struct {
     bool is_folded;
     bool is_injected;
     bool stalls;
-    bool is_short;
     unsigned poisoned;
     struct {
         uint64_t bytes, digest;
     } saved[TENON_MAX_BAITS];
+    unsigned poisoned_sizes;
+    uint64_t saved_sizes[TENON_MAX_BAITS];
 } tenon_call_t;
 
 /* Makes a family known before any layer starts, so that TENON_FAULT can be checked against all. */
 void tenon_declare_family(const tenon_description_t *description);
+
+/*
+ * For a plugin that exists to be recorded, before its layer starts. That then leaves out calls that
+ * start no collective or transfer and touch no handle's life, and it neither validates nor faults.
+ */
+void tenon_record_only_collectives(void);
 
 /* Reads the environment. Gives NULL if it asks for nothing, or is wrong: then `error` says how. */
 tenon_tracer_t *tenon_tracer_start(const tenon_description_t *description, char *error,
@@ -53,15 +59,6 @@ void tenon_tracer_stop(tenon_tracer_t *tracer); /* at exit it stays usable, for 
 bool tenon_enter(tenon_call_t *call, tenon_tracer_t *tracer, const tenon_site_t *site,
                  uint64_t *words);
 void tenon_leave(tenon_call_t *call);
-
-/*
- * The same for a site with TENON_POLL, with a short cut for one more poll that finds nothing. The
- * wrapper knows its own types, so it supplies the word of the call's subject (or 0), and says if
- * the poll surely found nothing.
- */
-bool tenon_enter_poll(tenon_call_t *call, tenon_tracer_t *tracer, const tenon_site_t *site,
-                      uint64_t *words, uint64_t subject);
-void tenon_leave_poll(tenon_call_t *call, bool is_idle);
 
 static inline uint64_t tenon_float_word(double value)
 {

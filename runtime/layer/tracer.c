@@ -6,11 +6,17 @@
 #include "clock.h"
 #include "fault.h"
 #include "file.h"
+#include "guard.h"
 #include "process.h"
 #include "ring.h"
 #include "validate.h"
 
-static tenon_tracer_t *tracers;
+static bool is_brief;
+
+void tenon_record_only_collectives(void)
+{
+    is_brief = true;
+}
 
 static bool configure_validation(tenon_tracer_t *tracer, tenon_text_t *error)
 {
@@ -27,8 +33,10 @@ static bool configure_validation(tenon_tracer_t *tracer, tenon_text_t *error)
 /* The child starts afresh: its first call makes its own file, and it knows of no handles. */
 static void leave_parent(void)
 {
-    for (tenon_tracer_t *tracer = tracers; tracer; tracer = tracer->next) {
+    for (tenon_tracer_t *tracer = tenon_tracers; tracer; tracer = tracer->next) {
         tenon_file_disown(&tracer->file);
+        tracer->clock.pulse = 0;
+        tracer->comms.count = 0;
         memset(&tracer->objects, 0, sizeof tracer->objects);
         for (tenon_thread_t *thread = tracer->threads; thread; thread = thread->next)
             thread->is_inherited = true;
@@ -72,7 +80,9 @@ tenon_tracer_t *tenon_tracer_start(const tenon_description_t *description, char 
     for (unsigned i = 0; i < description->kind_count; i++)
         tracer->request_kinds |= (uint32_t)description->kinds[i].is_request << i;
 
-    bool is_on = configure_validation(tracer, &why) && tenon_faults_configure(tracer, &why) &&
+    tracer->is_brief = is_brief;
+    bool is_on = (is_brief ||
+                  (configure_validation(tracer, &why) && tenon_faults_configure(tracer, &why))) &&
                  tenon_file_configure(&tracer->file, &why) &&
                  (tracer->validates || tracer->faults || tracer->file.directory);
     if (is_on && pthread_key_create(&tracer->thread_key, NULL) != 0) {
@@ -80,21 +90,22 @@ tenon_tracer_t *tenon_tracer_start(const tenon_description_t *description, char 
         is_on = false;
     }
     if (!is_on) {
+        if (is_brief && error[0]) {
+            tenon_say("%s; the job goes on, and its collectives are not recorded", error);
+            error[0] = '\0';
+        }
         release(tracer);
         return NULL;
     }
-    for (unsigned i = 0; i < description->site_count; i++) {
-        tenon_site_state_t *state = &tracer->states[i];
-        state->is_only_traced = !tracer->validates && !state->has_faults;
-        state->is_plain = state->is_only_traced && description->sites[i].is_plain;
-    }
+    for (unsigned i = 0; i < description->site_count; i++)
+        tracer->states[i].is_watched = tracer->validates || tracer->states[i].has_faults;
 
     static bool watches_fork;
     if (!__atomic_exchange_n(&watches_fork, true, __ATOMIC_RELAXED))
         pthread_atfork(tenon_lock_tracers, tenon_unlock_tracers, leave_parent);
     tenon_lock_tracers();
-    tracer->next = tracers;
-    tracers = tracer;
+    tracer->next = tenon_tracers;
+    tenon_tracers = tracer;
     tenon_unlock_tracers();
     return tracer;
 }
@@ -139,7 +150,7 @@ static void finish(tenon_tracer_t *tracer)
     if (tracer->validates)
         tenon_check_leaks(tracer);
     if (tracer->file.header) {
-        tenon_clock_measure(tracer);
+        tenon_clock_stop(tracer);
         RELEASE(tracer->file.header->is_stopped, true);
     }
 }
@@ -150,7 +161,7 @@ void tenon_tracer_stop(tenon_tracer_t *tracer)
     if (tenon_is_exiting())
         return;
     tenon_lock_tracers();
-    tenon_tracer_t **link = &tracers;
+    tenon_tracer_t **link = &tenon_tracers;
     while (*link != tracer)
         link = &(*link)->next;
     *link = tracer->next;
@@ -163,9 +174,10 @@ void tenon_tracer_stop(tenon_tracer_t *tracer)
 __attribute__((destructor(101))) static void finish_all(void)
 {
     tenon_lock_tracers();
-    tenon_tracer_t *first = tracers;
+    tenon_tracer_t *first = tenon_tracers;
     tenon_note_exiting(NULL);
     tenon_unlock_tracers();
     for (tenon_tracer_t *tracer = first; tracer; tracer = tracer->next)
         finish(tracer);
+    tenon_unguard_files();
 }

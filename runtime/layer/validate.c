@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "identity.h"
 #include "process.h"
 #include "ring.h"
 
@@ -61,7 +62,7 @@ report_call(const tenon_call_t *call, tenon_rule_t rule, const char *format, ...
     char *end = (char *)&words[site->param_count];
     /* Once the call has returned, its inputs may have been freed. */
     if (rule != TENON_OUTPUT_UNWRITTEN && rule != TENON_UNKNOWN_RESULT)
-        end = tenon_capture_inputs(call, end, (char *)words + sizeof words);
+        end = tenon_add_captures(call, site, false, end, (char *)words + sizeof words);
     report(call->tracer, rule, (tenon_args_t){site, words, (size_t)(end - (char *)words)}, fault);
 }
 
@@ -90,17 +91,18 @@ void tenon_explain_stranger(const tenon_call_t *call, unsigned index, uint64_t v
     tenon_tracer_t *tracer = call->tracer;
     const tenon_kind_t *kinds = tracer->description->kinds;
     const tenon_param_t *param = &call->site->params[index];
-    if (PEEK(tracer->objects.is_incomplete) || kinds[first_param(param->kinds)].is_loose)
+    if (PEEK(tracer->objects.is_incomplete) || kinds[tenon_first_param(param->kinds)].is_loose)
         return;
 
     tenon_object_t *closed = NULL;
     const char *other_kind = NULL;
-    for (tenon_object_t *it = ACQUIRE(*bucket_of(&tracer->objects, value)); it; it = it->next) {
-        tenon_state_t state = state_of(ACQUIRE(it->state));
+    for (tenon_object_t *it = ACQUIRE(*tenon_bucket_of(&tracer->objects, value)); it;
+         it = it->next) {
+        tenon_state_t state = tenon_state_of(ACQUIRE(it->state));
         unsigned kind = PEEK(it->kind);
         if (PEEK(it->value) != value || kind == TENON_ATTEMPT)
             continue;
-        if (!is_among(kind, param->kinds))
+        if (!tenon_is_among(kind, param->kinds))
             other_kind = state == TENON_OPEN ? kinds[kind].name : other_kind;
         else if (state != TENON_CLOSED || (PEEK(it->is_shared) && kinds[kind].is_request))
             return;
@@ -111,25 +113,58 @@ void tenon_explain_stranger(const tenon_call_t *call, unsigned index, uint64_t v
         report_closed(call, index, closed);
     else if (other_kind)
         report_call(call, TENON_WRONG_KIND, "passed %s 0x%" PRIx64 " as '%s', which takes a %s",
-                    other_kind, value, param->name, kinds[first_param(param->kinds)].name);
+                    other_kind, value, param->name, kinds[tenon_first_param(param->kinds)].name);
 }
 
 /* After a failure, closing is the only way that a host has to get rid of its requests. */
 COLD void tenon_check_in_flight(const tenon_call_t *call)
 {
-    tenon_tracer_t *tracer = call->tracer;
-    const tenon_kind_t *kind = &tracer->description->kinds[PEEK(call->subject->kind)];
-    if (kind->cancels || PEEK(call->subject->is_broken) || PEEK(call->subject->is_shared))
+    const tenon_description_t *description = call->tracer->description;
+    const tenon_object_t *handle = call->subject;
+    unsigned kind = PEEK(handle->kind);
+    unsigned count = PEEK(handle->open_requests);
+    if (kind < description->kind_count && !description->kinds[kind].is_request &&
+        !description->kinds[kind].cancels && !PEEK(handle->is_excused) && !PEEK(handle->is_shared))
+        report_call(
+            call, TENON_CLOSED_IN_FLIGHT, "closed %s 0x%" PRIx64 " with %u request%s in flight",
+            description->kinds[kind].name, PEEK(handle->value), count, count == 1 ? "" : "s");
+}
+
+/* The host knows the size of what it sent, so only a receive has to give its sizes. */
+void tenon_poison_sizes(tenon_call_t *call)
+{
+    const tenon_object_t *request = call->subject;
+    unsigned index = tenon_first_param(call->site->sizes);
+    uint32_t size = call->site->params[index].target->size;
+    char *sizes = tenon_as_address(call->words[index]);
+    if (!tenon_is_address(call->words[index]) || PEEK(request->is_shared) || size < 4 ||
+        tenon_is_also_another_argument(call, call->site, index))
         return;
-    unsigned count = 0;
-    unsigned bucket = 0;
-    for (tenon_object_t *it = NULL; (it = next_object(&tracer->objects, it, &bucket));)
-        count += is_open_child(it, call) && is_among(PEEK(it->kind), tracer->request_kinds) &&
-                 !PEEK(it->is_shared);
-    if (count)
-        report_call(call, TENON_CLOSED_IN_FLIGHT,
-                    "closed %s 0x%" PRIx64 " with %u request%s in flight", kind->name,
-                    PEEK(call->subject->value), count, count == 1 ? "" : "s");
+    uint32_t count = PEEK(request->messages);
+    call->poisoned_sizes = count < TENON_MAX_BAITS ? count : TENON_MAX_BAITS;
+    for (size_t i = 0; i < call->poisoned_sizes; i++) {
+        call->saved_sizes[i] = tenon_load_bait(sizes + i * size, size);
+        tenon_store_bait(sizes + i * size, TENON_POISON, size);
+    }
+}
+
+void tenon_check_sizes(const tenon_call_t *call)
+{
+    const tenon_site_t *site = call->site;
+    unsigned index = tenon_first_param(site->sizes);
+    uint32_t size = site->params[index].target->size;
+    char *sizes = tenon_as_address(call->words[index]);
+    bool is_unwritten = false;
+    for (size_t i = 0; i < call->poisoned_sizes; i++) {
+        if (tenon_is_poison(sizes + i * size, size)) {
+            tenon_store_bait(sizes + i * size, call->saved_sizes[i], size);
+            is_unwritten = true;
+        }
+    }
+    if (is_unwritten && !call->is_injected && !tenon_found_nothing(site, call->words) &&
+        !tenon_is_error(site, call->words[tenon_result_index(site)]))
+        report_call(call, TENON_OUTPUT_UNWRITTEN, "finished a receive without writing '%s'",
+                    site->params[index].name);
 }
 
 /* Puts back what the callee did not overwrite, so the caller never sees the poison. */
@@ -137,12 +172,12 @@ COLD void tenon_take_back_poison(const tenon_call_t *call, unsigned index)
 {
     const tenon_site_t *site = call->site;
     const tenon_bait_t *bait = &call->site->baits[index];
-    char *output = as_address(call->words[bait->param]);
+    char *output = tenon_as_address(call->words[bait->param]);
     bool is_untouched =
         !bait->struct_size || tenon_digest(output, bait->struct_size) == call->saved[index].digest;
-    store_bait(output + bait->offset, call->saved[index].bytes, bait->size);
+    tenon_store_bait(output + bait->offset, call->saved[index].bytes, bait->size);
 
-    uint64_t result = call->words[result_index(call->site)];
+    uint64_t result = call->words[tenon_result_index(call->site)];
     if (is_untouched && !call->is_injected && !tenon_is_error(site, result) &&
         !tenon_is_busy(site, result))
         report_call(call, TENON_OUTPUT_UNWRITTEN, "succeeded without writing '%s'",
@@ -151,38 +186,43 @@ COLD void tenon_take_back_poison(const tenon_call_t *call, unsigned index)
 
 void tenon_check_failure(const tenon_call_t *call, uint64_t result)
 {
-    const tenon_type_t *type = call->site->params[result_index(call->site)].type;
+    const tenon_type_t *type = call->site->params[tenon_result_index(call->site)].type;
     if (type->form == TENON_ENUM && !tenon_name_of(type, result))
         report_call(call, TENON_UNKNOWN_RESULT, "returned %" PRId64 ", which is not a known result",
                     (int64_t)result);
+}
+
+static void check_leak(tenon_tracer_t *tracer, tenon_object_t *object, uint32_t closable)
+{
+    const tenon_description_t *description = tracer->description;
+    uint64_t state = tenon_current_state(object);
+    unsigned kind = PEEK(object->kind);
+    if (tenon_state_of(state) != TENON_OPEN || !tenon_is_among(kind, closable) ||
+        description->kinds[kind].is_lasting)
+        return;
+    /* A copy, because at exit other threads may still be at work. */
+    uint64_t words[TENON_MAX_PARAMS] = {0};
+    tenon_args_t args = {&description->sites[PEEK(object->site)], words, PEEK(object->size)};
+    for (size_t i = 0; i < args.size / 8; i++)
+        words[i] = PEEK(object->words[i]);
+    tenon_text_t fault = TENON_TEXT(256);
+    tenon_print(&fault, "never %s %s 0x%" PRIx64 ", which came from",
+                description->kinds[kind].is_request ? "finished" : "closed",
+                description->kinds[kind].name, PEEK(object->value));
+    if (ACQUIRE(object->state) == state)
+        report(tracer, TENON_LEFT_OPEN, args, fault.start);
 }
 
 void tenon_check_leaks(tenon_tracer_t *tracer)
 {
     const tenon_description_t *description = tracer->description;
     uint32_t closable = 0;
-    for (unsigned i = 0; i < description->site_count; i++)
-        if (description->sites[i].closed)
-            closable |=
-                description->sites[i].params[first_param(description->sites[i].closed)].kinds;
-
-    unsigned bucket = 0;
-    for (tenon_object_t *it = NULL; (it = next_object(&tracer->objects, it, &bucket));) {
-        /* A copy, because at exit other threads may still be at work. */
-        uint64_t words[TENON_MAX_PARAMS] = {0};
-        uint64_t state = ACQUIRE(it->state);
-        unsigned kind = PEEK(it->kind);
-        if (state_of(state) != TENON_OPEN || !is_among(kind, closable) ||
-            description->kinds[kind].is_lasting)
-            continue;
-        tenon_args_t args = {&description->sites[PEEK(it->site)], words, PEEK(it->size)};
-        for (size_t i = 0; i < args.size / 8; i++)
-            words[i] = PEEK(it->words[i]);
-        tenon_text_t fault = TENON_TEXT(256);
-        tenon_print(&fault, "never %s %s 0x%" PRIx64 ", which came from",
-                    description->kinds[kind].is_request ? "finished" : "closed",
-                    description->kinds[kind].name, PEEK(it->value));
-        if (ACQUIRE(it->state) == state)
-            report(tracer, TENON_LEFT_OPEN, args, fault.start);
+    for (unsigned i = 0; i < description->site_count; i++) {
+        const tenon_site_t *site = &description->sites[i];
+        if (site->closed)
+            closable |= site->params[tenon_first_param(site->closed)].kinds;
     }
+    for (size_t i = 0; i < 1u << TENON_BUCKET_BITS; i++)
+        for (tenon_object_t *it = ACQUIRE(tracer->objects.buckets[i]); it; it = it->next)
+            check_leak(tracer, it, closable);
 }

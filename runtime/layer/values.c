@@ -57,30 +57,66 @@ static void print_word(tenon_text_t *text, const tenon_type_t *type, uint64_t wo
     }
 }
 
-static void print_memory(tenon_text_t *text, const tenon_type_t *type, const char *bytes,
-                         size_t size, bool is_array, bool is_cut);
+/* Part of a capture. */
+typedef struct {
+    const tenon_capture_t *capture;
+    const char *bytes;
+    size_t size;
+    uint64_t tag;
+    bool is_array;
+    bool is_cut;
+} memory_t;
 
-static void print_struct(tenon_text_t *text, const tenon_type_t *type, const char *bytes,
-                         size_t size)
+static void print_memory(tenon_text_t *text, const tenon_type_t *type, memory_t memory);
+
+static void print_string(tenon_text_t *text, const char *bytes, size_t size, bool is_cut)
 {
+    tenon_print(text, "\"");
+    tenon_print_escaped(text, bytes, size);
+    tenon_print(text, is_cut ? "\"..." : "\"");
+}
+
+static void print_field(tenon_text_t *text, const tenon_item_t *field, memory_t memory)
+{
+    const tenon_capture_t *capture = memory.capture;
+    size_t left = memory.size - (size_t)field->value;
+    memory.bytes += field->value;
+    memory.size = left < field->size ? left : field->size;
+    memory.is_array = field->size != field->type->size;
+    memory.is_cut = left < field->size;
+    uint64_t offset = field->is_followed && left >= field->type->size
+                          ? tenon_load_word(field->type, memory.bytes)
+                          : 0;
+    if (field->is_hidden) {
+        tenon_print(text, "<hidden>");
+    } else if (offset >= capture->size && offset < capture->room) {
+        const char *string = (const char *)capture->data + offset;
+        size_t length = strnlen(string, capture->room - offset);
+        print_string(text, string, length, length == TENON_MAX_STRING);
+    } else {
+        print_memory(text, field->type, memory);
+    }
+}
+
+static void print_struct(tenon_text_t *text, const tenon_type_t *type, memory_t memory)
+{
+    const char *separator = "";
+    uint64_t outer = memory.tag;
     tenon_print(text, "{");
-    for (size_t i = 0; type->item_count == 0 && i < size; i++)
-        tenon_print(text, "%02x", (unsigned char)bytes[i]);
+    for (size_t i = 0; type->item_count == 0 && i < memory.size; i++)
+        tenon_print(text, "%02x", (unsigned char)memory.bytes[i]);
     for (uint32_t i = 0; i < type->item_count && !is_full(text); i++) {
         const tenon_item_t *field = &type->items[i];
-        tenon_print(text, "%s%s=", i ? ", " : "", field->name);
-        if ((uint64_t)field->value >= size) {
+        memory.tag = tenon_tag_for(type, field, memory.bytes, memory.size, outer);
+        if (!tenon_is_in_use(field, memory.tag))
+            continue;
+        tenon_print(text, "%s%s=", separator, field->name);
+        separator = ", ";
+        if ((uint64_t)field->value >= memory.size) {
             tenon_print(text, "...");
             break;
         }
-        if (field->is_hidden) {
-            tenon_print(text, "<hidden>");
-            continue;
-        }
-        size_t left = size - (size_t)field->value;
-        print_memory(text, field->type, bytes + field->value,
-                     left < field->size ? left : field->size, field->size != field->type->size,
-                     left < field->size);
+        print_field(text, field, memory);
     }
     tenon_print(text, "}");
 }
@@ -94,26 +130,25 @@ static uint64_t load_scalar(const tenon_type_t *type, const char *bytes)
     return tenon_float_word(value);
 }
 
-static void print_memory(tenon_text_t *text, const tenon_type_t *type, const char *bytes,
-                         size_t size, bool is_array, bool is_cut)
+static void print_memory(tenon_text_t *text, const tenon_type_t *type, memory_t memory)
 {
     if (type->form == TENON_CHAR) {
-        tenon_print(text, "\"");
-        tenon_print_escaped(text, bytes, size);
-        tenon_print(text, is_cut ? "\"..." : "\"");
+        print_string(text, memory.bytes, memory.size, memory.is_cut);
         return;
     }
-    tenon_print(text, "%s", is_array ? "[" : "");
-    for (size_t at = 0; at < size && type->size && !is_full(text); at += type->size) {
-        size_t left = size - at;
+    tenon_print(text, "%s", memory.is_array ? "[" : "");
+    for (size_t at = 0; at < memory.size && type->size && !is_full(text); at += type->size) {
+        memory_t element = memory;
+        element.bytes += at;
+        element.size = memory.size - at < type->size ? memory.size - at : type->size;
         tenon_print(text, "%s", at ? ", " : "");
         if (type->form == TENON_STRUCT)
-            print_struct(text, type, bytes + at, left < type->size ? left : type->size);
-        else if (left >= type->size)
-            print_word(text, type, load_scalar(type, bytes + at));
+            print_struct(text, type, element);
+        else if (element.size == type->size)
+            print_word(text, type, load_scalar(type, element.bytes));
     }
-    if (is_array)
-        tenon_print(text, is_cut ? ", ...]" : "]");
+    if (memory.is_array)
+        tenon_print(text, memory.is_cut ? ", ...]" : "]");
 }
 
 const tenon_capture_t *tenon_find_capture(tenon_args_t args, unsigned param, bool is_output)
@@ -137,9 +172,14 @@ void tenon_print_param(tenon_text_t *text, tenon_args_t args, unsigned param, bo
     const tenon_param_t *about = &args.site->params[param];
     const tenon_capture_t *capture = tenon_find_capture(args, param, is_output);
     if (capture)
-        print_memory(text, about->target, (const char *)capture->data, capture->size,
-                     about->length_in || about->length || capture->size > about->target->size,
-                     capture->is_cut);
+        print_memory(text, about->target,
+                     (memory_t){.capture = capture,
+                                .bytes = (const char *)capture->data,
+                                .size = capture->size,
+                                .tag = about->tag_in ? args.words[about->tag_in - 1] : 0,
+                                .is_array = about->length_in || about->length ||
+                                            capture->size > about->target->size,
+                                .is_cut = capture->is_cut});
     else
         print_word(text, about->type, args.words[param]);
 }

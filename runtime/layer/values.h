@@ -67,6 +67,25 @@ static inline bool tenon_is_error(const tenon_site_t *site, uint64_t result)
            !tenon_is_busy(site, result);
 }
 
+/* The tag that holds for one field of a struct: another of its fields, or else `outer`. */
+static inline uint64_t tenon_tag_for(const tenon_type_t *type, const tenon_item_t *field,
+                                     const char *bytes, size_t size, uint64_t outer)
+{
+    if (!field->tag_in)
+        return outer;
+    const tenon_item_t *tag = &type->items[field->tag_in - 1];
+    bool is_there = (uint64_t)tag->value < size && tag->type->size <= size - (size_t)tag->value;
+    return is_there ? tenon_load_word(tag->type, bytes + tag->value) : outer;
+}
+
+static inline bool tenon_is_in_use(const tenon_item_t *field, uint64_t tag)
+{
+    for (uint32_t i = 0; i < field->when_count; i++)
+        if (field->when[i] == (int64_t)tag)
+            return true;
+    return !field->is_arm;
+}
+
 /* The name of an integer's value, or NULL. */
 const char *tenon_name_of(const tenon_type_t *type, uint64_t word);
 

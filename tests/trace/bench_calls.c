@@ -5,13 +5,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "nccl_net.h"
 #include "tests/support/median.h"
+#include "tests/trace/timing.h"
 
 #define ROUNDS 101
-#define CALLS 20000
 #define IN_FLIGHT 8
 
 /* A plugin that does next to nothing. Each request says whether it is done. */
@@ -62,10 +61,9 @@ static const ncclNet_v12_t plugin = {.name = "bench",
                                      .isend = isend,
                                      .test = test};
 
-typedef void work_t(const ncclNet_v12_t *net);
-
-static void plain_calls(const ncclNet_v12_t *net)
+static void plain_calls(const void *table)
 {
+    const ncclNet_v12_t *net = table;
     void *result;
     for (int i = 0; i < CALLS; i++)
         net->getDeviceMr(&comm, &registration, &result);
@@ -88,7 +86,7 @@ static void poll_all(const ncclNet_v12_t *net)
         net->test(&requests[i], &done, &size);
 }
 
-static void messages(const ncclNet_v12_t *net)
+static void messages(const void *net)
 {
     for (int i = 0; i < CALLS / (2 * IN_FLIGHT); i++) {
         post_all(net, true);
@@ -96,7 +94,7 @@ static void messages(const ncclNet_v12_t *net)
     }
 }
 
-static void idle_polls(const ncclNet_v12_t *net)
+static void idle_polls(const void *net)
 {
     post_all(net, false);
     for (int i = 0; i < CALLS / IN_FLIGHT - 2; i++)
@@ -106,22 +104,11 @@ static void idle_polls(const ncclNet_v12_t *net)
     poll_all(net);
 }
 
-static void tracepoints(const ncclNet_v12_t *net)
+static void tracepoints(const void *net)
 {
     (void)net;
     for (int i = 0; i < CALLS; i++)
         lttng_ust_tracepoint(tenon_bench, call, i, 1);
-}
-
-static double time_per_call(work_t *work, const ncclNet_v12_t *net)
-{
-    struct timespec start;
-    struct timespec end;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
-    work(net);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
-    return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
-           CALLS;
 }
 
 static const ncclNet_v12_t *open_with(const char *variable, const char *value)
@@ -143,13 +130,15 @@ static void measure(const char *name, work_t *work, const ncclNet_v12_t *direct,
     double added[ROUNDS];
     double peer[ROUNDS];
     double ratios[ROUNDS];
+    double limit[ROUNDS];
     for (int i = 0; i < ROUNDS; i++) {
         added[i] = time_per_call(work, layered) - time_per_call(work, direct);
         peer[i] = time_per_call(tracepoints, NULL);
+        limit[i] = time_per_call(clock_reads, NULL);
         ratios[i] = added[i] / peer[i];
     }
-    printf("%-44s %6.1f ns %8.1f ns %7.3f   %s\n", name, median(added, ROUNDS),
-           median(peer, ROUNDS), median(ratios, ROUNDS), target);
+    printf("%-44s %6.1f ns %12.1f ns %8.1f ns %7.3f   %s\n", name, median(added, ROUNDS),
+           median(limit, ROUNDS), median(peer, ROUNDS), median(ratios, ROUNDS), target);
 }
 
 int main(int argc, char **argv)
@@ -162,7 +151,8 @@ int main(int argc, char **argv)
     const ncclNet_v12_t *traced = open_with("TENON_TRACE", argv[1]);
     const ncclNet_v12_t *validated = open_with("TENON_VALIDATE", "1");
     printf("switched off, isend is %s\n", direct->isend == isend ? "the plugin's own" : "WRAPPED");
-    printf("%-44s %9s %11s %7s   %s\n", "for each call", "added", "LTTng", "ratio", "target");
+    printf("%-44s %9s %15s %11s %7s   %s\n", "for each call", "added", "2 clock reads", "LTTng",
+           "ratio", "target");
     measure("recorded: two handles and an output", plain_calls, direct, traced, "0.35");
     measure("recorded: isend, and the test that ends it", messages, direct, traced, "0.35");
     measure("folded poll, 8 requests in turn", idle_polls, direct, traced, "0.1");

@@ -51,6 +51,16 @@ describe("contract.lua refuses", function()
     },
     { table.concat(too_many, " "), "over the limit of 32 kinds" },
     { 'show { "lable" }', "names no parameter and no type; did you mean 'label'?" },
+    { 'communicator "sum"', "sum has to create a handle, which stands for the communicator" },
+    { 'handle "q" { "queue" } collective "enqueue"', "a collective needs `operation`" },
+    {
+      'handle "q" { "queue" } collective "enqueue" { within = "queue.x" }',
+      "which is no struct that enqueue is given",
+    },
+    {
+      'handle "q" { "queue" } collective "enqueue" { operation = "queue" }',
+      "operation names 'queue', which is no string or integer",
+    },
     { 'results { "PROBE_KO" }', "not an integer constant; did you mean 'PROBE_OK'?" },
   } do
     it(case[2], function()

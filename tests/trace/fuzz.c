@@ -1,4 +1,4 @@
-/* Damages the sample trace in seeded ways, and runs every view on it. Sanitizers are the judge. */
+/* Damages the sample traces in seeded ways, and runs every view on it. Sanitizers are the judge. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -77,7 +77,8 @@ static void run_views(trace_set_t *set, bool as_json)
 
 static void survives_damage(void **state)
 {
-    FILE *file = fopen(*state, "rbe");
+    char **paths = *state; /* the one to damage, and one to read with it */
+    FILE *file = fopen(paths[0], "rbe");
     assert_non_null(file);
     sample_size = fread(sample, 1, sizeof sample, file);
     fclose(file);
@@ -99,9 +100,9 @@ static void survives_damage(void **state)
         stderr = fopen("/dev/null", "we");
         trace_set_t set = {0};
         bool has_trace = traces_add(&set, path) && set.count;
-        if (has_trace && traces_add(&set, *state)) {
+        if (has_trace && traces_add(&set, paths[1])) {
             opened++;
-            traces_sort(&set);
+            traces_arrange(&set, round % 4 ? ALL_RUNS : NEWEST_RUN);
             run_views(&set, round % 2);
         }
         traces_close(&set);
@@ -114,6 +115,10 @@ static void survives_damage(void **state)
 
 int main(int argc, char **argv)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test_prestate(survives_damage, argv[argc - 1])};
+    if (argc != 5)
+        return 2;
+    const struct CMUnitTest tests[] = {cmocka_unit_test_prestate(survives_damage, argv + 1),
+                                       cmocka_unit_test_prestate(survives_damage, argv + 2),
+                                       cmocka_unit_test_prestate(survives_damage, argv + 3)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

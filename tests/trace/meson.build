@@ -17,16 +17,27 @@ probe_host = executable('probe-host', 'probe.c', trace_mock, probe_family,
   include_directories: root_inc,
 )
 
+profiled = files('profiled.c')
+trace_job = executable('job', 'job.c', profiled,
+  dependencies: [dl_dep, header_dep['nccl_profiler']],
+  include_directories: root_inc,
+)
+job_env = test_env + {
+  'PROFILER': profiler_plugin.full_path(),
+  'TRACED_TCP_NET': traced_net_plugins['tcp'].full_path(),
+}
+
 foreach name, suites : {
   'record': [], 'validate': [], 'fault': [], 'pending': [], 'views': [], 'probe': [],
-  'threads': ['threads'], 'contract': ['nosan'],
+  'threads': ['threads'], 'contract': ['nosan'], 'runs': [], 'collectives': [],
+  'verdicts': ['nosan'],
 }
   test('trace-' + name, test_lua,
     args: [busted_args, files(name + '_spec.lua')],
-    depends: [tenon, trace_player, probe_host],
-    env: test_env,
+    depends: [tenon, trace_player, probe_host, trace_job, profiler_plugin, traced_net_plugins['tcp']],
+    env: job_env,
     suite: suites,
-    timeout: 180,
+    timeout: 300,
   )
 endforeach
 
@@ -39,6 +50,14 @@ test('trace-nvidia', nvidia_found ? test_lua : find_program('sh'),
   },
   suite: 'nosan',
   timeout: 180,
+)
+
+test('trace-real-nccl', nvidia_found ? test_lua : find_program('sh'),
+  args: nvidia_found ? [busted_args, files('real_nccl_spec.lua')] : skip_without_nccl,
+  depends: [tenon, nccl_rig, profiler_plugin, traced_net_plugins['tcp']],
+  env: rig_env + {'PROFILER': profiler_plugin.full_path()},
+  suite: 'nosan',
+  timeout: 600,
 )
 
 traced_libraries = []
@@ -65,7 +84,7 @@ test('trace-fuzz',
     dependencies: [cmocka_dep, json_dep, runtime_dep],
     include_directories: root_inc,
   ),
-  args: files('format-1.tenon'),
+  args: files('format-1.tenon', 'format-2/calls.tenon', 'format-2/rank-0.tenon', 'format-2/rank-1.tenon'),
   timeout: 120,
 )
 
@@ -79,4 +98,12 @@ if lttng_dep.found()
     timeout: 120,
   )
 endif
+benchmark('trace-collectives',
+  executable('bench-collectives', 'bench_collectives.c', profiled,
+    dependencies: [dl_dep, header_dep['nccl_profiler']],
+    include_directories: root_inc,
+  ),
+  args: profiler_plugin,
+  timeout: 120,
+)
 benchmark('trace-reader', find_program('bench-reader'), args: [tenon, trace_player], timeout: 120)

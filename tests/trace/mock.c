@@ -145,7 +145,8 @@ static ncclResult_t test(void *handle, int *done, int *sizes)
     *done = polls_left == 0;
     if (polls_left > 0)
         SET(request->polls_left, polls_left - 1);
-    for (int i = 0; *done && sizes && i < GET(request->count); i++)
+    int count = mock_quirk == MOCK_OMITS_SIZES ? 1 : GET(request->count);
+    for (int i = 0; *done && sizes && i < count; i++)
         sizes[i] = GET(request->size);
     if (*done)
         atomic_store_explicit(&request->is_taken, false, memory_order_release);

@@ -15,6 +15,7 @@ typedef enum {
     MOCK_CRASHES,       /* this one and the next two happen inside regMr */
     MOCK_BLOCKS,
     MOCK_FORKS,
+    MOCK_OMITS_SIZES, /* test writes only the first */
 } mock_quirk_t;
 
 extern const ncclNet_v12_t mock_net;

@@ -159,15 +159,61 @@ describe("pending", function()
     await_verdict("dead:0")
   end)
 
-  it(
-    "warns of two runs in one folder, and reads a folder once however often it is named",
-    function()
-      rig.play { "devices 1", RANK = "0" }
-      assert.equal(1, rig.slots(rig.traces).devices.calls)
-      rig.play { "devices 1", RANK = "0" }
-      assert_says(rig.tenon("pending").err, "rank 0 has run more than once")
+  describe("follows failed calls to their peers", function()
+    local function ring_with(fault, survivors)
+      local script = { survivors, "connect", "pass", "again 1 9", "2: ready", "2: " .. fault }
+      rig.launch_job(8, table.move({ "pass", "again 1" }, 1, 2, #script + 1, script))
     end
-  )
+
+    for _, survivors in ipairs { "sleep 0", "stay" } do
+      it("to a rank that was killed, while the others " .. survivors, function()
+        ring_with("kill", survivors)
+        assert.matches(
+          "^[^\n]*Calls then failed",
+          rig.eventually(function()
+            local report = rig.await_report("Likely culprit: rank 2 ")
+            return report:find("Calls then") and not report:find("Also") and report
+          end)
+        )
+      end)
+    end
+
+    it("to a rank that exited early", function()
+      ring_with("exit", "sleep 0")
+      rig.await_report(
+        "Likely culprit: rank 2 exited while a peer still needed it. Calls then failed in 7"
+      )
+    end)
+
+    it("but not to a peer that outlived the failure", function()
+      rig.launch { "listen l a", "accept r l", "ready", "linger", RANK = "0" }
+      rig.play { "connect c a", "sends c 3", RANK = "1", TENON_FAULT = "isend=ncclSystemError@3" }
+      await_verdict("failed_first:1")
+    end)
+  end)
+
+  describe("accuses nobody", function()
+    it("of a receive that was posted in advance, and is not polled", function()
+      rig.launch { "connect c a", "ready", "linger", RANK = "1" }
+      rig.launch {
+        "listen l a",
+        "accept r l",
+        "irecv q r 8 -1",
+        "sleep 1200",
+        "ready",
+        "linger",
+        RANK = "0",
+      }
+      assert.matches("^No process stands out", rig.text("pending"))
+    end)
+
+    it("of a failed call that the host got over", function()
+      for rank = 0, 1 do
+        rig.play { "regMr m c", "regMr m c", RANK = rank, TENON_FAULT = "regMr=ncclSystemError@1" }
+      end
+      assert.same({}, rig.json("pending").culprits)
+    end)
+  end)
 
   describe("once a hung job has been ended rank by rank", function()
     local function wait_and(ending, script)

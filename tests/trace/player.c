@@ -6,6 +6,7 @@
  * A letter names a handle or request. It prints what a test could not learn from the trace.
  */
 #include <errno.h>
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -212,6 +214,21 @@ static void count_devices(void)
     }
 }
 
+static void empty_traces(void)
+{
+    char pattern[4096];
+    glob_t found;
+    snprintf(pattern, sizeof pattern, "%s/*", getenv("TENON_TRACE"));
+    if (glob(pattern, 0, NULL, &found) != 0)
+        abort();
+    const char *path = found.gl_pathv[0];
+    struct stat before;
+    if (stat(path, &before) || chmod(path, S_IWUSR) || truncate(path, 0) ||
+        chmod(path, before.st_mode))
+        abort();
+    globfree(&found);
+}
+
 static bool is(const char *command)
 {
     return strcmp(words[0], command) == 0;
@@ -258,8 +275,8 @@ static bool play_slot(void)
 
 static void set_quirk(void)
 {
-    static const char *const names[] = {"behaves", "forgets", "invents", "fails",
-                                        "shares",  "crashes", "blocks",  "forks"};
+    static const char *const names[] = {"behaves", "forgets", "invents", "fails",      "shares",
+                                        "crashes", "blocks",  "forks",   "omits_sizes"};
     for (mock_quirk = 0; strcmp(names[mock_quirk], words[1]) != 0;)
         mock_quirk++;
 }
@@ -293,6 +310,10 @@ static void play_other(void)
         wait(NULL);
     else if (is("file_limit"))
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){(rlim_t)number(1), (rlim_t)number(1)});
+    else if (is("empty_traces"))
+        empty_traces();
+    else if (is("bus_error"))
+        raise(SIGBUS);
     else if (is("sleep"))
         usleep((useconds_t)number(1) * 1000);
     else if (is("ready"))

@@ -160,7 +160,29 @@ describe("a trace that cannot be written", function()
       rig.play { "file_limit 1000", "devices 9", "isend q c 8", "test q 1" },
       "large"
     )
-    assert.same({}, rig.files())
+    assert.matches("are incomplete", rig.tenon("pending").err)
+    rig.play_quietly { "devices 1" }
+    assert.matches("incomplete: the disk had no room at all for 1", rig.text("pending"))
+  end)
+
+  it("says what it lacks", function()
+    rig.play { "file_limit 300000", "connect c a", "isend q c 8 -1", "kill" }
+    assert.matches("Warning: 1 trace is incomplete.*no room for some handles", rig.text("pending"))
+    assert.is_true(rig.json("pending").incomplete)
+  end)
+
+  it("is read-only, and the job outlives its being emptied all the same", function()
+    local script =
+      { "connect c a", "sends c 9", "empty_traces", "sends c 9000", "isend q c 8", "test q 1" }
+    script.TENON_VALIDATE, script.TENON_TRACE_SIZE = "abort", "64K"
+    local result = rig.play(script)
+    assert.same({ 0, "done\n" }, { result.status, result.out })
+    assert.matches("^tenon: the trace was cut short", result.err)
+    assert.is_nil(shell.check({ "stat", "-c", "%A", rig.files()[1] }):find("w"))
+  end)
+
+  it("leaves any other SIGBUS to end the process", function()
+    assert.is_true(rig.play({ "devices 1", "bus_error" }).status ~= 0)
   end)
 
   it("goes on in the room that it has", function()
@@ -168,7 +190,8 @@ describe("a trace that cannot be written", function()
       rig.play { "file_limit 600000", "connect c a", "sends c 20000", "isend q c 8", "test q 1" },
       "large"
     )
-    local records = rig.records()
-    assert.equal(8, records[#records].outputs.sizes)
+    local result = rig.tenon("show", "--slot", "test")
+    assert.matches("sizes=8 [^\n]*\n$", result.out)
+    assert.matches("is incomplete: it had no room for older calls", result.err)
   end)
 end)

@@ -40,14 +40,17 @@ function rig.play_quietly(script)
   return result.out
 end
 
--- Starts a player and returns once it is ready. It stays until `kill`, or the end of the test.
-function rig.launch(script)
+-- Starts a program, by default the player, and returns once it is ready. It stays until `kill`, or
+-- the end of the test.
+function rig.launch(script, command)
   local words = { "exec env" }
   for name, value in pairs(environment(script)) do
     table.insert(words, shell.quote(name .. "=" .. value))
   end
-  for _, word in ipairs { PLAYER, table.unpack(script) } do
-    table.insert(words, shell.quote(word))
+  for _, list in ipairs { command or { PLAYER }, script } do
+    for _, word in ipairs(list) do
+      table.insert(words, shell.quote(tostring(word)))
+    end
   end
   local pipe = assert(io.popen(table.concat(words, " ")))
   local pid
@@ -65,6 +68,16 @@ function rig.launch(script)
   end
   table.insert(started, process)
   return process
+end
+
+-- Launches job.c's simulated ranks, under the profiler of that version.
+function rig.launch_job(ranks, script, version)
+  local program = os.getenv("TENON_BUILD") .. "/tests/trace/job"
+  script.TENON_TRACE_SIZE, script.NCCL_SOCKET_IFNAME = "64K", "lo"
+  return rig.launch(
+    script,
+    { program, os.getenv("PROFILER"), version or 7, os.getenv("TRACED_TCP_NET"), ranks }
+  )
 end
 
 function rig.tenon(view, ...)
@@ -124,8 +137,8 @@ function rig.files()
 end
 
 -- Live processes take their time: tries until `attempt` gives something.
-function rig.eventually(attempt)
-  local deadline = os.time() + 30
+function rig.eventually(attempt, seconds)
+  local deadline = os.time() + (seconds or 30)
   repeat
     local value = attempt()
     if value then
@@ -133,7 +146,15 @@ function rig.eventually(attempt)
     end
     shell.check { "sleep", "0.05" }
   until os.time() > deadline
-  error("it did not happen in 30 s:\n" .. rig.text("pending"), 2)
+  error("it did not happen in time:\n" .. rig.tenon("pending").out, 2)
+end
+
+-- Waits until `pending` starts with this, where "AGE ago" stands for any age. Gives the report.
+function rig.await_report(first_line)
+  return rig.eventually(function()
+    local report = rig.tenon("pending").out:gsub("[%d.]+ %a?s ago", "AGE ago")
+    return report:sub(1, #first_line) == first_line and report
+  end)
 end
 
 return rig

@@ -153,3 +153,22 @@ describe("TENON_VALIDATE", function()
     )
   end)
 end)
+
+it("validation reports a receive that ends with one of its sizes unwritten", function()
+  local result = rig.play {
+    "listen l a",
+    "accept r l",
+    "mock omits_sizes",
+    "irecv q r 8 2 1",
+    "test q 9",
+    "irecv q r 8 2 3",
+    "test q 9",
+    "closeRecv r",
+    "closeListen l",
+    TENON_VALIDATE = "1",
+  }
+  assert.matches(
+    "^[^\n]*the plugin finished a receive without writing 'sizes': test[^\n]*\n$",
+    result.err
+  )
+end)

@@ -89,6 +89,19 @@ describe("export", function()
     assert.equal("running", slices.regMr.args.status)
   end)
 
+  it("never replaces a trace, by whatever name", function()
+    rig.play_quietly { "devices 1" }
+    local path, link = rig.files()[1], rig.folder .. "/link.json"
+    local before = shell.read(path)
+    shell.check { "ln", "-s", path, link }
+    for _, output in ipairs { path, link } do
+      local result = rig.tenon("export", "-o", output)
+      assert.equal(2, result.status)
+      assert.matches("is a trace, and -o would replace it", result.err, 1, true)
+    end
+    assert.is_true(before == shell.read(path))
+  end)
+
   it("says so when it cannot write", function()
     rig.play_quietly { "devices 1" }
     assert.matches("No such file", rig.tenon("export", "-o", rig.folder .. "/no/out.json").err)
@@ -115,6 +128,24 @@ describe("the reader", function()
     assert.matches("from rank 3, which has posted 20 sends to its 21 receives", rig.text("pending"))
   end)
 
+  it("opens traces of format 2", function()
+    local folder = os.getenv("TENON_SOURCE") .. "/tests/trace/format-2/"
+    install(shell.read(folder .. "calls.tenon"))
+    assert.equal(
+      "regMr(comm=@, data=NULL, size=64, type=1)  [did not return]",
+      table.remove(rig.calls())
+    )
+    local report = rig.json("pending").processes[1]
+    assert.same({ 2, "isend" }, { #report.pending, report.pending[2].slot })
+
+    install(shell.read(folder .. "rank-0.tenon"))
+    shell.write(rig.traces .. "/b.tenon", shell.read(folder .. "rank-1.tenon"))
+    assert.matches(
+      "^Likely culprit: rank 1 has not started AllReduce 3 of communicator 0x5360 %(1,000 float32%)",
+      rig.text("pending")
+    )
+  end)
+
   it("yields the good records of a cut or damaged file, with a warning", function()
     rig.play_quietly { "devices 1000" }
     local path = rig.files()[1]
@@ -135,10 +166,10 @@ describe("the reader", function()
 
   it("names a format that it does not know", function()
     local bytes = shell.read(SAMPLE)
-    install(bytes:sub(1, 8) .. "\2" .. bytes:sub(10))
+    install(bytes:sub(1, 8) .. "\3" .. bytes:sub(10))
     local result = rig.tenon("show")
     assert.equal(1, result.status)
-    assert.matches("it has format 2, and this program reads format 1", result.err)
+    assert.matches("it has format 3, and this program reads formats 1 to 2", result.err)
   end)
 
   it("refuses wrong usage", function()

@@ -4,6 +4,7 @@ local Types = require("tenon.description.types")
 local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
 local shortcuts = require("tenon.description.shortcuts")
+local tables = require("tenon.plan.tables")
 local types = require("tenon.c.types")
 
 local description = {}
@@ -16,6 +17,7 @@ local description = {}
 ---@field kinds? integer a bit for each kind of object that it may be
 ---@field length? integer
 ---@field length_in? integer
+---@field tag_in? integer
 
 ---One signature of one slot or callback.
 ---@class DescribedSite
@@ -26,6 +28,7 @@ local description = {}
 ---@field traits string[]
 ---@field ok string
 ---@field busy string both are C expressions
+---@field events Event[]
 ---@field shortcuts Shortcuts
 
 ---A table whose slots get wrappers: one version's, or one of callbacks.
@@ -136,7 +139,7 @@ end
 local FLOW_ROLES = { ["in"] = { "READ" }, out = { "WRITTEN" }, inout = { "READ", "WRITTEN" } }
 
 ---What is recorded behind an argument. The spec vouches for outputs and for arrays with a length.
----That an input can be read at all is a guess, so the runtime reads it with care.
+---That an input can be read at all is a guess, unless it is a borrowed tagged union, so the runtime reads it with care.
 ---@param family Family
 ---@param call TracedCall
 ---@param argument TracedArgument
@@ -149,7 +152,8 @@ local function capture_of(family, call, argument)
   end
   local class, is_text = types.class(target), types.is_char(target)
   local is_sized = class ~= "array" and (layout.of(target) or 0) > 0
-  if argument.ignored or not is_sized or may_be_data(argument, target) then
+  local is_table = tables.target(family, argument.type)
+  if argument.ignored or is_table or not is_sized or may_be_data(argument, target) then
     return { roles = {}, length = argument.name_size }
   end
 
@@ -164,7 +168,8 @@ local function capture_of(family, call, argument)
     if #argument.kinds > 0 or not (argument.shown or (class == "struct" and not is_result)) then
       return { roles = {} }
     end
-    is_guessed = true
+    local struct = types.struct(target)
+    is_guessed = not (argument.hold == "borrowed" and struct and struct.chosen_by)
   elseif argument.flow == "out" and not is_text and not argument.optional then
     local is_due = argument.roles.DONE or not call.is_poll
     roles[#roles + 1] = is_due and not starts_with_union(target) and "CHECKED" or nil
@@ -179,11 +184,16 @@ end
 ---@return DescribedParam
 local function param_of(self, call, argument)
   local capture, is_result = capture_of(self.family, call, argument), argument.name == "return"
+  ---@type DescribedParam
   local param = lists.copy(capture, {
     name = argument.name,
     type = is_result and call.has_result and self.result or self.types:of(argument.type),
     target = capture.target and self.types:of(capture.target),
   })
+  local tag = capture.target and Types.outer_tag(capture.target)
+  for i, other in ipairs(call.arguments) do
+    param.tag_in = other.name == tag and i or param.tag_in
+  end
   -- The contract's roles need the value, which for an output or an array lies behind the pointer.
   local is_direct = is_result or (argument.flow == "in" and not argument.length)
   if is_direct or capture.target or argument.name_size then
@@ -216,8 +226,14 @@ local function site_of(self, call)
   traits[#traits + 1] = call.busy and "HAS_BUSY" or nil
   traits[#traits + 1] = call.is_poll and "POLL" or nil
   traits[#traits + 1] = call.is_callback and "CALLBACK" or nil
+  for _, event in ipairs(call.events) do
+    for _, fact in ipairs(lists.keys(event.places)) do
+      event.places[fact].as = self.types:of(event.places[fact].type)
+    end
+  end
   return {
     name = call.name,
+    events = call.events,
     params = lists.map(call.arguments, function(argument)
       return param_of(self, call, argument)
     end),
@@ -230,12 +246,12 @@ end
 ---@param family Family
 ---@return DescribedTable[]
 local function tables_of(family)
-  local tables = lists.map(family.contract.callbacks, function(callbacks)
+  local found = lists.map(family.contract.callbacks, function(callbacks)
     local name, type = description.table_name(callbacks), types.struct_name(callbacks.struct)
     return { name = name, type = type, calls = callbacks.calls }
   end)
   for _, version in ipairs(family.versions) do
-    table.insert(tables, {
+    table.insert(found, {
       name = "v" .. version.number,
       type = ("tenon_%s_v%d_t"):format(family.name, version.number),
       version = version,
@@ -244,7 +260,7 @@ local function tables_of(family)
       end),
     })
   end
-  return tables
+  return found
 end
 
 ---A suite fills in and reads structs that no trace holds.
@@ -282,7 +298,7 @@ function description.of(family)
       ) .. Types.content(site.params)
       if not by_content[content] then
         site.number, site.label = #self.sites, each.name .. "_" .. site.name
-        site.shortcuts, by_content[content] = shortcuts(site), site
+        site.shortcuts, by_content[content] = shortcuts(site, family.contract.kinds), site
         table.insert(self.sites, site)
       end
       self.site_of[call] = by_content[content]

@@ -2,7 +2,6 @@
 -- call. runtime/layer/description.h says what each result is for.
 local lists = require("tenon.lists")
 
-local MOST_SHORT_CAPTURES = 8
 local MOST_BAITS = 8
 
 -- The set of that name holds the parameters that have one of these roles.
@@ -20,12 +19,6 @@ local SETS = {
   joins = { "JOINS" },
 }
 
----@class ShortRecord
----@field captures { param: integer, size: integer, is_output: boolean }[] the inputs come first
----@field input_count integer
----@field length_in? integer
----@field is_per_message? boolean
-
 ---@class Bait
 ---@field param integer
 ---@field size integer
@@ -36,9 +29,7 @@ local SETS = {
 ---@class Shortcuts
 ---@field sets table<string, integer[]> parameters, counted from 0
 ---@field can_retry boolean
----@field is_plain boolean
----@field done_size? integer
----@field short? ShortRecord
+---@field is_inlined boolean its wrapper has its own copy of the path through the layer
 ---@field baits Bait[]
 
 ---@param site DescribedSite
@@ -61,29 +52,6 @@ local function subject_of(site)
   end)[1] or where(site, function(roles)
     return roles.USES and not roles.READ
   end)[1]
-end
-
----@param site DescribedSite
----@param sets table<string, integer[]>
----@return ShortRecord? record nil if the site captures more than single integers and pointers
-local function short_record(site, sets)
-  local short = { captures = {}, input_count = #sets.read }
-  for _, set in ipairs { sets.read, sets.written } do
-    for _, index in ipairs(set) do
-      local param = site.params[index + 1]
-      local roles, size = lists.set(param.roles), param.target.size
-      local is_word = (size == 4 or size == 8) and param.target.form ~= "STRUCT"
-      short.length_in = short.length_in or param.length_in
-      local has_other_length = param.length
-        or param.length_in and param.length_in ~= short.length_in
-      if not is_word or has_other_length or roles.GUESSED then
-        return nil
-      end
-      short.is_per_message = short.is_per_message or sets.polled[1] and roles.BYTES
-      table.insert(short.captures, { param = index, size = size, is_output = set == sets.written })
-    end
-  end
-  return #short.captures <= MOST_SHORT_CAPTURES and short or nil
 end
 
 ---A bait is a scalar too wide to hold the poison by chance. In a struct it is only the first, since
@@ -121,9 +89,24 @@ local function baits_of(site)
   return table.move(baits, 1, math.min(#baits, MOST_BAITS), 1, {})
 end
 
+---The data path: polls, calls that post a request, and those that only use handles. To inline
+---more would slow the compiler for nothing.
 ---@param site DescribedSite
+---@param sets table<string, integer[]>
+---@return boolean
+local function is_on_data_path(site, sets)
+  local is_slow = where(site, function(roles)
+    return roles.GUESSED or roles.CREATES or roles.CLOSES
+  end)[1]
+  return lists.set(site.traits).POLL
+    or sets.requests[1] ~= nil
+    or sets.used[1] ~= nil and not is_slow
+end
+
+---@param site DescribedSite
+---@param kinds ObjectKind[]
 ---@return Shortcuts
-return function(site)
+return function(site, kinds)
   local sets, traits, baits = {}, lists.set(site.traits), baits_of(site)
   for name, wanted in pairs(SETS) do
     sets[name] = where(site, function(roles)
@@ -135,14 +118,17 @@ return function(site)
     local can_be_read = not roles.USES and (roles.READ or not roles.WRITTEN)
     return baits[1] and param.type.form == "POINTER" and param.name ~= "return" and can_be_read
   end)
+  sets.requests = where(site, function(roles, param)
+    return roles.CREATES and kinds[math.floor(math.log(param.kinds, 2)) + 1].is_request
+  end)
+  sets.sizes = where(site, function(roles)
+    return sets.polled[1] and roles.BYTES and roles.WRITTEN
+  end)
   local can_retry = not traits.POLL and (sets.retry[1] or traits.HAS_BUSY) and true or false
-  local done = sets.done[1] and site.params[sets.done[1] + 1].target
   return {
     sets = sets,
     can_retry = can_retry,
-    is_plain = not (traits.POLL or can_retry or sets.created[1] or sets.closed[1] or sets.joins[1]),
-    done_size = done and done.size,
-    short = short_record(site, sets),
+    is_inlined = is_on_data_path(site, sets),
     baits = baits,
   }
 end

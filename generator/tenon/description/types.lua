@@ -1,6 +1,7 @@
 -- The types of a description: what a value is, as far as printing it and finding its fields go.
 local layout = require("tenon.c.layout")
 local lists = require("tenon.lists")
+local meanings = require("tenon.meanings")
 local types = require("tenon.c.types")
 
 ---A field of a struct, or a named value of an integer type.
@@ -10,6 +11,9 @@ local types = require("tenon.c.types")
 ---@field type? DescribedType of a field, or of its elements
 ---@field size? integer of the whole field
 ---@field is_hidden? boolean it may hold a message or a secret, so no trace does
+---@field is_followed? boolean a trace has the string that it points to
+---@field when? integer[] for an arm, the values of the tag that choose it
+---@field tag_in? integer the field, counted from 1, that is the tag of this arm or of those in it
 ---@field is_string? boolean a pointer to char
 ---@field length_in? integer the field, counted from 1, that says how many elements are in use
 ---@field initial? integer the spec's default
@@ -109,7 +113,7 @@ local function hides_any(item)
       end) > 0
 end
 
----One arm of a union would show the bytes of another.
+---With no tag, one arm of a union would show the bytes of another.
 ---@param items DescribedItem[]
 local function hide_overlaps(items)
   for _, secret in
@@ -120,7 +124,8 @@ local function hide_overlaps(items)
     for _, item in ipairs(items) do
       local overlaps = item.value < secret.value + secret.size
         and secret.value < item.value + item.size
-      item.is_hidden = item.is_hidden or overlaps and item ~= secret or nil
+      local is_apart = item == secret or item.when and secret.when
+      item.is_hidden = item.is_hidden or overlaps and not is_apart or nil
     end
   end
 end
@@ -135,13 +140,18 @@ function Types:field(field, offset)
   local default = origin.change and origin.change.default
   local initial = default and types.is_integer(field.type) and self.family.scope:evaluate(default)
   local is_shown = self.family.contract.shown[field.name] or self.family.contract.shown[origin.name]
+  local is_string = pointee and types.is_char(pointee) or nil
   return {
     name = field.name,
     value = offset,
     type = type,
     size = field.size,
     is_hidden = is_run and Types.is_data(element) and not is_shown or nil,
-    is_string = pointee and types.is_char(pointee) or nil,
+    is_string = is_string,
+    is_followed = is_string and is_shown and not is_run or nil,
+    when = field.when and lists.map(field.when, function(constant)
+      return constant.value
+    end),
     initial = initial ~= 0 and initial or nil,
     was = origin.name ~= field.name and origin.name or nil,
   }
@@ -163,20 +173,41 @@ function Types:add_fields(fields, base, items)
   return items
 end
 
+---The name of the tag that a struct's arms need from outside it.
+---@param type CType
+---@return string?
+function Types.outer_tag(type)
+  local struct = types.struct(Types.element_of(type))
+  if not struct then
+    return nil
+  end
+  local tag = struct.chosen_by
+  for _, member in ipairs(struct.members) do
+    tag = tag or Types.outer_tag(member.type)
+  end
+  return tag and not struct.by_name[tag] and tag or nil
+end
+
 ---@param name string
 ---@param size integer
 ---@param fields table[]
+---@param chosen_by? string
 ---@return DescribedType
-function Types:record(name, size, fields)
+function Types:record(name, size, fields, chosen_by)
   local items, declared = self:add_fields(fields, 0, {}), {}
   hide_overlaps(items)
   for _, field in ipairs(fields) do
     declared[field.name or field] = field
   end
   for _, item in ipairs(items) do
-    for i, count in ipairs(declared[item.name] and items or {}) do
-      item.length_in = count.name == declared[item.name].length and i or item.length_in
+    local field = declared[item.name]
+    local inner = field and Types.outer_tag(field.type)
+    for i, other in ipairs(field and items or {}) do
+      item.length_in = other.name == field.length and i or item.length_in
+      item.tag_in = other.name == (item.when and chosen_by or inner) and i or item.tag_in
     end
+    -- An item has one tag, so an arm whose own arms go by another cannot be read.
+    item.is_hidden = item.is_hidden or item.when and inner and inner ~= chosen_by or nil
   end
   return self:define(name, "STRUCT", size, items)
 end
@@ -190,7 +221,7 @@ function Types:struct(type)
   end
   struct = struct.layout
   self.by_struct[struct] = self.by_struct[struct]
-    or self:record(types.struct_name(struct), size, struct.members)
+    or self:record(types.struct_name(struct), size, struct.members, struct.chosen_by)
   return self.by_struct[struct]
 end
 
@@ -198,7 +229,12 @@ end
 ---@param values? Constant[] names for an integer's values
 ---@return DescribedType
 function Types:of(type, values)
-  type = types.strip(type)
+  local enum = not values
+    and types.class(type) == "integer"
+    and not type.mask
+    and meanings.enum_of(type)
+  local label = enum and enum.name or "result"
+  type, values = types.strip(type), values or enum and enum.enumerators or nil
   local class, entity = types.class(type), type.entity
   if class == "pointer" or (class == "opaque" and entity.size == 8) then
     return self:define("pointer", "POINTER", 8)
@@ -216,7 +252,7 @@ function Types:of(type, values)
     return self:define("char", "CHAR", 1)
   end
   local is_unsigned = entity.signed == false
-  local name = values and "result" or ("%sint%d"):format(is_unsigned and "u" or "", entity.size * 8)
+  local name = values and label or ("%sint%d"):format(is_unsigned and "u" or "", entity.size * 8)
   return self:define(
     name,
     is_unsigned and "UNSIGNED" or "SIGNED",

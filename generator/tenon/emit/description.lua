@@ -63,7 +63,20 @@ local function write_enum(out, names)
   out:close("};")
 end
 
-local ITEM = { "type", "size", "is_hidden", "is_string", "length_in", "initial", "was" }
+local ITEM = {
+  "type",
+  "size",
+  "is_hidden",
+  "is_followed",
+  "is_arm",
+  "when_count",
+  "when",
+  "tag_in",
+  "is_string",
+  "length_in",
+  "initial",
+  "was",
+}
 
 ---@param out Writer
 ---@param list DescribedType[]
@@ -76,9 +89,15 @@ local function write_types(out, list)
     if type.items[1] then
       out:open("%s, .item_count = %d, .items = (const tenon_item_t[]){", head, #type.items)
       for _, item in ipairs(type.items) do
-        local was = item.was and text.c_string(item.was)
-        local rest =
-          initialisers(ITEM, lists.copy(item, { type = address_of(item.type), was = was }))
+        ---@type table<string, any>
+        local values = lists.copy(item, { type = address_of(item.type) })
+        values.was = item.was and text.c_string(item.was)
+        if item.when then
+          values.is_arm, values.when_count = true, #item.when
+          values.when = item.when[1]
+            and ("(const int64_t[]){%s}"):format(table.concat(item.when, ", "))
+        end
+        local rest = initialisers(ITEM, values)
         out:list(
           "{",
           lists.extend({ text.c_string(item.name), ".value = " .. item.value }, rest),
@@ -93,13 +112,14 @@ local function write_types(out, list)
   out:close("};")
 end
 
-local PARAM = { "type", "target", "roles", "kinds", "length", "length_in" }
+local PARAM = { "type", "target", "roles", "kinds", "length", "length_in", "tag_in" }
 
 ---@param out Writer
 ---@param params DescribedParam[]
 local function write_params(out, params)
   out:open(".param_count = %d, .params = (const tenon_param_t[]){", #params)
   for _, param in ipairs(params) do
+    ---@type table<string, any>
     local values = lists.copy(param, { type = address_of(param.type) })
     values.target, values.roles = address_of(param.target), bit_set(param.roles)
     values.kinds = param.kinds and ("0x%x"):format(param.kinds)
@@ -109,19 +129,32 @@ local function write_params(out, params)
 end
 
 ---@param out Writer
----@param short ShortRecord
-local function write_short_record(out, short)
-  local fields = initialisers({ "input_count", "length_in", "is_per_message" }, short)
-  for i, capture in ipairs(short.captures) do
-    local flow = capture.is_output and "OUTPUT" or "INPUT"
-    local head = ("TENON_SHORT_%s(%d, %d)"):format(flow, capture.param, capture.size)
-    table.insert(fields, (".captures[%d] = %s"):format(i - 1, head))
+---@param events Event[]
+local function write_events(out, events)
+  out:open(".event_count = %d, .events = (const tenon_event_t[]){", #events)
+  for _, event in ipairs(events) do
+    local given = event.attributes
+    local values =
+      { kind = "TENON_" .. event.kind:upper(), is_early = given.early, when = event.when }
+    values.send = given.send and text.c_string(given.send)
+    values.type_prefix = given.type_prefix and text.c_string(given.type_prefix)
+    out:open("{")
+    out:list("", initialisers({ "kind", "is_early", "when", "send", "type_prefix" }, values), ",")
+    for _, fact in ipairs(lists.keys(event.places)) do
+      local place = event.places[fact]
+      local format = ".%s = {%s, %d, %s, %d},"
+      out:line(
+        format,
+        fact,
+        address_of(place.as),
+        place.param,
+        place.offset ~= nil,
+        place.offset or 0
+      )
+    end
+    out:close("},")
   end
-  out:list(
-    ".short_record = {",
-    lists.extend({ "true", ".count = " .. #short.captures }, fields),
-    "},"
-  )
+  out:close("},")
 end
 
 ---@param out Writer
@@ -134,12 +167,9 @@ local function write_shortcuts(out, shortcuts)
     end
     return bits ~= 0 and (".%s = 0x%x"):format(name, bits) or nil
   end)
-  lists.extend(fields, initialisers({ "can_retry", "is_plain", "done_size" }, shortcuts))
+  lists.extend(fields, initialisers({ "can_retry" }, shortcuts))
   if fields[1] then
     out:list("", fields, ",")
-  end
-  if shortcuts.short then
-    write_short_record(out, shortcuts.short)
   end
   local baits = lists.map(shortcuts.baits, function(bait)
     local numbers =
@@ -165,6 +195,9 @@ local function write_sites(out, sites)
     out:list("", initialisers({ "name", "number", "traits", "ok", "busy" }, values), ",")
     write_params(out, site.params)
     write_shortcuts(out, site.shortcuts)
+    if site.events[1] then
+      write_events(out, site.events)
+    end
     out:close("},")
   end
   out:close("};")
@@ -228,7 +261,12 @@ end
 local function type_text(type)
   local items = array(type.items, function(item)
     local fields = { quote(item.name), item.value, number_of(item.type), item.size or 0 }
-    return ("[%s%s]"):format(table.concat(fields, ","), item.is_hidden and ",true" or "")
+    if item.is_hidden or item.is_followed or item.when or item.tag_in then
+      local when = item.when and array(item.when, tostring) or "null"
+      local flags = ("%s,%s"):format(item.is_hidden or false, item.is_followed or false)
+      lists.extend(fields, { flags, item.tag_in or 0, when })
+    end
+    return ("[%s]"):format(table.concat(fields, ","))
   end, "\n")
   return ('{"form":%d,"size":%d,"items":%s}'):format(FORMS[type.form], type.size, items)
 end
@@ -236,14 +274,15 @@ end
 ---@param param DescribedParam
 ---@return string
 local function param_text(param)
-  return ("[%s,%d,%d,%d,%d,%d,%d]"):format(
+  return ("[%s,%d,%d,%d,%d,%d,%d%s]"):format(
     quote(param.name),
     number_of(param.type),
     number_of(param.target),
     mask(param.roles, ROLE_BITS),
     param.kinds or 0,
     param.length or 0,
-    param.length_in or 0
+    param.length_in or 0,
+    param.tag_in and "," .. param.tag_in or ""
   )
 end
 
@@ -301,11 +340,13 @@ end
 function emit.write(out, description)
   local family, kinds = description.family, description.family.contract.kinds
   local fields = { ('.family = "%s"'):format(family.name), ".text = tenon_description_text" }
-  for _, part in ipairs {
+  ---@type any[]
+  local parts = {
     { "type", description.types.list, write_types },
     { "site", description.sites, write_sites },
     { "kind", kinds, write_kinds },
-  } do
+  }
+  for _, part in ipairs(parts) do
     local word, list, write = table.unpack(part)
     if list[1] then
       write(out, list)

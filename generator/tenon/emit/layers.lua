@@ -86,37 +86,12 @@ local function swap_callbacks(out, call, layer)
   end
 end
 
----A C condition: the poll found nothing.
----@param call TracedCall
----@param result string
----@param site string
----@return string
-local function idleness(call, result, site)
-  local expected = ("%s == (uint64_t)tenon_sites[%s].%s"):format(
-    result,
-    site,
-    call.busy and "busy" or "ok"
-  )
-  local conditions = { (call.busy or call.has_result) and expected or nil }
-  for _, argument in ipairs(call.arguments) do
-    if argument.roles.DONE then
-      local is_result = argument.name == "return"
-      table.insert(
-        conditions,
-        is_result and "!" .. result or ("%s && !*%s"):format(argument.name, argument.name)
-      )
-    end
-  end
-  return #conditions > 0 and table.concat(conditions, " && ") or "true"
-end
-
 ---@param out Writer
 ---@param part DescribedTable
 ---@param call TracedCall
 ---@param name string
 ---@param described DescribedSite
 local function write_wrapper(out, part, call, name, described)
-  local site, subject = emit_description.site_name(described), described.shortcuts.sets.subject[1]
   local params, returns = params_of(call), types.unqualified(call.by_name["return"].type)
   local arguments = lists.map(params, function(param)
     return param.name
@@ -136,14 +111,11 @@ local function write_wrapper(out, part, call, name, described)
   table.insert(values, "0")
 
   local result, is_void = ("%s[%d]"):format(words, #params), types.class(returns) == "void"
-  local enter, leave =
-    { "&" .. state, layer .. "->tracer", ("&tenon_sites[%s]"):format(site), words },
-    { "&" .. state }
-  local suffix = call.is_poll and "_poll" or ""
-  if call.is_poll then
-    table.insert(enter, subject and ("%s[%d]"):format(words, subject) or "0")
-    table.insert(leave, idleness(call, result, site))
-  end
+  local address = ("&tenon_sites[%s]"):format(emit_description.site_name(described))
+  local suffix = described.shortcuts.is_inlined and "_inline" or ""
+  local enter = { "&" .. state, layer .. "->tracer", address, words }
+  local leave = described.shortcuts.is_inlined and { "&" .. state, address, words }
+    or { "&" .. state }
   local returned
 
   out:blank()
@@ -277,8 +249,9 @@ return function(family)
     "Tracing, validation and fault injection. Compile this with the sources in Tenon's runtime"
       .. " folder, and the shims with -DTENON_LAYERS."
   )
+  out:line('#include "tenon_inline.h"')
+  out:blank()
   out:line('#include "%s.h"', family.name)
-  out:line('#include "tenon_layer.h"')
   for _, include in ipairs(lists.keys(family.includes)) do
     out:line("#include %s", include)
   end

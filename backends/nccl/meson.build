@@ -1,7 +1,7 @@
 nccl_net_face_sources = files('common.c', 'net.c')
 face_sources = {
   'nccl_net': files('net.c', 'net_export.c'),
-  'nccl_rma': files('rma/face.c', 'rma/operations.c', 'rma/team.c'),
+  'nccl_rma': files('rma/plugin.c', 'rma/operations.c', 'rma/team.c'),
   'nccl_gin': [],
 }
 

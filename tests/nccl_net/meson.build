@@ -9,7 +9,7 @@ net_host_dep = declare_dependency(
 )
 
 # `costs` replaces malloc, which a sanitizer has to do itself.
-foreach name, suite : {'face': [], 'threads': 'threads', 'costs': 'nosan', 'faults': []}
+foreach name, suite : {'slots': [], 'threads': 'threads', 'costs': 'nosan', 'faults': []}
   test('net-' + name, executable('net-' + name, name + '.c', dependencies: net_host_dep),
     args: name == 'faults' ? traced_tcp_plugin : tcp_plugin,
     env: test_env,

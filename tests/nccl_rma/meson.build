@@ -1,9 +1,9 @@
 tcp_rma_plugin = rma_plugins['tcp']
 
-rma_face_test = executable('rma-face', 'face.c',
+rma_slots_test = executable('rma-slots', 'slots.c',
   dependencies: [net_host_dep, header_dep['nccl_rma'], header_dep['nccl_gin']],
 )
-test('rma-face', rma_face_test,
+test('rma-slots', rma_slots_test,
   env: test_env + {'PLUGIN': tcp_rma_plugin.full_path(), 'NCCL_SOCKET_RETRY_CNT': '2'},
   depends: tcp_rma_plugin,
   suite: 'threads',

@@ -36,7 +36,7 @@ test('verbs', rxe_vm,
     executable('verbs-paths', 'paths.c', 'guest.c', dependencies: verbs_rig),
     executable('verbs-threads', '../transport/threads.c', dependencies: verbs_rig),
     executable('verbs-net', 'net.c', dependencies: net_host_dep),
-    'NCCL_SOCKET_RETRY_CNT=2', rma_face_test,
+    'NCCL_SOCKET_RETRY_CNT=2', rma_slots_test,
     # Last, since it changes the guest's addresses.
     executable('verbs-outages', 'outages.c', 'guest.c', dependencies: verbs_rig),
   ],

@@ -4,7 +4,7 @@
 
 #include "backends/log.h"
 #include "backends/nccl/common.h"
-#include "backends/nccl/rma/face.h"
+#include "backends/nccl/rma/handles.h"
 
 /* A connection, as one call sees it. */
 typedef struct {

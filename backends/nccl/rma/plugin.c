@@ -1,5 +1,5 @@
 /* NCCL's RMA table over any transport. The steps turn it into the older RMA and the GIN tables. */
-#include "backends/nccl/rma/face.h"
+#include "backends/nccl/rma/handles.h"
 
 #include <stdlib.h>
 #include <string.h>

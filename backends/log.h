@@ -14,7 +14,7 @@ typedef enum {
 typedef void tenon_log_sink_t(tenon_log_level_t level, const char *file, int line,
                               const char *message);
 
-/* A face whose host has a logger sends messages there. With no sink, warnings go to stderr. */
+/* A plugin whose host has a logger sends messages there. With no sink, warnings go to stderr. */
 void tenon_log_to(tenon_log_sink_t *sink);
 
 /* Leaves errno as it was. */

@@ -1,6 +1,7 @@
 /*
  * FlagCX's net adaptor, over any transport. The interface descends from NCCL's, with the same
- * results and kinds of memory, so NCCL's face does the work. This file has only the differences.
+ * results and kinds of memory, so the NCCL plugin does the work. This file has only the
+ * differences.
  */
 #include <pthread.h>
 #include <string.h>
@@ -14,7 +15,7 @@ _Static_assert((int)ncclRemoteError == (int)flagcxRemoteError &&
                    NCCL_PTR_DMABUF == FLAGCX_PTR_DMABUF,
                "numbers pass as they are");
 
-#define NCCL(slot, ...) ((flagcxResult_t)nccl_face_net.slot(__VA_ARGS__))
+#define NCCL(slot, ...) ((flagcxResult_t)nccl_backend_net.slot(__VA_ARGS__))
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *context;
@@ -33,7 +34,7 @@ static flagcxResult_t net_init(void)
 /* FlagCX has no finalize, and just closes the library. */
 __attribute__((destructor)) static void net_unload(void)
 {
-    nccl_face_net.finalize(context);
+    nccl_backend_net.finalize(context);
     context = NULL;
 }
 

@@ -17,27 +17,27 @@ static void log_to_host(tenon_log_level_t level, const char *file, int line, con
                message);
 }
 
-ncclResult_t nccl_face_start(ncclDebugLogger_t logger)
+ncclResult_t nccl_backend_start(ncclDebugLogger_t logger)
 {
     if (logger) {
         atomic_store(&host_logger, logger);
         tenon_log_to(log_to_host);
     }
-    return nccl_face_result(transport_start());
+    return nccl_backend_result(transport_start());
 }
 
-void nccl_face_stop(void)
+void nccl_backend_stop(void)
 {
     transport_stop();
 }
 
-ncclResult_t nccl_face_devices(int *ndev)
+ncclResult_t nccl_backend_devices(int *ndev)
 {
     *ndev = transport_device_count();
     return ncclSuccess;
 }
 
-bool nccl_face_has_device(int dev)
+bool nccl_backend_has_device(int dev)
 {
     if (transport_device(dev))
         return true;
@@ -45,9 +45,9 @@ bool nccl_face_has_device(int dev)
     return false;
 }
 
-ncclResult_t nccl_face_properties(int dev, ncclNetProperties_v12_t *props)
+ncclResult_t nccl_backend_properties(int dev, ncclNetProperties_v12_t *props)
 {
-    if (!nccl_face_has_device(dev))
+    if (!nccl_backend_has_device(dev))
         return ncclInvalidArgument;
     const transport_device_t *device = transport_device(dev);
     *props = (ncclNetProperties_v12_t){
@@ -74,7 +74,7 @@ ncclResult_t nccl_face_properties(int dev, ncclNetProperties_v12_t *props)
     return ncclSuccess;
 }
 
-ncclResult_t nccl_face_result(transport_status_t status)
+ncclResult_t nccl_backend_result(transport_status_t status)
 {
     switch (status) {
     case TRANSPORT_OK:
@@ -92,8 +92,8 @@ ncclResult_t nccl_face_result(transport_status_t status)
     }
 }
 
-ncclResult_t nccl_face_register(int dev, int type, transport_range_t range,
-                                transport_region_t **region)
+ncclResult_t nccl_backend_register(int dev, int type, transport_range_t range,
+                                   transport_region_t **region)
 {
     if (type != NCCL_PTR_HOST && type != NCCL_PTR_CUDA) {
         TENON_WARN("cannot register memory of the unknown type %d", type);

@@ -1,5 +1,5 @@
-nccl_net_face_sources = files('common.c', 'net.c')
-face_sources = {
+nccl_net_sources = files('common.c', 'net.c')
+family_sources = {
   'nccl_net': files('net.c', 'net_export.c'),
   'nccl_rma': files('rma/plugin.c', 'rma/operations.c', 'rma/team.c'),
   'nccl_gin': [],
@@ -28,7 +28,7 @@ foreach kind, libraries : nccl_libraries
     plain = [transport, header_dep['nccl_net'], threads_dep]
     traced = plain
     foreach family : libraries[name]
-      sources += face_sources[family]
+      sources += family_sources[family]
       plain += shims_dep[family]
       traced += traced_shims_dep[family]
     endforeach

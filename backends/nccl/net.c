@@ -82,12 +82,12 @@ static ncclResult_t net_init(void **ctx, uint64_t commId, ncclNetCommConfig_v12_
 {
     (void)commId, (void)profFunction;
     *ctx = NULL;
-    ncclResult_t result = nccl_face_start(logFunction);
+    ncclResult_t result = nccl_backend_start(logFunction);
     if (result != ncclSuccess)
         return result;
     context_t *context = malloc(sizeof *context);
     if (!context) {
-        nccl_face_stop();
+        nccl_backend_stop();
         return out_of_memory();
     }
     *context = (context_t){
@@ -106,13 +106,13 @@ static ncclResult_t net_finalize(void *ctx)
         return ncclSuccess;
     tdestroy(context->connecting, comm_destroy);
     free(context);
-    nccl_face_stop();
+    nccl_backend_stop();
     return ncclSuccess;
 }
 
 static ncclResult_t net_listen(void *ctx, int dev, void *handle, void **listenComm)
 {
-    if (!nccl_face_has_device(dev))
+    if (!nccl_backend_has_device(dev))
         return ncclInvalidArgument;
     listener_t *listener = malloc(sizeof *listener);
     if (!listener)
@@ -163,7 +163,7 @@ static ncclResult_t net_connect(void *ctx, int dev, void *handle, void **sendCom
 {
     (void)sendDevComm;
     *sendComm = NULL;
-    if (!nccl_face_has_device(dev))
+    if (!nccl_backend_has_device(dev))
         return ncclInvalidArgument;
 
     context_t *context = ctx;
@@ -174,7 +174,7 @@ static ncclResult_t net_connect(void *ctx, int dev, void *handle, void **sendCom
         transport_status_t status = transport_progress(comm->connection);
         if (status != TRANSPORT_PENDING)
             tdelete(comm, &context->connecting, compare_peers);
-        result = nccl_face_result(status);
+        result = nccl_backend_result(status);
         if (status == TRANSPORT_OK)
             *sendComm = comm;
         else if (result != ncclSuccess)
@@ -193,7 +193,7 @@ static ncclResult_t net_accept(void *listenComm, void **recvComm,
     transport_connection_t *connection;
     transport_status_t status = transport_accept(listener->listener, &connection);
     if (status != TRANSPORT_OK)
-        return nccl_face_result(status);
+        return nccl_backend_result(status);
     *recvComm = comm_create(connection, listener->device);
     return *recvComm ? ncclSuccess : out_of_memory();
 }
@@ -221,7 +221,7 @@ static ncclResult_t register_range(const comm_t *comm, int type, transport_range
                                    void **mhandle)
 {
     transport_region_t *region;
-    ncclResult_t result = nccl_face_register(comm->device, type, range, &region);
+    ncclResult_t result = nccl_backend_register(comm->device, type, range, &region);
     if (result == ncclSuccess)
         *mhandle = region;
     return result;
@@ -284,7 +284,7 @@ static ncclResult_t request_post(request_t *request, void **posted)
         *posted = request;
     else
         request_release(request);
-    return nccl_face_result(status);
+    return nccl_backend_result(status);
 }
 
 static ncclResult_t net_isend(void *sendComm, void *data, size_t size, int tag, void *mhandle,
@@ -372,7 +372,7 @@ static ncclResult_t net_test(void *opaque, int *done, int *sizes)
         transport_progress(request->comm->connection);
     *done = op->status == TRANSPORT_OK;
     if (!*done)
-        return nccl_face_result(op->status);
+        return nccl_backend_result(op->status);
 
     for (int i = 0; sizes && i < op->count; i++)
         sizes[i] = (int)op->buffers[i].received;
@@ -380,11 +380,11 @@ static ncclResult_t net_test(void *opaque, int *done, int *sizes)
     return ncclSuccess;
 }
 
-const ncclNet_v12_t nccl_face_net = {
+const ncclNet_v12_t nccl_backend_net = {
     .name = transport_name,
     .init = net_init,
-    .devices = nccl_face_devices,
-    .getProperties = nccl_face_properties,
+    .devices = nccl_backend_devices,
+    .getProperties = nccl_backend_properties,
     .listen = net_listen,
     .connect = net_connect,
     .accept = net_accept,

@@ -1,3 +1,3 @@
 #include "backends/nccl/common.h"
 
-TENON_EXPORT(nccl_net, 12, nccl_face_net);
+TENON_EXPORT(nccl_net, 12, nccl_backend_net);

@@ -1,6 +1,6 @@
 /*
  * Moves bytes between processes. TCP and verbs both define these functions, and a library links
- * one of them, so no face knows which it runs on.
+ * one of them, so no plugin knows which it runs on.
  *
  * Nothing blocks. Work advances inside transport_progress and transport_poll, at both ends, and
  * only there do operations finish. A listener, a connection, or a group with all that belongs to

@@ -1,4 +1,4 @@
-/* A small NCCL for the tests of the net face: both ends of a connection in one thread. */
+/* A small NCCL for the tests of the net plugin: both ends of a connection in one thread. */
 #ifndef TENON_TESTS_NCCL_NET_HOST_H
 #define TENON_TESTS_NCCL_NET_HOST_H
 

@@ -390,28 +390,28 @@ static void every_version_moves_data(void **state)
     }
 }
 
-#define FACE_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+#define SLOT_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(int argc, char **argv)
 {
     path = argv[argc - 1];
     const struct CMUnitTest tests[] = {
-        FACE_TEST(describes_the_interface),
-        FACE_TEST(says_why_it_has_no_device),
-        FACE_TEST(finalize_without_a_context_harms_no_other),
-        FACE_TEST(offers_no_one_sided_tables),
-        FACE_TEST(works_over_ipv6),
-        FACE_TEST(contexts_are_independent),
-        FACE_TEST(a_handle_needs_64_bytes_and_is_only_read),
-        FACE_TEST(a_stray_caller_does_not_get_the_connection),
-        FACE_TEST(connect_does_not_wait_and_may_be_abandoned),
-        FACE_TEST(a_closed_listener_refuses),
-        FACE_TEST(holds_32_full_groups_at_once),
-        FACE_TEST(nothing_blocks_on_a_peer_that_does_not_receive),
-        FACE_TEST(markers_are_overwritten_and_flushes_are_complete),
-        FACE_TEST(a_send_larger_than_its_receive_is_invalid_usage),
-        FACE_TEST(a_killed_sender_is_a_remote_error),
-        FACE_TEST(bad_arguments_are_refused_with_a_cause),
+        SLOT_TEST(describes_the_interface),
+        SLOT_TEST(says_why_it_has_no_device),
+        SLOT_TEST(finalize_without_a_context_harms_no_other),
+        SLOT_TEST(offers_no_one_sided_tables),
+        SLOT_TEST(works_over_ipv6),
+        SLOT_TEST(contexts_are_independent),
+        SLOT_TEST(a_handle_needs_64_bytes_and_is_only_read),
+        SLOT_TEST(a_stray_caller_does_not_get_the_connection),
+        SLOT_TEST(connect_does_not_wait_and_may_be_abandoned),
+        SLOT_TEST(a_closed_listener_refuses),
+        SLOT_TEST(holds_32_full_groups_at_once),
+        SLOT_TEST(nothing_blocks_on_a_peer_that_does_not_receive),
+        SLOT_TEST(markers_are_overwritten_and_flushes_are_complete),
+        SLOT_TEST(a_send_larger_than_its_receive_is_invalid_usage),
+        SLOT_TEST(a_killed_sender_is_a_remote_error),
+        SLOT_TEST(bad_arguments_are_refused_with_a_cause),
         cmocka_unit_test(every_version_moves_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

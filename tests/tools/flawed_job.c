@@ -118,7 +118,7 @@ static ncclResult_t accept_on(void *listener, void **comm, ncclNetDeviceHandle_v
     if (flaw("waits-for-stranger"))
         (void)!read(accept(listener_fd, NULL, NULL), &(char){0}, 1);
     ncclResult_t result = net.accept(listener, comm, offload);
-    while (flaw("two-habits") && result == ncclSuccess && !*comm)
+    while (flaw("two-flaws") && result == ncclSuccess && !*comm)
         result = net.accept(listener, comm, offload);
     for (int fd = 0; flaw("impatient") && fd < 64; fd++)
         setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){60000}, sizeof(int));
@@ -182,7 +182,7 @@ static ncclResult_t test(void *request, int *done, int *sizes)
     if (flaw("close-loses-sends") && has_closed)
         return ncclRemoteError;
     ncclResult_t result =
-        *done ? ncclSuccess : net.test(request, done, flaw("two-habits") ? NULL : sizes);
+        *done ? ncclSuccess : net.test(request, done, flaw("two-flaws") ? NULL : sizes);
     if (*done && request == last_receive)
         last_receive = NULL;
     open_sends &= !*done;

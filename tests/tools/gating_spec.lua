@@ -64,7 +64,7 @@ describe("tenon check", function()
     for rule in ("accept-returns accept-retried connect transfer sizes zero-bytes"):gmatch "%S+" do
       rules[#rules + 1] = "--rule=" .. rule
     end
-    local report = check(job, "two-habits", table.unpack(rules))
+    local report = check(job, "two-flaws", table.unpack(rules))
     assert.same({ "accept-returns", "sizes" }, names(report, "fail"))
     assert.same({ "accept-retried" }, names(report, "not tested"))
     assert.same({ "connect", "transfer", "zero-bytes" }, names(report, "pass"))

@@ -1,4 +1,4 @@
-/* The net face on verbs, where `tenon check` does not look. $PLUGIN names the library. */
+/* The net plugin on verbs, where `tenon check` does not look. $PLUGIN names the library. */
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>

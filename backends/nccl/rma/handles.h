@@ -1,6 +1,6 @@
-/* The objects behind the RMA table's handles. face.c has their lives, operations.c their use. */
-#ifndef TENON_BACKENDS_NCCL_RMA_FACE_H
-#define TENON_BACKENDS_NCCL_RMA_FACE_H
+/* The objects behind the RMA table's handles. plugin.c makes them; operations.c uses them. */
+#ifndef TENON_BACKENDS_NCCL_RMA_HANDLES_H
+#define TENON_BACKENDS_NCCL_RMA_HANDLES_H
 
 #include <stdatomic.h>
 

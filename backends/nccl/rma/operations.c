@@ -214,7 +214,7 @@ static ncclResult_t start(const route_t *route, const stage_t *first, const stag
     start_stage(request, &request->stages[0]);
     if (request->failure != TRANSPORT_OK) {
         release_request(route->comm, request);
-        return nccl_face_result(request->failure);
+        return nccl_backend_result(request->failure);
     }
     if (second && !second_waits(request))
         start_stage(request, &request->stages[1]);
@@ -309,5 +309,5 @@ ncclResult_t rma_test(void *collComm, void *handle, int *done)
     if (*done)
         release_request(comm, request);
     pthread_mutex_unlock(&comm->team.lock);
-    return nccl_face_result(failure);
+    return nccl_backend_result(failure);
 }

@@ -25,9 +25,9 @@ static ncclResult_t rma_init(void **ctx, uint64_t commId, ncclDebugLogger_t logF
     (void)commId;
     static char no_state; /* hosts mix up the contexts of GIN and net */
     *ctx = &no_state;
-    ncclResult_t result = nccl_face_start(logFunction);
+    ncclResult_t result = nccl_backend_start(logFunction);
     if (result == ncclSuccess && atomic_exchange(&holds_devices, true))
-        nccl_face_stop();
+        nccl_backend_stop();
     return result;
 }
 
@@ -40,12 +40,12 @@ static ncclResult_t rma_finalize(void *ctx)
 __attribute__((destructor)) static void release_devices(void)
 {
     if (holds_devices)
-        nccl_face_stop();
+        nccl_backend_stop();
 }
 
 static ncclResult_t rma_properties(int dev, ncclNetProperties_v12_t *props)
 {
-    ncclResult_t result = nccl_face_properties(dev, props);
+    ncclResult_t result = nccl_backend_properties(dev, props);
     if (result == ncclSuccess)
         props->netDeviceType = NCCL_NET_DEVICE_GIN_PROXY;
     return result;
@@ -64,7 +64,7 @@ static ncclResult_t rma_promises(void *collComm, ncclRmaProperties_v16_t *rmaPro
 static ncclResult_t rma_listen(void *ctx, int dev, void *handle, void **listenComm)
 {
     (void)ctx;
-    if (!nccl_face_has_device(dev))
+    if (!nccl_backend_has_device(dev))
         return ncclInvalidArgument;
     comm_t *comm = calloc(1, sizeof *comm);
     if (!comm)
@@ -102,7 +102,7 @@ static ncclResult_t rma_connect(void *ctx, void *handles[], int nranks, int rank
         comm->handles++;
         *collComm = comm;
     }
-    return nccl_face_result(status);
+    return nccl_backend_result(status);
 }
 
 static ncclResult_t rma_close(void *handle)
@@ -180,7 +180,7 @@ static ncclResult_t create_context(comm_t *comm, const ncclRmaConfig_v17_t *conf
         *rmaCtx = context;
     else
         rma_destroy_context(context);
-    return nccl_face_result(status);
+    return nccl_backend_result(status);
 }
 
 static ncclResult_t rma_create_context(void *collComm, ncclRmaConfig_v17_t *config, void **rmaCtx)
@@ -209,7 +209,7 @@ static transport_status_t advance(team_t *team)
 static ncclResult_t rma_progress(void *rmaCtx)
 {
     transport_status_t failure = advance(&((context_t *)rmaCtx)->comm->team);
-    return failure == TRANSPORT_PEER_LOST ? ncclSuccess : nccl_face_result(failure);
+    return failure == TRANSPORT_PEER_LOST ? ncclSuccess : nccl_backend_result(failure);
 }
 
 /* NCCL 2.30.3 and 2.30.4 pass a struct of their own, which like ours starts with the collComm. */
@@ -238,7 +238,7 @@ static ncclResult_t register_window(comm_t *comm, int type, transport_range_t ra
     team_t *team = &comm->team;
     window_t *window = malloc(sizeof *window + (size_t)team->ranks * sizeof *window->extents);
     range.remote = true;
-    ncclResult_t result = window ? nccl_face_register(team->device, type, range, &window->region)
+    ncclResult_t result = window ? nccl_backend_register(team->device, type, range, &window->region)
                                  : no_memory("a region");
     if (result != ncclSuccess) {
         free(window);
@@ -260,7 +260,7 @@ static ncclResult_t register_window(comm_t *comm, int type, transport_range_t ra
         *mhandle = window;
     else
         rma_deregister(comm, window);
-    return nccl_face_result(status);
+    return nccl_backend_result(status);
 }
 
 /* `mrFlags` can ask for strict ordering, which every remote region has. */
@@ -288,7 +288,7 @@ static ncclResult_t rma_register_dmabuf(void *collComm, void *data, size_t size,
 static const ncclRma_v17_t rma = {
     .name = transport_name,
     .init = rma_init,
-    .devices = nccl_face_devices,
+    .devices = nccl_backend_devices,
     .getRmaProperties = rma_promises,
     .getProperties = rma_properties,
     .listen = rma_listen,

@@ -327,3 +327,44 @@ int main(void) {
 ]]
   )
 end)
+
+it("moves a pointer into a struct's own array along with the struct", function()
+  passes(
+    {
+      ["v1.lua"] = [[
+struct "label_v{N}_t" { field "char *text", field "char room[8]" }
+struct "note_v{N}_t" { field "int n", field "void *cursor", field "char data[]" { length = "n" } }
+struct "box_v{N}_t" { field "label_v{N}_t label" }
+slot "demo_result_t get(box_v{N}_t *box, int fixed)" { out = { "box" }, length = { box = "1" } }
+slot "demo_result_t put(note_v{N}_t *note)" { inout = { "note" } }
+slot "demo_result_t hold(const label_v{N}_t *label)" { kept = { "label" } }]],
+      ["v2.lua"] = [[
+struct "label_v{N}_t" { field "long id" { after = false, default = "0" } }
+struct "note_v{N}_t" { field "long id" { after = false, default = "0" } }]],
+    },
+    [[
+static const label_v1_t *held;
+static demo_result_t get(box_v1_t *box, int fixed)
+{
+    return box->label.text = fixed ? "fixed" : strcpy(box->label.room, "own"), OK;
+}
+static demo_result_t put(note_v1_t *note)
+{
+    *(char *)note->cursor = 'x';
+    return note->cursor = (char *)note->cursor + 1, OK;
+}
+static demo_result_t hold(const label_v1_t *label) { return held = label, OK; }
+int main(void) {
+    static const demo_v1_t plugin = {get, put, hold};
+    const demo_v2_t *host = AS(2, 1, plugin);
+    box_v2_t box;
+    assert(host->get(&box, 1) == OK && !strcmp(box.label.text, "fixed"));
+    assert(host->get(&box, 0) == OK && box.label.text == box.label.room);
+    assert(host->hold(&box.label) == OK && !strcmp(held->text, "own"));
+    note_v2_t *note = calloc(1, sizeof *note + 40);
+    note->n = 40, note->cursor = note->data + 39;
+    assert(host->put(note) == OK && note->data[39] == 'x' && note->cursor == note->data + 40);
+    free(note);
+]]
+  )
+end)

@@ -1,5 +1,6 @@
 -- Writes the temporary that a step passes in place of a pointer: its filling and its writing back.
 local Tokens = require("tenon.c.tokens")
+local layout = require("tenon.c.layout")
 local text = require("tenon.emit.text")
 local types = require("tenon.c.types")
 local values = require("tenon.emit.values")
@@ -120,6 +121,49 @@ function Temporary:each(visit)
   end
 end
 
+---Whether a field is a pointer that can lead into another, which is an array.
+---@param pointer FieldCopy
+---@param array FieldCopy
+---@return boolean
+local function may_point_into(pointer, array)
+  local is_copied = pointer.from and pointer.to and not (pointer.value or pointer.to.type.const)
+  if not (is_copied and array.from and array.to and types.class(array.from.type) == "array") then
+    return false
+  end
+  local target, element = types.pointee(pointer.from.type), types.strip(array.from.type).of
+  if not target or types.class(pointer.from.type) == "array" then
+    return false
+  elseif types.class(target) == "void" or layout.of(target) == 1 then
+    return layout.of(element) == 1
+  end
+  return types.identity(types.unqualified(target)) == types.identity(types.unqualified(element))
+end
+
+---Makes a pointer into one of the source's own arrays lead into the target's.
+---@param conversion? Conversion
+---@param to string
+---@param from string
+function Temporary:move_pointers(conversion, to, from)
+  local function field(struct, member)
+    return (struct:find("^%*") and struct:sub(2) .. "->" or struct .. ".") .. member.name
+  end
+  local copies = conversion and conversion.kind == "struct" and conversion.converter.fields or {}
+  for _, copy in ipairs(copies) do
+    if copy.from and copy.to and not copy.to.anonymous then
+      self:move_pointers(copy.conversion, field(to, copy.to), field(from, copy.from))
+    end
+    for _, array in ipairs(copies) do
+      if may_point_into(copy, array) then
+        local source = field(from, array.from)
+        local size = array.skipped and ("%s * sizeof *%s"):format(self.length, source)
+        local pointer, target = field(to, copy.to), field(to, array.to)
+        local arguments = { pointer, target, source, size or "sizeof " .. source }
+        self.body.out:list("TENON_MOVE_POINTER(", arguments, ");")
+      end
+    end
+  end
+end
+
 ---@param conversion Conversion
 ---@param to string
 ---@param from string
@@ -128,6 +172,10 @@ function Temporary:convert(conversion, to, from)
     self.body,
     { conversion = conversion, to = to, from = from, what = self.argument.name }
   )
+  -- A kept copy has yet to move, and the host's struct lasts as long.
+  if not (self.argument.kept and conversion == self.argument.inward) then
+    self:move_pointers(conversion, to, from)
+  end
 end
 
 ---@param tail Tail

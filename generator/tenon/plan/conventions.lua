@@ -50,7 +50,9 @@ local HEADINGS = word_set "abi magic stype type ver version"
 local SIGNALS = word_set "abort cancel clock counter done enabled flag quit running state stop"
 local PREDICATES = word_set "can has is supports"
 local TRANSFERS = word_set "poll pread pwrite read readv receive recv send write writev"
-local COMMANDS = word_set "attr cmd command op opcode opt option optname param query request what"
+local ENDS = word_set "end last limit stop"
+local ELEMENTS = word_set "elem element entry item member record struct"
+local CONTENTS = word_set "args config desc event info param params val value"
 
 ---`numSegs` and `num_segs` both give "num" and "segs".
 ---@param name string
@@ -233,6 +235,44 @@ function conventions.count_beside(slot, pointer)
   end
 end
 
+---The pointer that may end the array that `pointer` starts, as in `sort(begin, end)`.
+---@param slot Member
+---@param pointer Parameter
+---@return Parameter?
+function conventions.end_beside(slot, pointer)
+  local function element(param)
+    return types.identity(types.unqualified(types.pointee(param.type)))
+  end
+  for i, param in ipairs(slot.params) do
+    local is_next = slot.params[i - 1] == pointer and types.pointee(param.type)
+    if is_next and has_word(param.name, ENDS) and element(param) == element(pointer) then
+      return param
+    end
+  end
+end
+
+---The parameter that measures in bytes what `pointer` leads to, or one element of it.
+---@param slot Member
+---@param pointer Parameter
+---@return Parameter?
+function conventions.bytes_beside(slot, pointer)
+  local own = table.concat(words_of(pointer.name))
+  for _, param in ipairs(slot.params) do
+    local name = table.concat(words_of(param.name))
+    local owner = name:match("^(.+)size$") or name:match("^(.+)sz$") or name:match("^(.+)len%l*$")
+    owner = owner or name:match("^cb(.+)$") or name:match("^sizeof(.+)$")
+    local in_bytes
+    if pointer.length and pointer.length:find("^%*? ?" .. param.name .. "$") then
+      in_bytes = name:find("byte")
+    else
+      in_bytes = owner == own or ELEMENTS[owner] or pointer.length and name:find("stride$")
+    end
+    if in_bytes and types.is_integer(types.pointee(param.type) or param.type) then
+      return param
+    end
+  end
+end
+
 ---The names that can follow `->`, which include those inside anonymous members.
 ---@param struct Struct
 ---@return table<string, boolean>
@@ -357,16 +397,17 @@ function conventions.answer(slot)
   return PREDICATES[first] and "truth" or (is_tally or TRANSFERS[last]) and "count" or nil
 end
 
----The `void *` that may lead to any struct, as in `ioctl(fd, command, arg)`.
+---The `void *` that may lead to any struct, as in `ioctl(fd, command, arg)`, and is no handle.
 ---@param slot Member
 ---@return Parameter?
 function conventions.any_struct(slot)
   for i, param in ipairs(slot.params) do
     local before, element = slot.params[i - 1], types.pointee(param.type)
-    local follows_command = before
-      and types.is_integer(before.type)
-      and has_word(before.name, COMMANDS)
-    if follows_command and element and types.class(element) == "void" then
+    local is_contents = before and types.is_integer(before.type)
+      or has_word(param.name, BUFFERS)
+      or has_word(param.name, VAGUE)
+      or has_word(param.name, CONTENTS)
+    if is_contents and element and types.class(element) == "void" then
       return param
     end
   end

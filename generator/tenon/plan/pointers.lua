@@ -40,7 +40,8 @@ function pointers.require_declaration(planner, param, why)
       planner.newer.name,
       why,
       name,
-      is_const and "" or ", out if the call writes it, inout if the call reads and writes it"
+      (is_const and "" or ", out if the call writes it, inout if the call reads and writes it")
+        .. ((param.length or param.single) and "" or ". An array also needs a length")
     )
   elseif declared.flow ~= "in" and declared.hold == "kept" and not declared.is_read_later then
     local message = "'%s' of %s %s, and what the plugin writes to a kept copy would never arrive:"
@@ -234,6 +235,26 @@ local function share_mask(argument, source)
   return true
 end
 
+---A copy is at another address and may have another size, so no parameter may measure the original.
+---@param planner CallPlanner
+---@param pointer Parameter the newer version's
+---@param is_resized boolean
+---@return string? problem
+local function measured_original(planner, pointer, is_resized)
+  local slot, name = planner.newer, pointer.name
+  local last = not pointer.single and conventions.end_beside(slot, pointer)
+  local size = is_resized and conventions.bytes_beside(slot, pointer)
+  if last then
+    local message = "'%s' and '%s' of %s may be the two ends of an array, which needs adapters."
+      .. ' If each leads to one element, add length = { %s = "1" }'
+    return message:format(name, last.name, slot.name, name)
+  elseif size and size.previous and not planner.step.newer.converts[size.name] then
+    local message = "'%s' of %s may measure '%s' in bytes, and the two versions differ in that:"
+      .. " it needs adapters. If it means something else, give it another name"
+    return message:format(size.name, slot.name, name)
+  end
+end
+
 ---A pointer to something that changes goes through a temporary.
 ---@param planner CallPlanner
 ---@param argument Argument
@@ -280,10 +301,14 @@ function pointers.convert(planner, argument, source)
     local source_type, target_type = types.strip(tail.source.type), types.strip(tail.target.type)
     tail.outward = values:plan(target_type.of, source_type.of, { updates = true })
   end
-  if not (argument.length or tail or source.single or param.single) then
+  local is_up = planner.newer == call.host
+  local is_resized = layout.of(from) ~= layout.of(to)
+  local measured = measured_original(planner, is_up and source or param, is_resized)
+  if measured then
+    planner:report(measured)
+  elseif not (argument.length or tail or source.single or param.single) then
     local is_text = types.is_char(from) or types.is_char(to)
     local is_input = not types.struct(from) and theirs.flow == "in"
-    local is_up = planner.newer == call.host
     planner:report(
       unknown_length(planner.newer, is_up and source or param, is_text or is_input)
         or unknown_length(planner.newer.previous, is_up and param or source)

@@ -272,6 +272,12 @@ static void *tenon_zeroed(size_t size, size_t alignment)
     ((__typeof__(&(pointer)->member[0]))((uintptr_t)(pointer) +                                    \
                                          offsetof(__typeof__(*(pointer)), member)))
 
+/* If `pointer` leads into the `size` bytes at `from`, moves it to the same place in `to`. */
+#define TENON_MOVE_POINTER(pointer, to, from, size)                                                \
+    ((uintptr_t)(pointer) - (uintptr_t)(from) <= (size)                                            \
+         ? (void)((pointer) = (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to))) \
+         : (void)0)
+
 /* How many whole structs give room for one with `length` elements in its tail, and one more. */
 #define TENON_WITH_TAIL(type, member, length)                                                      \
     ((length) <= TENON_MOST_ELEMENTS                                                               \
@@ -1121,7 +1127,7 @@ static void forget_receives(ladder_t *ladder)
 {
     tenon_pool_free(receives(ladder));
 }
-#line 1125 "nccl_net_shims.c"
+#line 1131 "nccl_net_shims.c"
 
 static void ncclNetProperties_v5_from_v4(ncclNetProperties_v5_t *to,
                                          const ncclNetProperties_v4_t *from)

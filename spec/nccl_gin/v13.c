@@ -26,6 +26,15 @@ static void *plugin_context(void *pair)
 }
 
 /* Up. A plugin in proxy mode need not have createContext, and then its comm is its context. */
+TENON_STATE(tenon_pool_t, pairs);
+
+/* A pair has its comm only while another thread's queryLastError may use its context. */
+static void set_comm(ladder_t *ladder, struct pair *pair, void *comm)
+{
+    pthread_mutex_lock(&pairs(ladder)->lock);
+    pair->comm = comm;
+    pthread_mutex_unlock(&pairs(ladder)->lock);
+}
 
 static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
                                            ncclGinConfig_v13_t *config, void **ginCtx,
@@ -36,10 +45,11 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
         tenon_refuse(&ladder->base, 13, "createContext", "the plugin has only one context");
         return ncclInvalidUsage;
     }
-    struct pair *pair = malloc(sizeof *pair);
+    struct pair *pair = tenon_pool_take(pairs(ladder), sizeof *pair, NULL);
     if (!pair)
         return ncclSystemError;
-    *pair = (struct pair){.comm = collComm, .context = collComm, .has_context = has_context};
+    pair->context = collComm;
+    pair->has_context = has_context;
 
     ncclNetDeviceHandle_v11_t *handle = NULL;
     ncclResult_t result = ncclSuccess;
@@ -47,9 +57,10 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
         result = ladder->v12.createContext(collComm, config->nSignals, config->nCounters,
                                            config->nContexts, &pair->context, &handle);
     if (result != ncclSuccess) {
-        free(pair);
+        tenon_pool_give(pairs(ladder), pair);
         return result;
     }
+    set_comm(ladder, pair, collComm);
     *ginCtx = pair;
     if (devHandle)
         *devHandle = handle;
@@ -59,10 +70,34 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
 static ncclResult_t destroy_context_on_comm(ladder_t *ladder, void *ginCtx)
 {
     struct pair *pair = ginCtx;
-    bool destroy = pair && pair->has_context && ladder->v12.destroyContext;
+    if (!pair)
+        return ncclSuccess;
+    set_comm(ladder, pair, NULL);
+    bool destroy = pair->has_context && ladder->v12.destroyContext;
     ncclResult_t result = destroy ? ladder->v12.destroyContext(pair->context) : ncclSuccess;
-    free(pair);
+    tenon_pool_give(pairs(ladder), pair);
     return result;
+}
+
+/* NCCL 2.30.3 and 2.30.4 pass a struct of their own, which starts with the comm, as the context. */
+static ncclResult_t query_context_or_comm(ladder_t *ladder, void *ginCtx, bool *hasError)
+{
+    tenon_pool_t *pool = pairs(ladder);
+    if (!ginCtx || tenon_pool_entry(pool, ginCtx))
+        return ladder->v12.queryLastError(plugin_context(ginCtx), hasError);
+    ncclResult_t result = ncclSuccess;
+    *hasError = false;
+    pthread_mutex_lock(&pool->lock);
+    for (struct pair *pair = NULL; (pair = tenon_pool_next(pool, pair));)
+        if (pair->comm == *(void **)ginCtx && result == ncclSuccess && !*hasError)
+            result = ladder->v12.queryLastError(pair->context, hasError);
+    pthread_mutex_unlock(&pool->lock);
+    return result;
+}
+
+static void forget_pairs(ladder_t *ladder)
+{
+    tenon_pool_free(pairs(ladder));
 }
 
 /* Down. A host in proxy mode never calls createContext, so connect does. */

@@ -1,6 +1,7 @@
 -- Transfers move from the comm to a context. v13.c has the objects that stand between them.
 version {
   first_host = "2.30.3",
+  release = "forget_pairs",
   loses = {
     up = "a context's queueDepth and trafficClass are ignored",
     down = "contexts get no traffic class, and nConnections counts only in proxy mode",
@@ -35,6 +36,7 @@ slot "destroyContext" {
   up = { "destroy_context_on_comm", needs = { "connect" } },
   down = "destroy_listed_context",
 }
+slot "queryLastError" { up = "query_context_or_comm" }
 slot "closeColl" { down = "close_with_context" }
 
 -- An older plugin is given one connection, so any other context is refused.

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     ncclNetDeviceType device_type;
     bool lacks_strong_signals, create_fails;
+    void *failed_context;
 
     call_t connect, create, reg, put, test, progress, query, destroy, close;
     int creates, destroys, progresses, finalizes, puts;

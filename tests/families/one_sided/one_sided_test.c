@@ -210,6 +210,33 @@ static void a_failed_context_leaves_nothing_open(const pair_t *pair)
     assert_true(mock.close.comm == &coll_comm && mock.destroys == 0);
 }
 
+/* In proxy mode, NCCL 2.30.3 and 2.30.4 give queryLastError this in place of a context. */
+static void nccls_own_struct_stands_for_the_contexts_of_its_comm(const pair_t *pair)
+{
+    if (pair->host_version != 13 || pair->plugin_version >= 13)
+        return;
+    const ncclGin_v13_t *gin = pair->table;
+    struct {
+        void *comm;
+        int ranks;
+    } own = {&coll_comm, 4}, of_another_comm = {&region, 4};
+    call_t first = {.queues = 1};
+    assert_int_equal(start_proxy(pair, &first), ncclSuccess);
+    call_t second = first;
+    CALL(create, &second);
+
+    bool failed = true;
+    assert_true(!gin->queryLastError(&own, &failed) && !failed);
+    for (int i = 0; i < 2; i++) {
+        mock.failed_context = &contexts[i];
+        assert_true(!gin->queryLastError(&own, &failed) && failed);
+        assert_true(!gin->queryLastError(&of_another_comm, &failed) && !failed);
+    }
+    CALL(destroy, &second);
+    assert_true(!gin->queryLastError(&own, &failed) && !failed);
+    stop_proxy(pair, &first);
+}
+
 static int first_with_peers(const pair_t *pair)
 {
     return pair->rma ? 17 : 15;
@@ -371,6 +398,7 @@ int main(void)
         PAIR_TEST(properties_come_from_the_net_family),
         PAIR_TEST(init_refuses_a_plugin_that_cannot_serve_the_host),
         PAIR_TEST(a_failed_context_leaves_nothing_open),
+        PAIR_TEST(nccls_own_struct_stands_for_the_contexts_of_its_comm),
         PAIR_TEST(a_context_reaches_at_least_the_ranks_that_were_asked_for),
         PAIR_TEST(the_abort_flag_is_the_hosts_or_a_lasting_zero),
         PAIR_TEST(aggregation_is_dropped_but_never_added),

@@ -140,7 +140,7 @@ static ncclResult_t progress(void *target)
 static ncclResult_t queryLastError(void *context, bool *failed)
 {
     mock.query.context = context;
-    *failed = false;
+    *failed = context == mock.failed_context;
     return ncclSuccess;
 }
 

@@ -1,4 +1,9 @@
-version { first_host = "2.21.5" }
+version {
+  first_host = "2.21.5",
+  loses = {
+    down = "a plugin of v3 or later cannot choose NVLSTree, or NVLS without CollNet: the call does not say how many nodes it spans",
+  },
+}
 
 context "context" { opened_by = "init", closed_by = "destroy" }
 

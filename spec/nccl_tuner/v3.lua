@@ -8,6 +8,8 @@ version {
 
 constant "NCCL_ALGO_PROTO_IGNORE = -1.0" { doc = "The cost of a pair that cannot be used." }
 
+convert "context" { down = "context ? ((struct communicator *)context)->context : NULL" }
+
 slot "init" { down = "init_and_note_nodes" }
 slot [[ncclResult_t getCollInfo(void *context, ncclFunc_t collType, size_t nBytes, int numPipeOps,
                                 float **collCostTable, int numAlgo, int numProto, int *nChannels)]] {

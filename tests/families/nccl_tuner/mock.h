@@ -18,6 +18,7 @@ typedef struct {
     choice_t choice; /* an algorithm of -1 leaves the host's alone */
     bool vetoes;     /* it writes -1 for the pair, in place of choosing it */
     bool is_rccl;    /* it writes to the whole of RCCL's constants */
+    bool has_no_context;
     ncclResult_t init_result, result;
     int inits, finalizes;
     char contexts[4];

@@ -104,15 +104,23 @@ static void what_the_host_cannot_run_is_not_chosen(void)
         assert_false(is_taken(plain, NCCL_ALGO_PAT, NCCL_PROTO_SIMPLE));
 }
 
+/* NVLS alone sums within a node. A v1 host does not say which communicator a call is for. */
 static void an_old_host_offers_nvls_by_its_nodes(void)
 {
     if (pair.host >= 3 || pair.plugin < 3)
         return;
-    bool is_one_node = pair.plugin % 2;
+    bool is_one_node = pair.plugin % 2, is_known = pair.host == 2;
+    communicator_t other = {.nodes = is_one_node ? 4 : 1};
+    record.has_no_context = pair.plugin > 5;
+    assert_int_equal(pair.calls->init(pair.table, &other), ncclSuccess);
     init(is_one_node ? 1 : 4);
     question_t asked = question(ncclFuncAllReduce, false, true);
-    assert_int_equal(is_taken(asked, NCCL_ALGO_NVLS, NCCL_PROTO_SIMPLE), is_one_node);
-    assert_int_equal(is_taken(asked, NCCL_ALGO_NVLS_TREE, NCCL_PROTO_SIMPLE), !is_one_node);
+    assert_int_equal(is_taken(asked, NCCL_ALGO_NVLS, NCCL_PROTO_SIMPLE), is_known && is_one_node);
+    assert_int_equal(is_taken(asked, NCCL_ALGO_NVLS_TREE, NCCL_PROTO_SIMPLE),
+                     is_known && !is_one_node);
+    assert_true(
+        is_taken(question(ncclFuncAllReduce, true, true), NCCL_ALGO_NVLS, NCCL_PROTO_SIMPLE));
+    assert_int_equal(pair.calls->finalize(pair.table, &other), ncclSuccess);
 }
 
 /* NCCL's shim looks only at CollNetChain, which no other collective has. */
@@ -157,6 +165,7 @@ static void each_communicator_has_its_context_or_all_share_one(void)
         assert_ptr_equal(record.context, pair.plugin > 1 ? &record.contexts[0] : NULL);
         pair.calls->finalize(pair.table, &pair.comm);
         assert_int_equal(record.finalizes, record.inits);
+        assert_ptr_equal(record.context, pair.plugin > 1 ? &record.contexts[0] : NULL);
     }
     pair.comm.nodes = 0;
 }

@@ -24,7 +24,7 @@ static ncclResult_t init(void **context, uint64_t id, size_t ranks, size_t nodes
                          TYPE(ncclTunerConstants) * constants)
 #endif
 {
-    SINCE_2(*context = &record.contexts[record.inits];)
+    SINCE_2(*context = record.has_no_context ? NULL : &record.contexts[record.inits];)
     record.inits++;
     record.ranks = ranks, record.nodes = nodes;
 #if V >= 5

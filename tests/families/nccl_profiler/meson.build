@@ -11,6 +11,7 @@ test('nccl_profiler-shims',
     dependencies: [cmocka_dep, traced_shims_dep['nccl_profiler']],
     include_directories: root_inc,
     link_with: profiler_mocks,
+    link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=pthread_mutex_lock',
   ),
   args: stub_plugins['nccl_profiler'],
 )

@@ -1,5 +1,7 @@
 /* Every version of the profiler under every version of the host. The argument is the stub's path.
  */
+#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/families/nccl_profiler/mock.h"
@@ -25,6 +27,22 @@ static const event_t all_reduce = {
     .peer = 2,
     .channels = 16,
 };
+
+/* The linker sends the steps' calls of these functions here. */
+static int allocations_and_locks;
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+#define COUNTED(type, name, parameters, ...)                                                       \
+    __typeof__(name) __real_##name, __wrap_##name;                                                 \
+    type __wrap_##name parameters                                                                  \
+    {                                                                                              \
+        allocations_and_locks++;                                                                   \
+        return __real_##name(__VA_ARGS__);                                                         \
+    }
+COUNTED(void *, malloc, (size_t size), size)
+COUNTED(void *, calloc, (size_t count, size_t size), count, size)
+COUNTED(void *, aligned_alloc, (size_t alignment, size_t size), alignment, size)
+COUNTED(int, pthread_mutex_lock, (pthread_mutex_t * mutex), mutex)
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
 
 /* One host on one plugin. */
 static struct {
@@ -308,6 +326,19 @@ static void an_event_that_was_dropped_is_not_stopped(void)
     assert_int_equal(record.null_stops, 0);
 }
 
+static void an_event_takes_no_allocation_and_no_lock(void)
+{
+    allocations_and_locks = 0;
+    init();
+    assert_true(allocations_and_locks > 0 || pair.host < 4 || pair.plugin >= 4);
+    allocations_and_locks = 0;
+    launch(all_reduce);
+    void *step = start((event_t){.type = ncclProfileProxyStep});
+    pair.calls->change(pair.table, step, ncclProfilerProxyStepSendWait, 1);
+    stop(step);
+    assert_int_equal(allocations_and_locks, 0);
+}
+
 static void the_stub_serves_every_host(void **state)
 {
     tenon_ladder_t *ladder = tenon_load(TENON_FAMILY(nccl_profiler), *state, NULL);
@@ -347,6 +378,7 @@ int main(int argc, char **argv)
         ON_EACH_PAIR(rccls_own_events_reach_no_other_version),
         ON_EACH_PAIR(an_unknown_name_passes_for_no_other),
         ON_EACH_PAIR(an_event_that_was_dropped_is_not_stopped),
+        ON_EACH_PAIR(an_event_takes_no_allocation_and_no_lock),
         cmocka_unit_test_prestate(the_stub_serves_every_host, argv[1]),
     };
     return argc == 2 ? cmocka_run_group_tests(tests, NULL, NULL) : 2;

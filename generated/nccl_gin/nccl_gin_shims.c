@@ -532,6 +532,7 @@ static ladder_t tenon_ladders[TENON_LADDERS];
 static ncclResult_t create_context_on_comm(ladder_t *, void *, ncclGinConfig_v13_t *, void **,
                                            ncclNetDeviceHandle_v11_t **);
 static ncclResult_t destroy_context_on_comm(ladder_t *, void *);
+static ncclResult_t query_context_or_comm(ladder_t *, void *, bool *);
 static ncclResult_t connect_with_context(ladder_t *, void *, void **, int, int, int, int, void *,
                                          void **);
 static ncclResult_t create_listed_context(ladder_t *, void *, int, int, int, void **,
@@ -575,6 +576,15 @@ static void *plugin_context(void *pair)
 }
 
 /* Up. A plugin in proxy mode need not have createContext, and then its comm is its context. */
+TENON_STATE(tenon_pool_t, pairs);
+
+/* A pair has its comm only while another thread's queryLastError may use its context. */
+static void set_comm(ladder_t *ladder, struct pair *pair, void *comm)
+{
+    pthread_mutex_lock(&pairs(ladder)->lock);
+    pair->comm = comm;
+    pthread_mutex_unlock(&pairs(ladder)->lock);
+}
 
 static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
                                            ncclGinConfig_v13_t *config, void **ginCtx,
@@ -585,10 +595,11 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
         tenon_refuse(&ladder->base, 13, "createContext", "the plugin has only one context");
         return ncclInvalidUsage;
     }
-    struct pair *pair = malloc(sizeof *pair);
+    struct pair *pair = tenon_pool_take(pairs(ladder), sizeof *pair, NULL);
     if (!pair)
         return ncclSystemError;
-    *pair = (struct pair){.comm = collComm, .context = collComm, .has_context = has_context};
+    pair->context = collComm;
+    pair->has_context = has_context;
 
     ncclNetDeviceHandle_v11_t *handle = NULL;
     ncclResult_t result = ncclSuccess;
@@ -596,9 +607,10 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
         result = ladder->v12.createContext(collComm, config->nSignals, config->nCounters,
                                            config->nContexts, &pair->context, &handle);
     if (result != ncclSuccess) {
-        free(pair);
+        tenon_pool_give(pairs(ladder), pair);
         return result;
     }
+    set_comm(ladder, pair, collComm);
     *ginCtx = pair;
     if (devHandle)
         *devHandle = handle;
@@ -608,10 +620,34 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
 static ncclResult_t destroy_context_on_comm(ladder_t *ladder, void *ginCtx)
 {
     struct pair *pair = ginCtx;
-    bool destroy = pair && pair->has_context && ladder->v12.destroyContext;
+    if (!pair)
+        return ncclSuccess;
+    set_comm(ladder, pair, NULL);
+    bool destroy = pair->has_context && ladder->v12.destroyContext;
     ncclResult_t result = destroy ? ladder->v12.destroyContext(pair->context) : ncclSuccess;
-    free(pair);
+    tenon_pool_give(pairs(ladder), pair);
     return result;
+}
+
+/* NCCL 2.30.3 and 2.30.4 pass a struct of their own, which starts with the comm, as the context. */
+static ncclResult_t query_context_or_comm(ladder_t *ladder, void *ginCtx, bool *hasError)
+{
+    tenon_pool_t *pool = pairs(ladder);
+    if (!ginCtx || tenon_pool_entry(pool, ginCtx))
+        return ladder->v12.queryLastError(plugin_context(ginCtx), hasError);
+    ncclResult_t result = ncclSuccess;
+    *hasError = false;
+    pthread_mutex_lock(&pool->lock);
+    for (struct pair *pair = NULL; (pair = tenon_pool_next(pool, pair));)
+        if (pair->comm == *(void **)ginCtx && result == ncclSuccess && !*hasError)
+            result = ladder->v12.queryLastError(pair->context, hasError);
+    pthread_mutex_unlock(&pool->lock);
+    return result;
+}
+
+static void forget_pairs(ladder_t *ladder)
+{
+    tenon_pool_free(pairs(ladder));
 }
 
 /* Down. A host in proxy mode never calls createContext, so connect does. */
@@ -811,7 +847,7 @@ static void forget_places(ladder_t *ladder)
 {
     tenon_pool_free(places(ladder));
 }
-#line 815 "nccl_gin_shims.c"
+#line 851 "nccl_gin_shims.c"
 
 static tenon_misfit_t ncclNetVDeviceProps_v12_from_v11(ncclNetVDeviceProps_v12_t *to,
                                                        const ncclNetVDeviceProps_v11_t *from)
@@ -1241,13 +1277,9 @@ TENON_THUNKS(ncclResult_t, v13_on_v12_ginProgress,
     (void *ginCtx),
     v13_on_v12_ginProgress(&tenon_ladders[TENON_INDEX], ginCtx));
 
-static ncclResult_t v13_on_v12_queryLastError(ladder_t *ladder, void *ginCtx, bool *hasError)
-{
-    return ladder->v12.queryLastError(plugin_context(ginCtx), hasError);
-}
-TENON_THUNKS(ncclResult_t, v13_on_v12_queryLastError,
+TENON_THUNKS(ncclResult_t, v13_on_v12_queryLastError_adapted,
     (void *ginCtx, bool *hasError),
-    v13_on_v12_queryLastError(&tenon_ladders[TENON_INDEX], ginCtx, hasError));
+    query_context_or_comm(&tenon_ladders[TENON_INDEX], ginCtx, hasError));
 
 static const char *v13_on_v12(tenon_ladder_t *base, void *table)
 {
@@ -1276,7 +1308,7 @@ static const char *v13_on_v12(tenon_ladder_t *base, void *table)
     to->test = from->test;
     to->ginProgress = from->ginProgress ? tenon_thunks_v13_on_v12_ginProgress[base->index] : NULL;
     to->queryLastError =
-        from->queryLastError ? tenon_thunks_v13_on_v12_queryLastError[base->index] : NULL;
+        from->queryLastError ? tenon_thunks_v13_on_v12_queryLastError_adapted[base->index] : NULL;
     to->finalize = from->finalize;
     return NULL;
 }
@@ -1737,6 +1769,11 @@ static void v13_watch(tenon_ladder_t *base, void *table)
     if (ladder->v13_watched_init != own->init)
         ladder->v13_watched_init = own->init;
     own->init = own->init ? tenon_thunks_v13_watch_init[base->index] : NULL;
+}
+
+static void v13_release(tenon_ladder_t *base)
+{
+    forget_pairs((ladder_t *)base);
 }
 
 static ncclResult_t v14_watch_init(ladder_t *ladder, void **ctx, uint64_t commId,
@@ -2661,7 +2698,7 @@ static const tenon_version_steps_t tenon_version_steps[] = {
     {.offset = offsetof(ladder_t, v12), .up = v12_on_v11, .down = v12_on_v13, .watch = v12_watch,
      .refreshes = true},
     {.offset = offsetof(ladder_t, v13), .up = v13_on_v12, .down = v13_on_v14, .watch = v13_watch,
-     .refreshes = true},
+     .refreshes = true, .release = v13_release},
     {.offset = offsetof(ladder_t, v14), .up = v14_on_v13, .down = v14_on_v15, .watch = v14_watch,
      .refreshes = true},
     {.offset = offsetof(ladder_t, v15), .up = v15_on_v14, .watch = v15_watch, .refreshes = true,

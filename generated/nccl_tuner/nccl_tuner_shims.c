@@ -696,54 +696,56 @@ static ncclResult_t costs_from_choice(ladder_t *ladder, void *context, ncclFunc_
     return result;
 }
 
-/* Whether any communicator has had one node ([0]), and whether any has had more ([1]). */
-TENON_STATE(_Atomic bool[2], node_counts);
+/* What an old host gets as its context. `nodes` is 0 if several communicators may share it. */
+struct communicator {
+    void *context;
+    size_t nodes;
+};
 
 static ncclResult_t init_and_note_nodes(ladder_t *ladder, size_t nRanks, size_t nNodes,
                                         ncclDebugLogger_t logFunction, void **context)
 {
-    (*node_counts(ladder))[nNodes > 1] = true;
-    return ladder->v3.init(nRanks, nNodes, logFunction, context);
+    /* Only a v1 host opens the one context that the step to v2 holds. */
+    bool is_shared = v2_context_state(ladder)->all.opening != NULL;
+    struct communicator comm = {.nodes = is_shared ? 0 : nNodes};
+    ncclResult_t result = ladder->v3.init(nRanks, nNodes, logFunction, &comm.context);
+    *context = TENON_KEEP(ladder, struct communicator, NULL, &comm, 1);
+    return *context ? result : ncclSystemError;
 }
 
 /* An old host runs the answer unchecked, and LL128 corrupts data where the hardware lacks it. */
-static bool is_safe(ladder_t *ladder, ncclFunc_t func, bool collnet, bool nvls, int algo, int proto)
+static bool is_safe(ncclFunc_t func, size_t nodes, bool collnet, bool nvls, int algo, int proto)
 {
     if (algo == NCCL_ALGO_RING || (algo == NCCL_ALGO_TREE && func == ncclFuncAllReduce))
         return proto != NCCL_PROTO_LL128;
     if (func != ncclFuncAllReduce || proto != NCCL_PROTO_SIMPLE || algo == NCCL_ALGO_PAT)
         return false;
     if (algo == NCCL_ALGO_NVLS)
-        return nvls && (collnet || !(*node_counts(ladder))[1]);
-    return algo == NCCL_ALGO_NVLS_TREE ? nvls && !(*node_counts(ladder))[0] : collnet;
+        return nvls && (collnet || nodes == 1);
+    return algo == NCCL_ALGO_NVLS_TREE ? nvls && nodes > 1 : collnet;
 }
 
-static ncclResult_t choice_from_costs(ladder_t *ladder, void *context, ncclFunc_t collType,
-                                      size_t nBytes, int collNetSupport, int nvlsSupport,
-                                      int numPipeOps, int *algorithm, int *protocol, int *nChannels)
+static ncclResult_t choice_from_costs(ladder_t *ladder, void *context, ncclFunc_t func,
+                                      size_t nBytes, int collnet, int nvls, int numPipeOps,
+                                      int *algorithm, int *protocol, int *nChannels)
 {
-    enum {
-        COLUMNS = NCCL_NUM_PROTOCOLS,
-        CELLS = NCCL_NUM_ALGORITHMS * COLUMNS,
-    };
-    float offered[CELLS], costs[CELLS];
-    for (int i = 0; i < CELLS; i++)
-        offered[i] = costs[i] =
-            is_safe(ladder, collType, collNetSupport, nvlsSupport, i / COLUMNS, i % COLUMNS) ? 1
-                                                                                             : -1;
-    ncclResult_t result = ladder->v3.getCollInfo(
-        context, collType, nBytes, numPipeOps, (void *)costs, CELLS / COLUMNS, COLUMNS, nChannels);
-    int best = NCCL_ALGO_RING * COLUMNS + NCCL_PROTO_SIMPLE; /* it wins a tie */
+    const struct communicator *comm = context;
+    const int rows = NCCL_NUM_ALGORITHMS, columns = NCCL_NUM_PROTOCOLS;
+    float offered[rows * columns], costs[rows * columns];
+    for (int i = 0; i < rows * columns; i++)
+        offered[i] = is_safe(func, comm->nodes, collnet, nvls, i / columns, i % columns) ? 1 : -1;
+    memcpy(costs, offered, sizeof costs);
+    ncclResult_t result = ladder->v3.getCollInfo(comm->context, func, nBytes, numPipeOps,
+                                                 (void *)costs, rows, columns, nChannels);
+    int best = NCCL_ALGO_RING * columns + NCCL_PROTO_SIMPLE; /* it wins a tie */
     bool is_edited = false;
-    for (int i = 0; i < CELLS; i++) {
+    for (int i = 0; i < rows * columns; i++) {
         is_edited |= offered[i] > 0 && costs[i] != offered[i];
         if (offered[i] > 0 && costs[i] >= 0 && (costs[i] < costs[best] || costs[best] < 0))
             best = i;
     }
-    if (is_edited && costs[best] >= 0) {
-        *algorithm = best / COLUMNS;
-        *protocol = best % COLUMNS;
-    }
+    if (is_edited && costs[best] >= 0)
+        *algorithm = best / columns, *protocol = best % columns;
     return result;
 }
 
@@ -773,7 +775,7 @@ static ncclResult_t veto_by_large_cost(ladder_t *ladder, void *context, ncclFunc
             costs[i] = 1e9F; /* microseconds */
     return result;
 }
-#line 777 "nccl_tuner_shims.c"
+#line 779 "nccl_tuner_shims.c"
 
 static void ncclTunerConstants_v6_from_v7(ncclTunerConstants_v6_t *to,
                                           const ncclTunerConstants_v7_t *from)
@@ -1013,6 +1015,14 @@ TENON_THUNKS(ncclResult_t, v2_on_v3_getCollInfo_adapted,
     choice_from_costs(&tenon_ladders[TENON_INDEX], context, collType, nBytes, collNetSupport,
                       nvlsSupport, numPipeOps, algorithm, protocol, nChannels));
 
+static ncclResult_t v2_on_v3_destroy(ladder_t *ladder, void *context)
+{
+    return ladder->v3.destroy(context ? ((struct communicator *)context)->context : NULL);
+}
+TENON_THUNKS(ncclResult_t, v2_on_v3_destroy,
+    (void *context),
+    v2_on_v3_destroy(&tenon_ladders[TENON_INDEX], context));
+
 static const char *v2_on_v3(tenon_ladder_t *base, void *table)
 {
     ncclTuner_v2_t *to = table;
@@ -1021,7 +1031,7 @@ static const char *v2_on_v3(tenon_ladder_t *base, void *table)
     to->init = from->init ? tenon_thunks_v2_on_v3_init_adapted[base->index] : NULL;
     to->getCollInfo =
         from->getCollInfo ? tenon_thunks_v2_on_v3_getCollInfo_adapted[base->index] : NULL;
-    to->destroy = from->destroy;
+    to->destroy = from->destroy ? tenon_thunks_v2_on_v3_destroy[base->index] : NULL;
     return NULL;
 }
 

@@ -23,19 +23,39 @@ static void *context;
 /* The request for a flush that had nothing to do. */
 static char flushed;
 
+/* What atexit does in a library. Sanitizers replace atexit with one that outlives dlclose. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+extern TENON_HIDDEN void *__dso_handle;
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static bool is_exiting;
+
+/* Runs before the destructors at exit, and after them at dlclose. */
+static void note_exit(void *unused)
+{
+    (void)unused;
+    is_exiting = true;
+}
+
 static flagcxResult_t net_init(void)
 {
     pthread_mutex_lock(&lock);
+    if (!context)
+        __cxa_atexit(note_exit, NULL, &__dso_handle);
     flagcxResult_t result = context ? flagcxSuccess : NCCL(init, &context, 0, NULL, NULL, NULL);
     pthread_mutex_unlock(&lock);
     return result;
 }
 
-/* FlagCX has no finalize, and just closes the library. */
+/*
+ * FlagCX has no finalize, and just closes the library. At exit nothing is released: its threads may
+ * still be calling, and a child of fork would close the adapters that its parent uses.
+ */
 __attribute__((destructor)) static void net_unload(void)
 {
-    nccl_backend_net.finalize(context);
-    context = NULL;
+    if (!is_exiting)
+        nccl_backend_net.finalize(context);
 }
 
 static flagcxResult_t net_devices(int *ndev)

@@ -5,6 +5,7 @@
 
 #include "flagcx_net.h"
 #include "tests/support/cmocka.h"
+#include "tests/support/late.h"
 
 static const char *path;
 
@@ -127,6 +128,20 @@ static void closing_the_library_ends_an_unfinished_connect(void **state)
     assert_int_equal(count_descriptors(), before);
 }
 
+static bool has_a_device(const void *pair)
+{
+    flagcxNetProperties_v1_t properties;
+    return ((const pair_t *)pair)->net->getProperties(0, &properties) == flagcxSuccess;
+}
+
+static void exit_leaves_the_devices_to_threads_that_still_run(void **state)
+{
+    (void)state;
+    pair_t pair = connect_pair();
+    assert_true(works_after_destructors(has_a_device, &pair));
+    close_pair(pair);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +149,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(what_it_cannot_do_is_refused_or_left_out),
         cmocka_unit_test(gpu_memory_is_left_for_flagcx_to_stage),
         cmocka_unit_test(closing_the_library_ends_an_unfinished_connect),
+        cmocka_unit_test(exit_leaves_the_devices_to_threads_that_still_run),
     };
     path = argv[argc - 1];
     return cmocka_run_group_tests(tests, NULL, NULL);

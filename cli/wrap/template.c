@@ -41,13 +41,24 @@ static _Noreturn void give_up(const char *reason)
     _Exit(2);
 }
 
+/* Sealed, and clear of the standard descriptors, so that a host's stray output cannot change it. */
+static int store(const char *bytes, size_t size)
+{
+    int made = memfd_create("tenon-module", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int file = made > STDERR_FILENO ? made : fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (file != made)
+        close(made);
+    bool stored = write(file, bytes, size) == (ssize_t)size &&
+                  fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) == 0;
+    return stored ? file : -1;
+}
+
 /* dlopen takes only a path, so the module becomes a file in memory. */
 static void load_module(family_t *family, const char *bytes, size_t size)
 {
     char process[32] = "", path[64];
-    family->file = memfd_create("tenon-module", MFD_CLOEXEC);
-    if (family->file < 0 || write(family->file, bytes, size) != (ssize_t)size ||
-        fstat(family->file, &family->identity) != 0)
+    family->file = store(bytes, size);
+    if (fstat(family->file, &family->identity) != 0)
         give_up("the wrapper cannot make a file in memory for its shims");
     if (readlink("/proc/self", process, sizeof process - 1) < 0)
         give_up("the wrapper needs /proc to load its shims");

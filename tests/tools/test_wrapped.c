@@ -1,10 +1,12 @@
 /* Wrapped libraries in a host's process. Takes two plugins, each followed by its wrapper. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "nccl_net.h"
 #include "tests/support/cmocka.h"
+#include "tests/support/late.h"
 
 static const char *plugins[2];
 static const char *wrappers[2];
@@ -82,6 +84,62 @@ static void closing_unloads_the_plugin(void **state)
     }
 }
 
+static bool has_a_device(const void *table)
+{
+    ncclNetProperties_v8_t properties;
+    return ((const ncclNet_v8_t *)table)->getProperties(0, &properties) == ncclSuccess;
+}
+
+static void a_child_of_fork_can_call_until_it_has_exited(void **state)
+{
+    (void)state;
+    void *wrapper = open_library(wrappers[0], RTLD_LOCAL);
+    assert_true(works_after_destructors(has_a_device, start_v8(wrapper)));
+    dlclose(wrapper);
+}
+
+/* The second wrapper's shims then get the number, and so the path, that the first one's had. */
+static void the_host_may_close_and_reuse_every_descriptor(void **state)
+{
+    (void)state;
+    closefrom(3);
+    void *first = open_library(wrappers[0], RTLD_LOCAL);
+    closefrom(3);
+    void *second = open_library(wrappers[1], RTLD_LOCAL);
+    assert_ptr_not_equal(start_v8(first)->getProperties, start_v8(second)->getProperties);
+    closefrom(3);
+    int reused = open("/dev/null", O_RDONLY);
+    assert_true(has_a_device(start_v8(first)));
+    dlclose(first);
+    assert_true(has_a_device(start_v8(second)));
+    dlclose(second);
+    assert_int_equal(close(reused), 0);
+}
+
+/* A daemon expects its next files to become those, and what it prints must not reach the shims. */
+static void closed_standard_descriptors_stay_free(void **state)
+{
+    (void)state;
+    int input = dup(STDIN_FILENO);
+    close(STDIN_FILENO);
+    void *wrapper = open_library(wrappers[0], RTLD_LOCAL);
+    assert_int_equal(dup(input), STDIN_FILENO);
+    close(input);
+    dlclose(wrapper);
+}
+
+/* A host that has kept a stale number may cut its file short, which would unmap the code. */
+static void the_shims_cannot_be_overwritten(void **state)
+{
+    (void)state;
+    closefrom(3);
+    void *wrapper = open_library(wrappers[0], RTLD_LOCAL);
+    assert_int_not_equal(fcntl(3, F_GETFD), -1);
+    assert_int_equal(ftruncate(3, 0), -1);
+    assert_true(has_a_device(start_v8(wrapper)));
+    dlclose(wrapper);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 5)
@@ -95,6 +153,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(other_symbols_resolve),
         cmocka_unit_test(two_wrappers_keep_apart),
         cmocka_unit_test(closing_unloads_the_plugin),
+        cmocka_unit_test(a_child_of_fork_can_call_until_it_has_exited),
+        cmocka_unit_test(the_host_may_close_and_reuse_every_descriptor),
+        cmocka_unit_test(closed_standard_descriptors_stay_free),
+        cmocka_unit_test(the_shims_cannot_be_overwritten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,7 +54,10 @@ typedef struct {
     bool has_independent_streams; /* no stream or host function ever holds up another */
 } tenon_device_properties_t;
 
-/* Holds no pointers, needs no alignment and is never all zeros. */
+/*
+ * Holds no pointers, needs no alignment and is never all zeros. Its first byte is zero: otherwise
+ * FlagCX reuses the handle of a registered buffer for any address inside that buffer.
+ */
 typedef struct {
     unsigned char bytes[64];
 } tenon_ipc_handle_t;
@@ -149,7 +152,6 @@ typedef struct {
     /* Sharing any address in TENON_MEMORY_DEVICE from `allocate`. Opening gives the same byte. */
     tenon_device_status_t (*ipc_export)(void *memory, tenon_ipc_handle_t *handle);
     tenon_device_status_t (*ipc_open)(const tenon_ipc_handle_t *handle, void **memory);
-    /* Takes what opening gave, or the start of its page. */
     tenon_device_status_t (*ipc_close)(void *memory);
     /* For a NIC. Address and size are multiples of the host's page size. The caller closes `fd`. */
     tenon_device_status_t (*dmabuf_export)(void *memory, size_t size, int *fd);

@@ -36,6 +36,9 @@ flagcxResult_t ipc_free(flagcxIpcMemHandle_t handle);
 flagcxResult_t ipc_get(flagcxIpcMemHandle_t handle, void *memory);
 flagcxResult_t ipc_open(flagcxIpcMemHandle_t handle, void **memory);
 flagcxResult_t ipc_close(void *memory);
+/* Device memory that starts a page, as ipc_get requires; and what to release for such memory. */
+tenon_device_status_t allocate_shareable(size_t size, void **memory);
+void *allocation_of(void *shareable);
 
 /* virtual.c */
 flagcxResult_t gdr_alloc(void **memory, size_t size, void *context);

@@ -1,8 +1,5 @@
 /* Sharing device memory between processes. */
-#include <dlfcn.h>
-#include <execinfo.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "backends/flagcx_device/face.h"
@@ -27,40 +24,58 @@ flagcxResult_t ipc_free(flagcxIpcMemHandle_t handle)
     return flagcxSuccess;
 }
 
-flagcxResult_t ipc_get(flagcxIpcMemHandle_t handle, void *memory)
+static size_t offset_in_page(const void *memory)
 {
-    return handle && memory ? result_of(runtime->ipc_export(memory, &handle->native))
-                            : flagcxInvalidArgument;
+    return (uintptr_t)memory % (size_t)getpagesize();
 }
 
 /*
- * FlagCX's callers disagree about what opening gives. Most want the byte that was exported. But
- * the one behind sends to a registered buffer adds that byte's offset in its page once more, and
- * would write to the wrong place. Nothing but its name tells it from the others.
+ * FlagCX's callers disagree about what opening gives. Sends to a registered buffer take it for the
+ * start of the buffer's page, and the others for the byte that was exported. So only the start of a
+ * page is exported. Refused, a send asks again for the page, and the others do without IPC.
  */
-static bool caller_wants_the_page(void)
+flagcxResult_t ipc_get(flagcxIpcMemHandle_t handle, void *memory)
 {
-    void *frames[8]; /* enough to get past a shim and the tracing layer */
-    Dl_info caller;
-    for (int i = backtrace(frames, sizeof frames / sizeof *frames); i-- > 0;)
-        if (dladdr(frames[i], &caller) && caller.dli_sname &&
-            strstr(caller.dli_sname, "flagcxP2pProxyRegister"))
-            return true;
-    return false;
+    if (!handle || !memory || offset_in_page(memory))
+        return flagcxInvalidArgument;
+    return result_of(runtime->ipc_export(memory, &handle->native));
 }
 
 flagcxResult_t ipc_open(flagcxIpcMemHandle_t handle, void **memory)
 {
-    if (!handle || !memory)
-        return flagcxInvalidArgument;
-    flagcxResult_t result = result_of(runtime->ipc_open(&handle->native, memory));
-    size_t in_page = result ? 0 : (uintptr_t)*memory % (size_t)getpagesize();
-    if (in_page && caller_wants_the_page())
-        *memory = (char *)*memory - in_page;
-    return result;
+    return handle && memory ? result_of(runtime->ipc_open(&handle->native, memory))
+                            : flagcxInvalidArgument;
 }
 
 flagcxResult_t ipc_close(void *memory)
 {
     return memory ? result_of(runtime->ipc_close(memory)) : flagcxInvalidArgument;
+}
+
+static char *next_page(char *memory)
+{
+    return offset_in_page(memory) ? memory - offset_in_page(memory) + getpagesize() : memory;
+}
+
+/* CUDA aligns a small allocation only to 256 bytes. */
+tenon_device_status_t allocate_shareable(size_t size, void **memory)
+{
+    void *made = NULL;
+    tenon_device_status_t status = runtime->allocate(TENON_MEMORY_DEVICE, size, &made);
+    if (!status && offset_in_page(made)) {
+        runtime->release(TENON_MEMORY_DEVICE, made);
+        status = runtime->allocate(TENON_MEMORY_DEVICE, size + (size_t)getpagesize(), &made);
+    }
+    if (!status)
+        *memory = next_page(made);
+    return status;
+}
+
+void *allocation_of(void *shareable)
+{
+    void *base = NULL;
+    size_t size = 0;
+    bool was_moved = shareable && !offset_in_page(shareable) &&
+                     !runtime->bounds(shareable, &base, &size) && next_page(base) == shareable;
+    return was_moved ? base : shareable;
 }

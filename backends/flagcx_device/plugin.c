@@ -141,13 +141,16 @@ static flagcxResult_t device_malloc(void **memory, size_t size, flagcxMemType_t 
     if (stream && type == flagcxMemDevice)
         status = runtime->allocate_in_order(size, stream->native, memory);
     if (status == TENON_DEVICE_UNSUPPORTED)
-        status = runtime->allocate(kind_of(type), size, memory);
+        status = type == flagcxMemDevice ? allocate_shareable(size, memory)
+                                         : runtime->allocate(kind_of(type), size, memory);
     return result_of(status);
 }
 
 static flagcxResult_t device_free(void *memory, flagcxMemType_t type, flagcxStream_t stream)
 {
     tenon_device_status_t status = TENON_DEVICE_UNSUPPORTED;
+    if (type == flagcxMemDevice)
+        memory = allocation_of(memory);
     if (stream && type == flagcxMemDevice)
         status = runtime->release_in_order(memory, stream->native);
     if (status == TENON_DEVICE_UNSUPPORTED)

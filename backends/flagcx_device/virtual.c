@@ -56,7 +56,7 @@ flagcxResult_t gdr_alloc(void **memory, size_t size, void *context)
     status_t status = size && wants_virtual_memory() ? runtime->granularity(&granularity)
                                                      : TENON_DEVICE_UNSUPPORTED;
     if (status == TENON_DEVICE_UNSUPPORTED)
-        return result_of(runtime->allocate(TENON_MEMORY_DEVICE, size, memory));
+        return result_of(allocate_shareable(size, memory));
 
     tenon_pages_t *pages = NULL;
     if (!status)
@@ -75,7 +75,7 @@ flagcxResult_t gdr_free(void *memory, void *context)
     (void)context;
     tenon_pages_t *pages = NULL;
     if (!memory || runtime->pages_retain(memory, &pages) != TENON_DEVICE_OK)
-        return result_of(runtime->release(TENON_MEMORY_DEVICE, memory));
+        return result_of(runtime->release(TENON_MEMORY_DEVICE, allocation_of(memory)));
 
     void *base = NULL;
     size_t size = 0;

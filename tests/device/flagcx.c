@@ -2,13 +2,14 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "flagcx_device.h"
 #include "tests/device/harness.h"
 
 #define SIZE 5000
-#define MARK 70144
+#define MARK 65536 /* the start of a page, on any machine */
 
 static const char *path;
 static tenon_ladder_t *ladder;
@@ -120,14 +121,6 @@ static void nic_memory_follows_the_setting(void)
     OK(a->gdrMemFree(memory, NULL));
 }
 
-/* Named as the one caller in FlagCX that adds a buffer's offset in its page to what it opens. */
-__attribute__((noinline)) char *flagcxP2pProxyRegister(flagcxIpcMemHandle_t handle)
-{
-    void *page = NULL;
-    OK(a->ipcMemHandleOpen(handle, &page));
-    return page;
-}
-
 static void expect_marked(char *memory)
 {
     char seen[2] = {0};
@@ -145,10 +138,6 @@ static void open_as_peer(void)
     OK(a->ipcMemHandleOpen((flagcxIpcMemHandle_t)bytes, &memory));
     expect_marked(memory);
     OK(a->ipcMemHandleClose(memory));
-
-    char *page = flagcxP2pProxyRegister((flagcxIpcMemHandle_t)bytes);
-    expect_marked(page + MARK % getpagesize());
-    OK(a->ipcMemHandleClose(page));
 }
 
 static void a_buffer_inside_an_allocation_is_shared(void)
@@ -159,7 +148,11 @@ static void a_buffer_inside_an_allocation_is_shared(void)
     OK(a->deviceMemset(memory, 0, (size_t)2 << 20, flagcxMemDevice, NULL));
     OK(a->deviceMemset(memory + MARK, 1, 1, flagcxMemDevice, NULL));
     OK(a->ipcMemHandleCreate(&handle, NULL));
+    /* FlagCX's callers would disagree about what this opens as. */
+    EXPECT_EQUAL(a->ipcMemHandleGet(handle, memory + MARK + 512), flagcxInvalidArgument);
     OK(a->ipcMemHandleGet(handle, memory + MARK));
+    /* Or else FlagCX would use it for other addresses too. */
+    EXPECT_EQUAL(*(char *)handle, 0);
 
     int ends[2];
     OK(pipe2(ends, O_CLOEXEC));
@@ -169,6 +162,22 @@ static void a_buffer_inside_an_allocation_is_shared(void)
     close(ends[1]);
     OK(a->ipcMemHandleFree(handle));
     OK(a->deviceFree(memory, flagcxMemDevice, NULL));
+}
+
+/* FlagCX shares its barriers and signals, which are a few words each. */
+static void small_allocations_can_be_shared(void)
+{
+    void *flags = NULL, *signals = NULL;
+    flagcxIpcMemHandle_t handle = NULL;
+    OK(a->ipcMemHandleCreate(&handle, NULL));
+    OK(a->deviceMalloc(&flags, 64, flagcxMemDevice, NULL));
+    OK(a->gdrMemAlloc(&signals, 64, NULL));
+    OK(a->deviceMemset(flags, 0, 64, flagcxMemDevice, NULL));
+    OK(a->ipcMemHandleGet(handle, flags));
+    OK(a->ipcMemHandleGet(handle, signals));
+    OK(a->deviceFree(flags, flagcxMemDevice, NULL));
+    OK(a->gdrMemFree(signals, NULL));
+    OK(a->ipcMemHandleFree(handle));
 }
 
 static void multicast_works_or_says_that_it_does_not(void)
@@ -215,6 +224,7 @@ static void use_and_unload(void)
     RUN(bus_ids_match_the_properties);
     RUN(nic_memory_follows_the_setting);
     RUN(a_buffer_inside_an_allocation_is_shared);
+    RUN(small_allocations_can_be_shared);
     RUN(multicast_works_or_says_that_it_does_not);
     RUN(bad_arguments_are_refused);
     unload();
@@ -246,6 +256,8 @@ int main(int argc, char **argv)
 {
     EXPECT(argc > 1);
     path = argv[1];
+    /* A cluster's limit on the size of files holds for those in memory too. */
+    OK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1ULL << 38, 1ULL << 38}));
     if (argc > 2 && strcmp(argv[2], "loads") == 0)
         RUN(it_loads_with_or_without_a_device);
     else if (argc > 2)

@@ -13,7 +13,6 @@ endforeach
 
 flagcx_test = executable('flagcx', 'flagcx.c',
   dependencies: [shims_dep['flagcx_device'], log_dep],
-  export_dynamic: true,
 )
 foreach runtime, plugin : flagcx_plugins
   test('flagcx-' + runtime, flagcx_test, args: plugin,
@@ -32,6 +31,9 @@ if not get_option('gpu_test')
     if 'stand-in' not in runs
       continue
     endif
+    test(f'flagcx-@runtime@-stand-in-unaligned', flagcx_test, args: flagcx_plugins[runtime],
+      kwargs: runs['stand-in'] + {'env': runs['stand-in']['env'] + {'STAND_IN_UNALIGNED': '1'}})
+
     rules = {'dependencies': [one_device_deps[runtime], gpus[runtime]['dep']]}
     test(f'device-@runtime@-rules',
       executable(f'rules-@runtime@', 'rules.c', link_with: gpu_stand_ins[runtime], kwargs: rules),

@@ -98,9 +98,24 @@ driver_result_t DRV(DeviceGetName)(char *name, int size, native_device_t device)
 
 /* Memory */
 
+static size_t skew_of(const void *memory)
+{
+    size_t skew = settings()->skew;
+    return skew && place_of(memory).kind == TENON_MEMORY_DEVICE && !is_mapped(memory) ? skew : 0;
+}
+
+/* Moves the start of what the host runtime gave to where the stand-in's allocation starts. */
+static int skewed(tenon_device_status_t status, void **memory)
+{
+    if (!status && skew_of(*memory))
+        *memory = (char *)*memory + skew_of(*memory);
+    return result_of(status);
+}
+
 runtime_result_t RT(Malloc)(void **memory, size_t size)
 {
-    return RUNTIME(result_of(host->allocate(TENON_MEMORY_DEVICE, size, memory)));
+    size_t whole = size && size < SIZE_MAX / 2 ? size + settings()->skew : size;
+    return RUNTIME(skewed(host->allocate(TENON_MEMORY_DEVICE, whole, memory), memory));
 }
 
 runtime_result_t RT(MallocManaged)(void **memory, size_t size, unsigned flags)
@@ -112,7 +127,7 @@ runtime_result_t RT(MallocManaged)(void **memory, size_t size, unsigned flags)
 
 runtime_result_t RT(Free)(void *memory)
 {
-    return RUNTIME(free_memory(memory));
+    return RUNTIME(free_memory((void *)((uintptr_t)memory - skew_of(memory))));
 }
 
 runtime_result_t HOST_ALLOCATE(void **memory, size_t size, unsigned flags)
@@ -172,7 +187,10 @@ driver_result_t DRV(MemGetAddressRange)(native_address_t *base, size_t *size,
     stand_in_counts()->pointer_queries++;
     if (PICK(place_of((void *)address).kind != TENON_MEMORY_DEVICE, false))
         return DRIVER(NOT_FOUND);
-    return DRIVER(host->bounds((void *)address, (void **)base, size) ? NOT_FOUND : SUCCESS);
+    if (skewed(host->bounds((void *)address, (void **)base, size), (void **)base))
+        return DRIVER(NOT_FOUND);
+    *size -= skew_of((void *)address);
+    return DRIVER(SUCCESS);
 }
 
 typedef PICK(enum cudaMemcpyKind, hipMemcpyKind) direction_t;
@@ -239,7 +257,7 @@ runtime_result_t RT(IpcCloseMemHandle)(void *memory)
     void *base = memory;
     size_t size = 0;
     if (PICK(true, false))
-        host->bounds(memory, &base, &size);
+        skewed(host->bounds(memory, &base, &size), &base);
     return RUNTIME(base == memory ? result_of(host->ipc_close(memory)) : INVALID_VALUE);
 }
 

@@ -22,7 +22,8 @@ static void read_settings(void)
     chosen_settings = (settings_t){.devices = (int)count,
                                    .architecture = getenv("STAND_IN_ARCHITECTURE"),
                                    .serial = getenv("STAND_IN_SERIAL"),
-                                   .old = getenv("STAND_IN_OLD")};
+                                   .old = getenv("STAND_IN_OLD"),
+                                   .skew = getenv("STAND_IN_UNALIGNED") ? 512 : 0};
 }
 
 const settings_t *settings(void)

@@ -46,6 +46,7 @@ typedef struct {
     const char *architecture; /* NULL for the vendor's usual one */
     bool serial;
     bool old;
+    size_t skew; /* from the start of a page to each allocation of device memory */
 } settings_t;
 
 typedef struct {

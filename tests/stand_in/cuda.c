@@ -90,7 +90,8 @@ int attribute_of(int attribute)
 int export_handle(tenon_ipc_handle_t *handle, void *memory)
 {
     size_t size = 0;
-    return result_of(host->bounds(memory, &memory, &size) ?: host->ipc_export(memory, handle));
+    return result_of(host->bounds(memory, &memory, &size)
+                         ?: host->ipc_export((char *)memory + settings()->skew, handle));
 }
 
 /* The runtime */

@@ -17,7 +17,7 @@
 #include "backends/device/peer_file.h"
 #include "backends/log.h"
 
-#define HANDLE_MAGIC 0x316e6f6e6574 /* "tenon1" */
+#define HANDLE_MAGIC 0x74686e6f6e657400 /* "\0tenonht" */
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 struct tenon_pages {

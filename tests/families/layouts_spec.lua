@@ -3,6 +3,7 @@
 local shell = require("support.shell")
 
 local generated = os.getenv("TENON_BUILD") .. "/generated"
+local cc = os.getenv("TENON_CROSS_CC") or "cc"
 
 -- For names that upstream reuses: the version, or the type, that each release's rows describe.
 local ABI = { c74ac923 = 1, ["26a53ece"] = 2, ["58f0db5"] = 1, ["v0.4"] = 2 }
@@ -80,7 +81,7 @@ for _, family in ipairs {
           end
         end
         shell.write(folder .. "/check.c", table.concat(lines, "\n"))
-        shell.check { "cc", "-std=c11", "-fsyntax-only", "-I", generated, folder .. "/check.c" }
+        shell.check { cc, "-std=c11", "-fsyntax-only", "-I", generated, folder .. "/check.c" }
       end
     end)
 

@@ -32,7 +32,7 @@ test('docs', test_lua, args: [busted_args, files('docs_spec.lua')],
   suite: ['nosan', 'slow'], priority: 10, timeout: 1800)
 
 # Each of these makes a build of its own. They start first because they take longest.
-foreach name : ['install', 'regenerate']
+foreach name : ['install', 'quickstart', 'regenerate']
   test(name, test_lua, args: [busted_args, files(name + '_spec.lua')], env: test_env,
     suite: ['nosan', 'slow'], priority: 10, timeout: 1800)
 endforeach

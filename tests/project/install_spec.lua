@@ -3,7 +3,7 @@ local project = require "project.project"
 local shell = require "support.shell"
 
 describe("an installation", function()
-  local scratch, prefix, summary, version, env
+  local scratch, prefix, summary, differences, version, env
 
   local function run(command)
     command.cwd, command.env = scratch, env
@@ -26,7 +26,7 @@ describe("an installation", function()
     prefix = scratch .. "/my prefix"
     env = project.environment(prefix)
     local work = scratch .. "/work"
-    project.repository(work .. "/checkout")
+    local url = project.repository(work .. "/checkout")
     project.configure(work .. "/checkout", work .. "/dist", "-Dauto_features=disabled")
     shell.check { "meson", "dist", "-C", work .. "/dist", "--no-tests", "--formats=gztar" }
     shell.check { "sh", "-c", "tar -xf dist/meson-dist/tenon-*.tar.gz", cwd = work }
@@ -36,11 +36,17 @@ describe("an installation", function()
     local features = { "-Dauto_features=disabled", "-Dcommand=enabled", "-Dman=enabled" }
     summary = project.configure(source, build, "--prefix=" .. prefix, table.unpack(features))
     shell.check { "meson", "install", "-C", build }
+    shell.check { "git", "clone", "-q", url, work .. "/clone" }
+    differences = shell.run { "diff", "-r", "--exclude=.git", work .. "/clone", source }
     shell.remove(work)
   end)
 
   lazy_teardown(function()
     shell.remove(scratch)
+  end)
+
+  it("would be the same from a git URL", function()
+    assert.same({ status = 0, out = "", err = "" }, differences)
   end)
 
   it("was configured with a summary of what is off", function()

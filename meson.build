@@ -1,5 +1,5 @@
 project('tenon', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'Apache-2.0',
   meson_version: '>= 1.0.0',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
@@ -66,6 +66,6 @@ summary({
 }, section: 'Plugins', bool_yn: true)
 summary({
   'regenerate from spec/': has_generator ? true : [false, 'using the committed generated/'],
-  'tenon command': has_command ? true : [false, 'it needs Jansson and libelf'],
+  'tenon command': has_command ? true : [false, 'it needs Jansson, libelf and libxml2'],
   'manual pages': help2man.found() ? true : [false, 'they need help2man'],
 }, section: 'Tools', bool_yn: true, list_sep: ', ')

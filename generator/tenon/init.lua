@@ -4,7 +4,7 @@ local files = require("tenon.files")
 local plan = require("tenon.plan")
 local resolve = require("tenon.resolve")
 
-local tenon = { VERSION = "0.1.0" }
+local tenon = { VERSION = "0.2.0" }
 
 local EMITTERS = {
   { "%s.h", require("tenon.emit.header") },

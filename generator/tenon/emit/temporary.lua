@@ -127,11 +127,11 @@ end
 ---@return boolean
 local function may_point_into(pointer, array)
   local is_copied = pointer.from and pointer.to and not (pointer.value or pointer.to.type.const)
-  if not (is_copied and array.from and array.to and types.class(array.from.type) == "array") then
+  if not (is_copied and array.from and array.to) then
     return false
   end
   local target, element = types.pointee(pointer.from.type), types.strip(array.from.type).of
-  if not target or types.class(pointer.from.type) == "array" then
+  if not (target and element) then
     return false
   elseif types.class(target) == "void" or layout.of(target) == 1 then
     return layout.of(element) == 1

@@ -241,7 +241,7 @@ end
 ---@return Parameter?
 function conventions.end_beside(slot, pointer)
   local function element(param)
-    return types.identity(types.unqualified(types.pointee(param.type)))
+    return types.identity(types.unqualified(types.pointee(param.type) --[[@as CType]]))
   end
   for i, param in ipairs(slot.params) do
     local is_next = slot.params[i - 1] == pointer and types.pointee(param.type)

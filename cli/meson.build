@@ -1,8 +1,7 @@
 # The plugins need none of these libraries, so a compute node without them still builds those.
 json_dep = dependency('jansson', required: get_option('command'))
 elf_dep = dependency('libelf', required: get_option('command'))
-xml_dep = dependency('libxml-2.0', required: get_option('command'), include_type: 'system')
-has_command = json_dep.found() and elf_dep.found() and xml_dep.found()
+has_command = json_dep.found() and elf_dep.found()
 if not has_command
   subdir_done()
 endif
@@ -17,7 +16,7 @@ binary_dep = declare_dependency(
 tenon_sources = files(
   'child.c', 'diagnosis.c', 'families.c', 'main.c', 'output.c', 'plugin.c', 'settings.c',
 )
-tenon_deps = [binary_dep, json_dep, xml_dep, runtime_dep, threads_dep, dl_dep]
+tenon_deps = [binary_dep, json_dep, runtime_dep, threads_dep, dl_dep]
 tenon_args = ['-DTENON_VERSION="@0@"'.format(meson.project_version())]
 subdir('modules')
 subdir('trace')

@@ -275,7 +275,8 @@ static void *tenon_zeroed(size_t size, size_t alignment)
 /* If `pointer` leads into the `size` bytes at `from`, moves it to the same place in `to`. */
 #define TENON_MOVE_POINTER(pointer, to, from, size)                                                \
     ((uintptr_t)(pointer) - (uintptr_t)(from) <= (size)                                            \
-         ? (void)((pointer) = (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to))) \
+         ? (void)((pointer) =                                                                      \
+                      (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to)))        \
          : (void)0)
 
 /* How many whole structs give room for one with `length` elements in its tail, and one more. */
@@ -734,7 +735,7 @@ static ncclResult_t connect_with_wide_handles(ladder_t *ladder, void **handles, 
     free(wide);
     return result;
 }
-#line 738 "nccl_collnet_shims.c"
+#line 739 "nccl_collnet_shims.c"
 
 static void ncclNetProperties_v5_from_v4(ncclNetProperties_v5_t *to,
                                          const ncclNetProperties_v4_t *from)

@@ -273,7 +273,8 @@ static void *tenon_zeroed(size_t size, size_t alignment)
 /* If `pointer` leads into the `size` bytes at `from`, moves it to the same place in `to`. */
 #define TENON_MOVE_POINTER(pointer, to, from, size)                                                \
     ((uintptr_t)(pointer) - (uintptr_t)(from) <= (size)                                            \
-         ? (void)((pointer) = (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to))) \
+         ? (void)((pointer) =                                                                      \
+                      (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to)))        \
          : (void)0)
 
 /* How many whole structs give room for one with `length` elements in its tail, and one more. */

@@ -273,7 +273,8 @@ static void *tenon_zeroed(size_t size, size_t alignment)
 /* If `pointer` leads into the `size` bytes at `from`, moves it to the same place in `to`. */
 #define TENON_MOVE_POINTER(pointer, to, from, size)                                                \
     ((uintptr_t)(pointer) - (uintptr_t)(from) <= (size)                                            \
-         ? (void)((pointer) = (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to))) \
+         ? (void)((pointer) =                                                                      \
+                      (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to)))        \
          : (void)0)
 
 /* How many whole structs give room for one with `length` elements in its tail, and one more. */
@@ -847,7 +848,7 @@ static void forget_places(ladder_t *ladder)
 {
     tenon_pool_free(places(ladder));
 }
-#line 851 "nccl_gin_shims.c"
+#line 852 "nccl_gin_shims.c"
 
 static tenon_misfit_t ncclNetVDeviceProps_v12_from_v11(ncclNetVDeviceProps_v12_t *to,
                                                        const ncclNetVDeviceProps_v11_t *from)

@@ -275,7 +275,8 @@ static void *tenon_zeroed(size_t size, size_t alignment)
 /* If `pointer` leads into the `size` bytes at `from`, moves it to the same place in `to`. */
 #define TENON_MOVE_POINTER(pointer, to, from, size)                                                \
     ((uintptr_t)(pointer) - (uintptr_t)(from) <= (size)                                            \
-         ? (void)((pointer) = (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to))) \
+         ? (void)((pointer) =                                                                      \
+                      (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to)))        \
          : (void)0)
 
 /* How many whole structs give room for one with `length` elements in its tail, and one more. */
@@ -1275,7 +1276,7 @@ static ncclResult_t init_with_net_parents(ladder_t *ladder, void **context, uint
                           __ATOMIC_RELAXED);
     return result;
 }
-#line 1279 "nccl_profiler_shims.c"
+#line 1280 "nccl_profiler_shims.c"
 
 static void ncclProfilerEventDescr_coll_v1_from_v2(ncclProfilerEventDescr_coll_v1_t *to,
                                                    const ncclProfilerEventDescr_coll_v2_t *from)

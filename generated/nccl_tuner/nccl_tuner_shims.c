@@ -275,7 +275,8 @@ static void *tenon_zeroed(size_t size, size_t alignment)
 /* If `pointer` leads into the `size` bytes at `from`, moves it to the same place in `to`. */
 #define TENON_MOVE_POINTER(pointer, to, from, size)                                                \
     ((uintptr_t)(pointer) - (uintptr_t)(from) <= (size)                                            \
-         ? (void)((pointer) = (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to))) \
+         ? (void)((pointer) =                                                                      \
+                      (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to)))        \
          : (void)0)
 
 /* How many whole structs give room for one with `length` elements in its tail, and one more. */
@@ -775,7 +776,7 @@ static ncclResult_t veto_by_large_cost(ladder_t *ladder, void *context, ncclFunc
             costs[i] = 1e9F; /* microseconds */
     return result;
 }
-#line 779 "nccl_tuner_shims.c"
+#line 780 "nccl_tuner_shims.c"
 
 static void ncclTunerConstants_v6_from_v7(ncclTunerConstants_v6_t *to,
                                           const ncclTunerConstants_v7_t *from)

@@ -273,7 +273,8 @@ static void *tenon_zeroed(size_t size, size_t alignment)
 /* If `pointer` leads into the `size` bytes at `from`, moves it to the same place in `to`. */
 #define TENON_MOVE_POINTER(pointer, to, from, size)                                                \
     ((uintptr_t)(pointer) - (uintptr_t)(from) <= (size)                                            \
-         ? (void)((pointer) = (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to))) \
+         ? (void)((pointer) =                                                                      \
+                      (void *)((uintptr_t)(pointer) - (uintptr_t)(from) + (uintptr_t)(to)))        \
          : (void)0)
 
 /* How many whole structs give room for one with `length` elements in its tail, and one more. */
@@ -429,7 +430,7 @@ static void bind_or_abort(ladder_t *ladder, gex_ep_opaque_t ep, gex_segment_opaq
     tenon_refuse(&ladder->base, 1, "gex_ep_bind_segment", "it failed, and v1 has no way to say so");
     abort();
 }
-#line 433 "realm_gex_shims.c"
+#line 434 "realm_gex_shims.c"
 
 /* Up: a v2 host on a v1 plugin. */
 

@@ -222,6 +222,7 @@ static transport_status_t accept_new(handshake_listener_t *listener, handshake_l
         fresh.fd = accept4(listener->fd, &fresh.peer.any, &(socklen_t){sizeof fresh.peer},
                            SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fresh.fd >= 0) {
+            socket_leave_room(fresh.fd);
             visitor_t *visitor = let_in(listener, &fresh);
             if (!visitor)
                 return TRANSPORT_SYSTEM_ERROR;

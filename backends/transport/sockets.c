@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -106,14 +107,27 @@ static bool set_buffer(int fd, int name, int bytes)
     return bytes <= 0 || socket_set(fd, SOL_SOCKET, name, bytes);
 }
 
+/* The usual soft limit, 1024, is too low for a few hundred ranks, and few hosts raise it. */
+void socket_leave_room(int fd)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max ||
+        (rlim_t)fd < limit.rlim_cur / 2)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 /* Accepted sockets inherit these options from their listener. */
 int socket_open(int family, const socket_settings_t *settings)
 {
     int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0 && socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
         set_buffer(fd, SO_RCVBUF, settings->receive_buffer) &&
-        set_buffer(fd, SO_SNDBUF, settings->send_buffer))
+        set_buffer(fd, SO_SNDBUF, settings->send_buffer)) {
+        socket_leave_room(fd);
         return fd;
+    }
     TENON_WARN("cannot open a socket: %m");
     if (fd >= 0)
         close(fd);

@@ -35,6 +35,9 @@ bool socket_read_settings(socket_settings_t *settings);
 /* It does not block, and sends without delay. Gives -1, with a warning, if there is none. */
 int socket_open(int family, const socket_settings_t *settings);
 
+/* For a new socket: raises the limit on descriptors if the process has used half of them. */
+void socket_leave_room(int fd);
+
 bool socket_set(int fd, int level, int name, int value);
 
 /*

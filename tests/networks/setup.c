@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -109,6 +110,23 @@ static void a_crowd_connects_before_any_accept(void **state)
     crowd_dial(CROWD);
     UNTIL (crowd_count_connected() == CROWD)
         continue;
+    crowd_finish();
+}
+
+static void set_soft_limit(int descriptors)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = (rlim_t)descriptors;
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
+}
+
+static void a_crowd_outgrows_the_soft_limit_on_descriptors(void **state)
+{
+    (void)state;
+    set_soft_limit(count_descriptors() + 10);
+    crowd_dial(50);
+    set_soft_limit(count_descriptors() + 10);
     crowd_finish();
 }
 
@@ -363,6 +381,7 @@ int main(int argc, char **argv)
         cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         ALONE(a_crowd_connects_before_any_accept),
+        ALONE(a_crowd_outgrows_the_soft_limit_on_descriptors),
         ALONE(a_caller_that_is_turned_away_calls_again),
         ALONE(connected_means_that_the_other_kernel_has_it),
         ALONE(a_short_backlog_loses_nobody),

@@ -222,6 +222,17 @@ static bool is_named_as_table(const char *name)
     return suffix && suffix[1] == 'v' && suffix[2] && !suffix[2 + strspn(suffix + 2, "0123456789")];
 }
 
+/* A wrapper has symbols for the versions that it hides, which are not among its tables. */
+static bool is_in_a_spec(const char *name)
+{
+    for (const module_t *module = modules; module->family; module++)
+        for (const tenon_version_t *version = module->family->versions;
+             version < versions_end(module->family); version++)
+            if (strcmp(name, version_symbol(version)) == 0)
+                return true;
+    return false;
+}
+
 json_t *unknown_tables(const plugin_t *plugin)
 {
     json_t *names = json_array();
@@ -229,8 +240,8 @@ json_t *unknown_tables(const plugin_t *plugin)
     if (!binary_open(&binary, plugin->path))
         return names;
     for (symbol_cursor_t cursor = binary_symbols(binary.elf, SHT_DYNSYM); symbol_next(&cursor);) {
-        bool is_unknown =
-            GELF_ST_TYPE(cursor.symbol.st_info) == STT_OBJECT && is_named_as_table(cursor.name);
+        bool is_unknown = GELF_ST_TYPE(cursor.symbol.st_info) == STT_OBJECT &&
+                          is_named_as_table(cursor.name) && !is_in_a_spec(cursor.name);
         for (size_t i = 0; is_unknown && i < plugin->table_count; i++)
             is_unknown = strcmp(plugin->tables[i].symbol, cursor.name) != 0;
         if (is_unknown)

@@ -41,7 +41,11 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
                                            ncclNetDeviceHandle_v11_t **devHandle)
 {
     bool has_context = ladder->v12.createContext != NULL;
-    if (!has_context && config->nContexts > 1) {
+    ncclNetProperties_v11_t props = {0};
+    if (ladder->v12.getProperties)
+        ladder->v12.getProperties(0, &props);
+    int contexts = props.netDeviceType == NCCL_NET_DEVICE_GIN_PROXY ? 1 : config->nContexts;
+    if (!has_context && contexts > 1) {
         tenon_refuse(&ladder->base, 13, "createContext", "the plugin has only one context");
         return ncclInvalidUsage;
     }
@@ -54,8 +58,8 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
     ncclNetDeviceHandle_v11_t *handle = NULL;
     ncclResult_t result = ncclSuccess;
     if (has_context)
-        result = ladder->v12.createContext(collComm, config->nSignals, config->nCounters,
-                                           config->nContexts, &pair->context, &handle);
+        result = ladder->v12.createContext(collComm, config->nSignals, config->nCounters, contexts,
+                                           &pair->context, &handle);
     if (result != ncclSuccess) {
         tenon_pool_give(pairs(ladder), pair);
         return result;

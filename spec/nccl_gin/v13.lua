@@ -3,7 +3,7 @@ version {
   first_host = "2.30.3",
   release = "forget_pairs",
   loses = {
-    up = "a context's queueDepth and trafficClass are ignored",
+    up = "a context's queueDepth and trafficClass are ignored; in proxy mode, all contexts share one connection and its room for requests",
     down = "contexts get no traffic class, and nConnections counts only in proxy mode",
   },
 }
@@ -39,12 +39,11 @@ slot "destroyContext" {
 slot "queryLastError" { up = "query_context_or_comm" }
 slot "closeColl" { down = "close_with_context" }
 
--- An older plugin is given one connection, so any other context is refused.
+-- An older plugin is given one connection, which all contexts share.
 slot [[ncclResult_t iput(void *ginCtx, int context, uint64_t srcOff, void *srcMhandle, size_t size,
                          uint64_t dstOff, void *dstMhandle, uint32_t rank, void **request)]] {
   default = { ginCtx = "plugin_context(collComm)", context = "connectionId" },
   dropped = { collComm = "plugin_comm(ginCtx)", connectionId = "0" },
-  strict = { "context" },
 }
 slot [[ncclResult_t iputSignal(void *ginCtx, int context, uint64_t srcOff, void *srcMhandle,
                                size_t size, uint64_t dstOff, void *dstMhandle, uint32_t rank,
@@ -52,7 +51,6 @@ slot [[ncclResult_t iputSignal(void *ginCtx, int context, uint64_t srcOff, void 
                                uint32_t signalOp, void **request)]] {
   default = { ginCtx = "plugin_context(collComm)", context = "connectionId" },
   dropped = { collComm = "plugin_comm(ginCtx)", connectionId = "0" },
-  strict = { "context" },
 }
 slot [[ncclResult_t iget(void *ginCtx, int context, uint64_t remoteOff, void *remoteMhandle,
                          size_t size, uint64_t localOff, void *localMhandle, uint32_t rank,

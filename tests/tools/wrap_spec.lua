@@ -62,6 +62,19 @@ describe("tenon wrap", function()
     })
   end)
 
+  it("serves a GIN plugin of v11 to each host that drives it from the CPU", function()
+    local old = scratch .. "/v11.so"
+    shell.check { os.getenv "TENON", "wrap", os.getenv "TCP_RMA", "--abi=11", "-o", old }
+    wrap(old)
+    local rules = { "--rule=contexts", "--rule=foreign-context" }
+    for _, abi in ipairs { "--abi=12", "--abi=13" } do
+      local report =
+        command.report { "check", wrapped, "--family=nccl_gin", abi, table.unpack(rules) }
+      assert.same({}, command.findings(report, "fail", "warning"))
+      assert.equal("pass", report.result)
+    end
+  end)
+
   it("makes a library that has the layer", function()
     wrap(flawed)
     local env = { TENON_FAULT = "isend=ncclRemoteError@2" }
@@ -84,7 +97,9 @@ describe("tenon wrap", function()
 
   it("offers one version with --abi, and hides the plugin's others", function()
     wrap(flawed, "--abi=8")
-    assert.same({ 8 }, command.versions(command.report({ "inspect", wrapped }).families[1].tables))
+    local report = command.report { "inspect", wrapped }
+    assert.same({ 8 }, command.versions(report.families[1].tables))
+    assert.same({}, report.unknown_tables)
     assert.equal(2, command.tenon({ "wrap", flawed, "-o", wrapped, "--abi=99" }).status)
     assert.equal(2, command.tenon({ "wrap", flawed, "-o", wrapped, "--plugin-abi=4" }).status)
   end)

@@ -116,29 +116,37 @@ static void a_put_reaches_the_object_that_the_plugin_expects(const pair_t *pair)
     stop_proxy(pair, &call);
 }
 
-static void a_put_never_loses_its_connection_number(const pair_t *pair)
+/* NCCL asks for four contexts by default, unless it sees that the plugin is an old one. */
+static void a_put_keeps_its_connection_or_takes_the_only_one(const pair_t *pair)
 {
     if (!moves_data(pair) || pair->host_version == 11)
         return;
     bool crosses_up = pair->plugin_version < 13 && pair->plugin_version < pair->host_version;
-    call_t call = {.queues = crosses_up ? 1 : 3, .queue = 2};
+    call_t call = {.queues = 3, .queue = 2};
     assert_int_equal(start_proxy(pair, &call), ncclSuccess);
     for (int with_signal = 0; with_signal < 2; with_signal++) {
-        ncclResult_t result = pair->host->put(pair->table, &call, with_signal);
-        assert_int_equal(result, crosses_up ? ncclInvalidUsage : ncclSuccess);
+        CALL(put, &call, with_signal);
         assert_int_equal(mock.put.queue, crosses_up ? 0 : 2);
     }
-    assert_int_equal(mock.puts, crosses_up ? 0 : 2);
-    assert_true(!crosses_up || strstr(tenon_last_refusal(), "cannot express"));
+    assert_int_equal(mock.puts, 2);
+    if (pair->plugin_version == 12)
+        assert_int_equal(mock.connect.queues, crosses_up ? 1 : 3);
     assert_true(pair->plugin_version < 13 || mock.create.queues == 3);
     stop_proxy(pair, &call);
 }
 
+/* A GPU indexes the plugin's own array of contexts, so those cannot be shared. */
 static void v11_is_refused_more_than_it_has(const pair_t *pair)
 {
     if (pair->plugin_version != 11 || pair->host_version == 11)
         return;
-    assert_int_equal(start_proxy(pair, &(call_t){.queues = 2}), ncclInvalidUsage);
+    mock.device_type = NCCL_NET_DEVICE_GIN_GDAKI;
+    call_t call = {.queues = 1, .device_handle = &(ncclNetDeviceHandle_v11_t *){NULL}};
+    CALL(connect, &call);
+    call.queues = 2;
+    assert_int_equal(pair->host->create(pair->table, &call), ncclInvalidUsage);
+    assert_non_null(strstr(tenon_last_refusal(), "nContexts"));
+    CALL(close, &call);
     if (pair->host_version == 12)
         assert_int_equal(start_proxy(pair, &(call_t){.queues = 1, .depth = 64}), ncclInvalidUsage);
 }
@@ -367,7 +375,8 @@ static void a_proxy_plugin_needs_no_contexts(void **state)
     const pair_t *pair = &(pair_t){false, 11, 13, &gin_host_v13, gin};
 
     assert_int_equal(start_proxy(pair, &(call_t){.queues = 2}), ncclInvalidUsage);
-    call_t call = {.queues = 1, .request = &call};
+    mock.device_type = NCCL_NET_DEVICE_GIN_PROXY;
+    call_t call = {.queues = 2, .request = &call};
     assert_int_equal(start_proxy(pair, &call), ncclSuccess);
     assert_int_equal(gin->iflush(call.context, 0, NULL, 0, &call.request), ncclSuccess);
     assert_true(!call.request && !gin->iget);
@@ -392,7 +401,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PAIR_TEST(a_put_reaches_the_object_that_the_plugin_expects),
-        PAIR_TEST(a_put_never_loses_its_connection_number),
+        PAIR_TEST(a_put_keeps_its_connection_or_takes_the_only_one),
         PAIR_TEST(v11_is_refused_more_than_it_has),
         PAIR_TEST(a_gpu_driven_context_crosses),
         PAIR_TEST(properties_come_from_the_net_family),

@@ -592,7 +592,11 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
                                            ncclNetDeviceHandle_v11_t **devHandle)
 {
     bool has_context = ladder->v12.createContext != NULL;
-    if (!has_context && config->nContexts > 1) {
+    ncclNetProperties_v11_t props = {0};
+    if (ladder->v12.getProperties)
+        ladder->v12.getProperties(0, &props);
+    int contexts = props.netDeviceType == NCCL_NET_DEVICE_GIN_PROXY ? 1 : config->nContexts;
+    if (!has_context && contexts > 1) {
         tenon_refuse(&ladder->base, 13, "createContext", "the plugin has only one context");
         return ncclInvalidUsage;
     }
@@ -605,8 +609,8 @@ static ncclResult_t create_context_on_comm(ladder_t *ladder, void *collComm,
     ncclNetDeviceHandle_v11_t *handle = NULL;
     ncclResult_t result = ncclSuccess;
     if (has_context)
-        result = ladder->v12.createContext(collComm, config->nSignals, config->nCounters,
-                                           config->nContexts, &pair->context, &handle);
+        result = ladder->v12.createContext(collComm, config->nSignals, config->nCounters, contexts,
+                                           &pair->context, &handle);
     if (result != ncclSuccess) {
         tenon_pool_give(pairs(ladder), pair);
         return result;
@@ -848,7 +852,7 @@ static void forget_places(ladder_t *ladder)
 {
     tenon_pool_free(places(ladder));
 }
-#line 852 "nccl_gin_shims.c"
+#line 856 "nccl_gin_shims.c"
 
 static tenon_misfit_t ncclNetVDeviceProps_v12_from_v11(ncclNetVDeviceProps_v12_t *to,
                                                        const ncclNetVDeviceProps_v11_t *from)
@@ -984,11 +988,6 @@ static ncclResult_t v12_on_v11_connect(ladder_t *ladder, void *ctx, void **handl
         tenon_refuse(&ladder->base, 12, "connect", "queueDepth is not 0, which v11 cannot express");
         return ncclInvalidUsage;
     }
-    if (TENON_ABOVE(nConnections, 1)) {
-        tenon_refuse(&ladder->base, 12, "connect",
-                     "nConnections is over 1, the most that v11 takes");
-        return ncclInvalidUsage;
-    }
     return ladder->v11.connect(ctx, handles, nranks, rank, listenComm, collComm);
 }
 TENON_THUNKS(ncclResult_t, v12_on_v11_connect,
@@ -1019,10 +1018,6 @@ static ncclResult_t v12_on_v11_iput(ladder_t *ladder, void *collComm, uint64_t s
                                     void *dstMhandle, uint32_t rank, int connectionId,
                                     void **request)
 {
-    if (connectionId != 0) {
-        tenon_refuse(&ladder->base, 12, "iput", "connectionId is not 0, which v11 cannot express");
-        return ncclInvalidUsage;
-    }
     return ladder->v11.iput(collComm, srcOff, srcMhandle, size, dstOff, dstMhandle, rank, request);
 }
 TENON_THUNKS(ncclResult_t, v12_on_v11_iput,
@@ -1037,11 +1032,6 @@ static ncclResult_t v12_on_v11_iputSignal(ladder_t *ladder, void *collComm, uint
                                           void *signalMhandle, uint64_t signalValue,
                                           uint32_t signalOp, int connectionId, void **request)
 {
-    if (connectionId != 0) {
-        tenon_refuse(&ladder->base, 12, "iputSignal",
-                     "connectionId is not 0, which v11 cannot express");
-        return ncclInvalidUsage;
-    }
     return ladder->v11.iputSignal(collComm, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
                                   signalOff, signalMhandle, signalValue, signalOp, request);
 }
@@ -1219,11 +1209,6 @@ static ncclResult_t v13_on_v12_iput(ladder_t *ladder, void *ginCtx, int context,
 {
     void *collComm = plugin_comm(ginCtx);
     int connectionId = 0;
-    if (context != connectionId) {
-        tenon_refuse(&ladder->base, 13, "iput",
-                     "context is not connectionId, which v12 cannot express");
-        return ncclInvalidUsage;
-    }
     return ladder->v12.iput(collComm, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
                             connectionId, request);
 }
@@ -1241,11 +1226,6 @@ static ncclResult_t v13_on_v12_iputSignal(ladder_t *ladder, void *ginCtx, int co
 {
     void *collComm = plugin_comm(ginCtx);
     int connectionId = 0;
-    if (context != connectionId) {
-        tenon_refuse(&ladder->base, 13, "iputSignal",
-                     "context is not connectionId, which v12 cannot express");
-        return ncclInvalidUsage;
-    }
     return ladder->v12.iputSignal(collComm, srcOff, srcMhandle, size, dstOff, dstMhandle, rank,
                                   signalOff, signalMhandle, signalValue, signalOp, connectionId,
                                   request);

@@ -48,7 +48,7 @@ meson.add_postconf_script('tools/watch-folders', watched_folders)
 
 tests = get_option('tests').require(has_command, error_message: 'they need the tenon command')
 if get_option('gpu_test')
-  rehearsals = {}
+  stand_in_runs = {}
   subdir('tests/nvidia')
   subdir('tests/device')
   subdir('tests/kernels')

@@ -63,11 +63,12 @@ static void count_units(tenon_job_t *job, uint64_t units)
         prepare_division(&job->nest.levels[i], job->narrow ? 31 : 63);
 }
 
-bool tenon_job_prepare(tenon_job_t *job, const tenon_plan_t *plan, const tenon_request_t *request)
+bool tenon_job_prepare(tenon_job_t *job, const tenon_dataloop_t *dataloop,
+                       const tenon_request_t *request)
 {
     tenon_nest_t *nest = &job->nest;
-    memcpy(nest, &plan->nest,
-           offsetof(tenon_nest_t, levels) + plan->nest.depth * sizeof(tenon_level_t));
+    memcpy(nest, &dataloop->nest,
+           offsetof(tenon_nest_t, levels) + dataloop->nest.depth * sizeof(tenon_level_t));
     if (!tenon_nest_repeat(nest, (int64_t)request->items, request->extent))
         return false;
 
@@ -75,12 +76,12 @@ bool tenon_job_prepare(tenon_job_t *job, const tenon_plan_t *plan, const tenon_r
     uintptr_t buffer = (uintptr_t)(request->unpack ? request->to : request->from);
     job->laid_out = (char *)(buffer + (uintptr_t)nest->offset); // NOLINT(performance-no-int-to-ptr)
     job->packed = request->unpack ? (char *)request->from : request->to;
-    job->tables = plan->tables;
+    job->tables = dataloop->tables;
     job->op = request->op;
     job->leaf = request->leaf;
     job->unpack = request->unpack;
 
-    uint32_t alignment = alignment_of(job, plan->table_bits);
+    uint32_t alignment = alignment_of(job, dataloop->table_bits);
     job->unit = job->op == TENON_OP_COPY ? alignment : tenon_leaf_size(job->leaf);
     job->aligned = alignment >= job->unit;
     job->level_bytes = 0;
@@ -92,7 +93,7 @@ bool tenon_job_prepare(tenon_job_t *job, const tenon_plan_t *plan, const tenon_r
     return true;
 }
 
-void tenon_job_realign(tenon_job_t *job, const tenon_plan_t *plan)
+void tenon_job_realign(tenon_job_t *job, const tenon_dataloop_t *dataloop)
 {
     const tenon_nest_t *nest = &job->nest;
     tenon_level_t *runs = &job->nest.levels[0];
@@ -103,11 +104,11 @@ void tenon_job_realign(tenon_job_t *job, const tenon_plan_t *plan)
     job->source_start = job->unpack ? job->packed : job->laid_out + nest->bounds.lowest;
     job->source_end = job->unpack ? job->packed + nest->size : job->laid_out + nest->bounds.end;
     job->level_bytes = runs->count * job->unit;
-    job->slot_guide = plan->slot_guide;
+    job->chunk_guide = dataloop->chunk_guide;
     job->unit = WIDEST_ACCESS;
-    runs->grain = plan->slot_grain;
+    runs->grain = dataloop->chunk_grain;
     /* A run touches the most words if it starts at the last byte of one. */
-    runs->count = runs->blocks ? TENON_FIRST_SLOT(job->level_bytes, runs->blocks)
+    runs->count = runs->blocks ? TENON_FIRST_CHUNK(job->level_bytes, runs->blocks)
                                : (job->level_bytes + 2 * (WIDEST_ACCESS - 1)) / WIDEST_ACCESS;
     count_units(job, nest->size / job->level_bytes * runs->count);
 }

@@ -3,7 +3,7 @@
 #define TENON_KERNELS_JOB_H
 
 #include "kernels/combine.h"
-#include "kernels/plan.h"
+#include "kernels/dataloop.h"
 
 #define TENON_JOB_THREADS 256
 /* How many units a thread moves at once. Narrow ones take more to keep the memory busy. */
@@ -37,9 +37,9 @@ typedef struct {
     bool aligned; /* to the unit; only a reduction may not be */
     bool narrow;  /* 31 bits can count the units */
 
-    /* Only after tenon_job_realign, when a unit is a slot. */
+    /* Only after tenon_job_realign, when a unit is a chunk. */
     uint64_t level_bytes; /* of level 0 */
-    uint64_t slot_guide;
+    uint64_t chunk_guide;
     const char *source_start, *source_end;
 
     tenon_nest_t nest; /* level 0 counts units here, though its tables still count bytes */
@@ -51,14 +51,15 @@ extern const char *const tenon_job_kernel_names[TENON_JOB_KERNEL_COUNT];
 
 bool tenon_leaf_supports(tenon_leaf_t leaf, tenon_op_t op, bool on_gpu);
 
-/* False if the size overflows. `tables` is the plan's own, and may be pointed at a copy. */
-bool tenon_job_prepare(tenon_job_t *job, const tenon_plan_t *plan, const tenon_request_t *request);
+/* False if the size overflows. `tables` is the dataloop's own, and may be pointed at a copy. */
+bool tenon_job_prepare(tenon_job_t *job, const tenon_dataloop_t *dataloop,
+                       const tenon_request_t *request);
 
 /*
  * For a GPU, once the addresses are final: turns a copy of long runs that are not aligned to 16
- * bytes into slots. The functions below that run on the processor cannot take the job after that.
+ * bytes into chunks. The functions below that run on the processor cannot take the job after that.
  */
-void tenon_job_realign(tenon_job_t *job, const tenon_plan_t *plan);
+void tenon_job_realign(tenon_job_t *job, const tenon_dataloop_t *dataloop);
 
 /* How to launch a job that has any units: an index into the names, and a number of blocks. */
 unsigned tenon_job_kernel(const tenon_job_t *job);

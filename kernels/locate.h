@@ -57,12 +57,12 @@ TENON_INLINE uint64_t tenon_take_step(tenon_variant_t v, uint32_t depth, uint64_
     return v.narrow ? (uint32_t)step : step;
 }
 
-/* How to search a ragged level, for steps or for slots. plan.h describes the tables. */
+/* How to search a ragged level, for steps or for chunks. dataloop.h describes the tables. */
 typedef struct {
     const int64_t *starts;
     const int64_t *guide;
     unsigned grain;
-    bool for_slots;
+    bool for_chunks;
 } tenon_search_t;
 
 /*
@@ -85,7 +85,8 @@ TENON_INLINE void tenon_find_blocks(tenon_search_t search, const uint64_t keys[]
         {
             uint32_t middle = lasts[i] - (lasts[i] - firsts[i]) / 2;
             uint64_t start = (uint64_t)search.starts[middle];
-            bool reached = (search.for_slots ? TENON_FIRST_SLOT(start, middle) : start) <= keys[i];
+            bool reached =
+                (search.for_chunks ? TENON_FIRST_CHUNK(start, middle) : start) <= keys[i];
             firsts[i] = reached ? middle : firsts[i];
             lasts[i] = reached ? lasts[i] : middle - 1;
             open |= firsts[i] ^ lasts[i];

@@ -1,5 +1,5 @@
 pack_dep = declare_dependency(
-  link_with: static_library('tenon-pack', 'plan.c', 'job.c', 'pack_host.c',
+  link_with: static_library('tenon-pack', 'dataloop.c', 'job.c', 'pack_host.c',
     include_directories: root_inc,
     gnu_symbol_visibility: 'hidden',
   ),

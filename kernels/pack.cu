@@ -1,4 +1,4 @@
-/* The pack kernels, for CUDA and HIP. Each serves any plan, in both directions. */
+/* The pack kernels, for CUDA and HIP. Each serves any dataloop, in both directions. */
 #include "kernels/realign.h"
 #include "kernels/thread.h"
 

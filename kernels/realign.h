@@ -1,9 +1,9 @@
 /*
  * What one GPU thread does of a copy whose runs are long, and not aligned to 16 bytes.
  *
- * Each run has a slot for every aligned word of its target. A slot's thread loads the aligned word
- * of the source in which that word's bytes begin, gets the next from its neighbour, and shifts the
- * two into place. So only the two ends of a run need narrow stores.
+ * Each run has a chunk for every aligned word of its target. A chunk's thread loads the aligned
+ * word of the source in which that word's bytes begin, gets the next from its neighbour, and shifts
+ * the two into place. So only the two ends of a run need narrow stores.
  */
 #ifndef TENON_KERNELS_REALIGN_H
 #define TENON_KERNELS_REALIGN_H
@@ -25,9 +25,9 @@ typedef struct {
     int64_t size;             /* of the run */
     uint64_t number;          /* within the run */
     bool is_last;
-} tenon_slot_t;
+} tenon_chunk_t;
 
-/* What a slot has loaded, and has yet to store. */
+/* What a chunk has loaded, and has yet to store. */
 typedef struct {
     tenon_word_t word, next;
     char *target;
@@ -81,7 +81,7 @@ TENON_INLINE void tenon_load_word(const tenon_job_t *job, char *address, tenon_w
                          tenon_within_word(job->source_end - address), false);
 }
 
-TENON_INLINE void tenon_find_slots(tenon_variant_t v, uint64_t positions[], tenon_slot_t slots[])
+TENON_INLINE void tenon_find_chunks(tenon_variant_t v, uint64_t positions[], tenon_chunk_t chunks[])
 {
     const tenon_job_t *job = v.job;
     const tenon_level_t *runs = &job->nest.levels[0];
@@ -90,39 +90,39 @@ TENON_INLINE void tenon_find_slots(tenon_variant_t v, uint64_t positions[], teno
     TENON_EACH_IN_BATCH (i, v) {
         steps[i] = tenon_take_step(v, 0, &positions[i]);
         offsets[i] = 0;
-        const tenon_slot_t slot = {(int64_t)(positions[i] * job->level_bytes), 0,
-                                   (int64_t)job->level_bytes, steps[i],
-                                   steps[i] + 1 == runs->count};
-        slots[i] = slot;
+        const tenon_chunk_t chunk = {(int64_t)(positions[i] * job->level_bytes), 0,
+                                     (int64_t)job->level_bytes, steps[i],
+                                     steps[i] + 1 == runs->count};
+        chunks[i] = chunk;
     }
     tenon_locate(v, 1, positions, offsets);
     TENON_EACH_IN_BATCH (i, v)
-        slots[i].laid_out = offsets[i];
+        chunks[i].laid_out = offsets[i];
     if (!runs->blocks)
         return;
 
     const int64_t *shifts = job->tables + runs->table, *starts = shifts + runs->blocks;
-    const tenon_search_t search = {starts, job->tables + job->slot_guide, runs->grain, true};
+    const tenon_search_t search = {starts, job->tables + job->chunk_guide, runs->grain, true};
     uint32_t blocks[TENON_JOB_MAX_BATCH];
     tenon_find_blocks(search, steps, blocks);
     TENON_EACH_IN_BATCH (i, v) {
         const int64_t start = starts[blocks[i]], end = starts[blocks[i] + 1];
-        slots[i].packed += start;
-        slots[i].laid_out += start + shifts[blocks[i]];
-        slots[i].size = end - start;
-        slots[i].number -= TENON_FIRST_SLOT(start, blocks[i]);
-        slots[i].is_last = steps[i] + 1 == TENON_FIRST_SLOT(end, blocks[i] + 1);
+        chunks[i].packed += start;
+        chunks[i].laid_out += start + shifts[blocks[i]];
+        chunks[i].size = end - start;
+        chunks[i].number -= TENON_FIRST_CHUNK(start, blocks[i]);
+        chunks[i].is_last = steps[i] + 1 == TENON_FIRST_CHUNK(end, blocks[i] + 1);
     }
 }
 
-TENON_INLINE tenon_cargo_t tenon_load_slot(const tenon_job_t *job, tenon_slot_t slot, bool exists,
-                                           bool ends_warp)
+TENON_INLINE tenon_cargo_t tenon_load_chunk(const tenon_job_t *job, tenon_chunk_t chunk,
+                                            bool exists, bool ends_warp)
 {
-    char *packed = job->packed + slot.packed, *laid_out = job->laid_out + slot.laid_out;
+    char *packed = job->packed + chunk.packed, *laid_out = job->laid_out + chunk.laid_out;
     char *to = job->unpack ? laid_out : packed, *from = job->unpack ? packed : laid_out;
 
     /* Where in the run the target's word and the source's begin, which may be before it does. */
-    const int64_t at = (int64_t)(slot.number * 16) - (int64_t)((uintptr_t)to % 16);
+    const int64_t at = (int64_t)(chunk.number * 16) - (int64_t)((uintptr_t)to % 16);
     const unsigned skew = (unsigned)((uintptr_t)(from + at) % 16);
     const int64_t source = at - skew;
 
@@ -131,11 +131,11 @@ TENON_INLINE tenon_cargo_t tenon_load_slot(const tenon_job_t *job, tenon_slot_t 
                            to + at,
                            skew,
                            tenon_within_word(-at),
-                           exists ? tenon_within_word(slot.size - at) : 0,
-                           slot.is_last || ends_warp};
-    if (exists && source > -16 && source < slot.size)
+                           exists ? tenon_within_word(chunk.size - at) : 0,
+                           chunk.is_last || ends_warp};
+    if (exists && source > -16 && source < chunk.size)
         tenon_load_word(job, from + source, &cargo.word);
-    if (exists && cargo.has_next && skew && source + 16 < slot.size)
+    if (exists && cargo.has_next && skew && source + 16 < chunk.size)
         tenon_load_word(job, from + source + 16, &cargo.next);
     return cargo;
 }
@@ -145,7 +145,7 @@ TENON_INLINE uint64_t tenon_funnel(uint64_t low, uint64_t high, unsigned bits)
     return low >> bits | high << 1 << (63 - bits);
 }
 
-TENON_INLINE void tenon_store_slot(tenon_cargo_t cargo)
+TENON_INLINE void tenon_store_chunk(tenon_cargo_t cargo)
 {
     const tenon_word_t word = cargo.word;
     const tenon_word_t given = {TENON_FROM_NEXT_THREAD(word.low),
@@ -166,16 +166,16 @@ TENON_INLINE void tenon_store_slot(tenon_cargo_t cargo)
 TENON_INLINE void tenon_realign_batch(tenon_variant_t v, uint64_t first)
 {
     uint64_t positions[TENON_JOB_MAX_BATCH];
-    tenon_slot_t slots[TENON_JOB_MAX_BATCH];
+    tenon_chunk_t chunks[TENON_JOB_MAX_BATCH];
     tenon_cargo_t cargoes[TENON_JOB_MAX_BATCH];
     TENON_EACH_IN_BATCH (i, v)
         positions[i] = tenon_position(v, first, i);
-    tenon_find_slots(v, positions, slots);
+    tenon_find_chunks(v, positions, chunks);
     TENON_EACH_IN_BATCH (i, v)
-        cargoes[i] = tenon_load_slot(v.job, slots[i], tenon_exists(v, first, i),
-                                     first % TENON_WARP == TENON_WARP - 1);
+        cargoes[i] = tenon_load_chunk(v.job, chunks[i], tenon_exists(v, first, i),
+                                      first % TENON_WARP == TENON_WARP - 1);
     TENON_EACH_IN_BATCH (i, v)
-        tenon_store_slot(cargoes[i]);
+        tenon_store_chunk(cargoes[i]);
 }
 
 /* The threads of a warp exchange words, so they all go on for as long as its first has work. */

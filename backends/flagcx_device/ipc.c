@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "backends/flagcx_device/face.h"
+#include "backends/flagcx_device/adaptor.h"
 
 struct flagcxIpcMemHandle {
     tenon_ipc_handle_t native;

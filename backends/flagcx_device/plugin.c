@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/flagcx_device/face.h"
+#include "backends/flagcx_device/adaptor.h"
 
 /* FlagCX's own collectives and kernels take the first member for the native handle. */
 struct flagcxStream {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/flagcx_device/face.h"
+#include "backends/flagcx_device/adaptor.h"
 
 typedef tenon_device_status_t status_t;
 

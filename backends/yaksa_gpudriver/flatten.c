@@ -15,12 +15,12 @@ static const tenon_leaf_t leaves[] = {
     [50] = TENON_LEAF_LONG_DOUBLE_COMPLEX,
 };
 
-static flatten_result_t flatten_leaf(const struct yaksi_type_s *type, tenon_plan_t *plan,
+static flatten_result_t flatten_leaf(const struct yaksi_type_s *type, tenon_dataloop_t *dataloop,
                                      tenon_leaf_t *leaf)
 {
     yaksa_type_t handle = type->u.builtin.handle;
     *leaf = handle < sizeof leaves / sizeof *leaves ? leaves[handle] : TENON_LEAF_OPAQUE;
-    tenon_plan_run(plan, type->size);
+    tenon_dataloop_run(dataloop, type->size);
     /* yaksa would stage a padded pair as if it had no padding. */
     return type->size == 0 || type->is_contig ? FLATTENED : FLATTEN_DECLINED;
 }
@@ -32,14 +32,14 @@ static bool continues_run(const struct yaksi_type_s *type, intptr_t b, intptr_t 
     intptr_t length = type->u.str.array_of_blocklengths[b];
     if (length == 0 || child->size == 0)
         return true;
-    tenon_plan_t plan;
+    tenon_dataloop_t dataloop;
     tenon_leaf_t leaf;
-    bool continues = flatten(child, &plan, &leaf) == FLATTENED &&
-                     tenon_nest_repeat(&plan.nest, length, child->extent) &&
-                     tenon_nest_is_run(&plan.nest) &&
-                     type->u.str.array_of_displs[b] + plan.nest.offset == *next;
-    *next += (intptr_t)plan.nest.size;
-    tenon_plan_free(&plan);
+    bool continues = flatten(child, &dataloop, &leaf) == FLATTENED &&
+                     tenon_nest_repeat(&dataloop.nest, length, child->extent) &&
+                     tenon_nest_is_run(&dataloop.nest) &&
+                     type->u.str.array_of_displs[b] + dataloop.nest.offset == *next;
+    *next += (intptr_t)dataloop.nest.size;
+    tenon_dataloop_free(&dataloop);
     return continues;
 }
 
@@ -47,12 +47,12 @@ static bool continues_run(const struct yaksi_type_s *type, intptr_t b, intptr_t 
  * yaksa can stage a struct only if it is contiguous, and aborts on any other that a driver accepts.
  * Its own flag is not enough: release 0.1 also sets it where gaps and overlaps cancel out.
  */
-static flatten_result_t flatten_struct(const struct yaksi_type_s *type, tenon_plan_t *plan,
+static flatten_result_t flatten_struct(const struct yaksi_type_s *type, tenon_dataloop_t *dataloop,
                                        tenon_leaf_t *leaf)
 {
     *leaf = TENON_LEAF_OPAQUE;
-    tenon_plan_run(plan, type->size);
-    plan->nest.offset = type->true_lb;
+    tenon_dataloop_run(dataloop, type->size);
+    dataloop->nest.offset = type->true_lb;
     bool is_run = type->is_contig;
     for (intptr_t b = 0, next = type->true_lb; is_run && b < type->u.str.count; b++)
         is_run = continues_run(type, b, &next);
@@ -81,48 +81,49 @@ static const struct yaksi_type_s *child_of(const struct yaksi_type_s *type)
     }
 }
 
-/* Turns the plan of `child` into that of `type`. */
-static bool wrap(tenon_plan_t *plan, const struct yaksi_type_s *type,
+/* Turns the dataloop of `child` into that of `type`. */
+static bool wrap(tenon_dataloop_t *dataloop, const struct yaksi_type_s *type,
                  const struct yaksi_type_s *child)
 {
     switch (type->kind) {
     case YAKSI_TYPE_KIND__CONTIG:
-        return tenon_nest_repeat(&plan->nest, type->u.contig.count, child->extent);
+        return tenon_nest_repeat(&dataloop->nest, type->u.contig.count, child->extent);
     case YAKSI_TYPE_KIND__HVECTOR:
-        return tenon_nest_repeat(&plan->nest, type->u.hvector.blocklength, child->extent) &&
-               tenon_nest_repeat(&plan->nest, type->u.hvector.count, type->u.hvector.stride);
+        return tenon_nest_repeat(&dataloop->nest, type->u.hvector.blocklength, child->extent) &&
+               tenon_nest_repeat(&dataloop->nest, type->u.hvector.count, type->u.hvector.stride);
     case YAKSI_TYPE_KIND__BLKHINDX:
-        return tenon_plan_index(plan,
-                                &(tenon_blocks_t){.count = (size_t)type->u.blkhindx.count,
-                                                  .displacements = type->u.blkhindx.array_of_displs,
-                                                  .length = type->u.blkhindx.blocklength,
-                                                  .stride = child->extent});
+        return tenon_dataloop_index(
+            dataloop, &(tenon_blocks_t){.count = (size_t)type->u.blkhindx.count,
+                                        .displacements = type->u.blkhindx.array_of_displs,
+                                        .length = type->u.blkhindx.blocklength,
+                                        .stride = child->extent});
     case YAKSI_TYPE_KIND__HINDEXED:
-        return tenon_plan_index(plan,
-                                &(tenon_blocks_t){.count = (size_t)type->u.hindexed.count,
-                                                  .displacements = type->u.hindexed.array_of_displs,
-                                                  .lengths = type->u.hindexed.array_of_blocklengths,
-                                                  .stride = child->extent});
+        return tenon_dataloop_index(
+            dataloop, &(tenon_blocks_t){.count = (size_t)type->u.hindexed.count,
+                                        .displacements = type->u.hindexed.array_of_displs,
+                                        .lengths = type->u.hindexed.array_of_blocklengths,
+                                        .stride = child->extent});
     case YAKSI_TYPE_KIND__SUBARRAY:
-        plan->nest.offset += type->true_lb - child->true_lb;
+        dataloop->nest.offset += type->true_lb - child->true_lb;
         return true;
     default:
         return true;
     }
 }
 
-flatten_result_t flatten(const struct yaksi_type_s *type, tenon_plan_t *plan, tenon_leaf_t *leaf)
+flatten_result_t flatten(const struct yaksi_type_s *type, tenon_dataloop_t *dataloop,
+                         tenon_leaf_t *leaf)
 {
     if (type->kind == YAKSI_TYPE_KIND__BUILTIN)
-        return flatten_leaf(type, plan, leaf);
+        return flatten_leaf(type, dataloop, leaf);
     if (type->kind == YAKSI_TYPE_KIND__STRUCT)
-        return flatten_struct(type, plan, leaf);
+        return flatten_struct(type, dataloop, leaf);
 
     const struct yaksi_type_s *child = child_of(type);
     if (!child) {
-        tenon_plan_run(plan, 0);
+        tenon_dataloop_run(dataloop, 0);
         return FLATTEN_DECLINED;
     }
-    flatten_result_t result = flatten(child, plan, leaf);
-    return result != FLATTENED || wrap(plan, type, child) ? result : FLATTEN_FAILED;
+    flatten_result_t result = flatten(child, dataloop, leaf);
+    return result != FLATTENED || wrap(dataloop, type, child) ? result : FLATTEN_FAILED;
 }

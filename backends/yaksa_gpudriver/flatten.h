@@ -1,4 +1,4 @@
-/* From yaksa's type tree to a plan. */
+/* From yaksa's type tree to a dataloop. */
 #ifndef TENON_BACKENDS_YAKSA_FLATTEN_H
 #define TENON_BACKENDS_YAKSA_FLATTEN_H
 
@@ -12,7 +12,8 @@ typedef enum {
     FLATTEN_FAILED,   /* it is too large, or memory ran out */
 } flatten_result_t;
 
-/* Whatever the result, the plan has to be freed. */
-flatten_result_t flatten(const struct yaksi_type_s *type, tenon_plan_t *plan, tenon_leaf_t *leaf);
+/* Whatever the result, the dataloop has to be freed. */
+flatten_result_t flatten(const struct yaksi_type_s *type, tenon_dataloop_t *dataloop,
+                         tenon_leaf_t *leaf);
 
 #endif

@@ -7,11 +7,11 @@ foreach position : ['cuda', 'hip']
 endforeach
 
 yaksa_plugins = {}
-yaksa_faces = {} # the same code, for tests that also call the runtime
+yaksa_driver_deps = {} # the same code, for tests that also call the runtime
 foreach runtime, dep : one_device_deps
   # Which of yaksa's drivers this one stands in for.
   position = runtime == 'hip' ? 'hip' : 'cuda'
-  face = declare_dependency(
+  driver_dep = declare_dependency(
     compile_args: [
       f'-DTENON_YAKSA_POSITION="@position@"',
       f'-DTENON_yaksa_gpudriver_ENTRY=yaksuri_@position@_init_hook',
@@ -19,15 +19,15 @@ foreach runtime, dep : one_device_deps
     dependencies: [dep, shims_dep['yaksa_gpudriver']],
   )
   plugin = shared_library('yaksa-tenon-' + runtime, yaksa_sources,
-    dependencies: face,
+    dependencies: driver_dep,
     kwargs: installed_plugin,
   )
   yaksa_plugins += {runtime: plugin}
-  yaksa_faces += {runtime: declare_dependency(
-    link_with: static_library('yaksa-face-' + runtime,
+  yaksa_driver_deps += {runtime: declare_dependency(
+    link_with: static_library('yaksa-driver-' + runtime,
       objects: plugin.extract_all_objects(recursive: false),
       build_by_default: false,
     ),
-    dependencies: face,
+    dependencies: driver_dep,
   )}
 endforeach

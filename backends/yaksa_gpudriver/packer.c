@@ -14,11 +14,11 @@ typedef struct {
     tenon_kernel_t *kernels[TENON_JOB_KERNEL_COUNT];
     atomic_bool has_kernels;
     bool is_unfit; /* the image has no code for it */
-} station_t;
+} device_state_t;
 
-/* Guards the stations, and the tables of all layouts. */
+/* Guards the states, and the tables of all layouts. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static station_t stations[TENON_MAX_DEVICES];
+static device_state_t states[TENON_MAX_DEVICES];
 
 static bool on_gpu(void)
 {
@@ -30,16 +30,16 @@ bool packer_supports(const layout_t *layout, tenon_op_t op)
     return tenon_leaf_supports(layout->leaf, op, on_gpu());
 }
 
-static status_t make_queue(station_t *station)
+static status_t make_queue(device_state_t *state)
 {
-    return station->queue ? TENON_DEVICE_OK : runtime->stream_create(&station->queue);
+    return state->queue ? TENON_DEVICE_OK : runtime->stream_create(&state->queue);
 }
 
 status_t packer_queue(int device, tenon_stream_t **queue)
 {
     pthread_mutex_lock(&lock);
-    status_t status = make_queue(&stations[device]);
-    *queue = stations[device].queue;
+    status_t status = make_queue(&states[device]);
+    *queue = states[device].queue;
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -47,53 +47,53 @@ status_t packer_queue(int device, tenon_stream_t **queue)
 /* All at once: loading one later could wait for a kernel that waits for us. */
 static status_t load_kernels(int device)
 {
-    station_t *station = &stations[device];
-    if (station->has_kernels || station->is_unfit)
-        return station->is_unfit ? TENON_DEVICE_UNSUPPORTED : TENON_DEVICE_OK;
-    status_t status = runtime->module_load(TENON_PACK_IMAGE, &station->module);
-    station->is_unfit = status == TENON_DEVICE_UNSUPPORTED;
-    if (station->is_unfit)
+    device_state_t *state = &states[device];
+    if (state->has_kernels || state->is_unfit)
+        return state->is_unfit ? TENON_DEVICE_UNSUPPORTED : TENON_DEVICE_OK;
+    status_t status = runtime->module_load(TENON_PACK_IMAGE, &state->module);
+    state->is_unfit = status == TENON_DEVICE_UNSUPPORTED;
+    if (state->is_unfit)
         TENON_WARN("the pack kernels were not built for device %d, so yaksa will copy each run by "
                    "itself: add its architecture to Tenon's build options",
                    device);
     if (status)
         return status;
     for (int i = 0; i < TENON_JOB_KERNEL_COUNT && !status; i++)
-        status =
-            runtime->module_find(station->module, tenon_job_kernel_names[i], &station->kernels[i]);
+        status = runtime->module_find(state->module, tenon_job_kernel_names[i], &state->kernels[i]);
     if (status)
-        runtime->module_unload(station->module);
-    station->has_kernels = !status;
+        runtime->module_unload(state->module);
+    state->has_kernels = !status;
     return status;
 }
 
 bool packer_has_kernels(int device)
 {
     int way_back = 0;
-    if (!stations[device].has_kernels && runtime->enter(device, &way_back) == TENON_DEVICE_OK) {
+    if (!states[device].has_kernels && runtime->enter(device, &way_back) == TENON_DEVICE_OK) {
         pthread_mutex_lock(&lock);
         load_kernels(device);
         pthread_mutex_unlock(&lock);
         runtime->leave(way_back);
     }
-    return stations[device].has_kernels;
+    return states[device].has_kernels;
 }
 
 /* On the driver's stream, since a copy from pageable memory may wait for the stream that it is on.
  */
-static status_t upload(const tenon_plan_t *plan, station_t *station, device_tables_t *tables)
+static status_t upload(const tenon_dataloop_t *dataloop, device_state_t *state,
+                       device_tables_t *tables)
 {
-    const size_t size = plan->table_words * sizeof *plan->tables;
+    const size_t size = dataloop->table_words * sizeof *dataloop->tables;
     device_tables_t made = {0};
-    status_t status = make_queue(station);
+    status_t status = make_queue(state);
     if (!status)
         status = runtime->event_create(false, &made.uploaded);
     if (!status)
         status = runtime->allocate(TENON_MEMORY_DEVICE, size, &made.memory);
     if (!status)
-        status = runtime->copy(made.memory, plan->tables, size, station->queue);
+        status = runtime->copy(made.memory, dataloop->tables, size, state->queue);
     if (!status)
-        status = runtime->event_record(made.uploaded, station->queue);
+        status = runtime->event_record(made.uploaded, state->queue);
     if (!status) {
         *tables = made;
     } else if (made.uploaded) {
@@ -108,8 +108,8 @@ static status_t provide_tables(layout_t *layout, int device, tenon_stream_t *str
 {
     device_tables_t *tables = &layout->tables[device];
     status_t status = TENON_DEVICE_OK;
-    if (layout->plan.table_words && !tables->memory)
-        status = upload(&layout->plan, &stations[device], tables);
+    if (layout->dataloop.table_words && !tables->memory)
+        status = upload(&layout->dataloop, &states[device], tables);
     if (status || !tables->uploaded)
         return status;
     if (runtime->event_query(tables->uploaded) != TENON_DEVICE_OK)
@@ -126,7 +126,7 @@ static status_t launch(layout_t *layout, tenon_job_t *job, int device, tenon_str
     job->tables = layout->tables[device].memory;
     pthread_mutex_unlock(&lock);
     return status ? status
-                  : runtime->launch(stations[device].kernels[tenon_job_kernel(job)],
+                  : runtime->launch(states[device].kernels[tenon_job_kernel(job)],
                                     tenon_job_blocks(job), TENON_JOB_THREADS, job, sizeof *job,
                                     stream);
 }
@@ -156,7 +156,7 @@ status_t packer_move(layout_t *layout, const tenon_request_t *request, knowledge
                      int device, tenon_stream_t *stream)
 {
     tenon_job_t job;
-    if (!tenon_job_prepare(&job, &layout->plan, request))
+    if (!tenon_job_prepare(&job, &layout->dataloop, request))
         return TENON_DEVICE_INVALID;
     const bool copies = job.op == TENON_OP_COPY;
     if (job.units == 0)
@@ -165,7 +165,7 @@ status_t packer_move(layout_t *layout, const tenon_request_t *request, knowledge
         !(copies && tenon_nest_is_run(&job.nest)) && packer_has_kernels(device);
     const reach_t reach = uses_kernel ? reach_buffers(&job, knowledge) : REACHES_TOO_LITTLE;
     if (reach == REACHES_ALL && on_gpu())
-        tenon_job_realign(&job, &layout->plan);
+        tenon_job_realign(&job, &layout->dataloop);
     if (reach != REACHES_TOO_LITTLE)
         return launch(layout, &job, device, stream);
     if (!copies) {
@@ -189,21 +189,21 @@ void packer_release(layout_t *layout)
             runtime->event_destroy(tables->uploaded);
         runtime->leave(way_back);
     }
-    tenon_plan_free(&layout->plan);
+    tenon_dataloop_free(&layout->dataloop);
 }
 
-static status_t close_station(int device)
+static status_t close_device(int device)
 {
-    const station_t *station = &stations[device];
+    const device_state_t *state = &states[device];
     int way_back = 0;
     status_t status = runtime->enter(device, &way_back);
     if (status)
         return status;
     status = runtime->synchronize();
-    if (station->queue)
-        runtime->stream_destroy(station->queue);
-    if (station->has_kernels)
-        runtime->module_unload(station->module);
+    if (state->queue)
+        runtime->stream_destroy(state->queue);
+    if (state->has_kernels)
+        runtime->module_unload(state->module);
     runtime->leave(way_back);
     return status;
 }
@@ -212,9 +212,9 @@ status_t packer_stop(void)
 {
     status_t status = TENON_DEVICE_OK;
     for (int device = 0; device < TENON_MAX_DEVICES; device++) {
-        if ((stations[device].queue || stations[device].has_kernels) && close_station(device))
+        if ((states[device].queue || states[device].has_kernels) && close_device(device))
             status = TENON_DEVICE_FAILED;
-        stations[device] = (station_t){0};
+        states[device] = (device_state_t){0};
     }
     return status;
 }

@@ -1,4 +1,4 @@
-/* Runs plans on the devices of TENON_DEVICE, with the kernels in TENON_PACK_IMAGE. */
+/* Runs dataloops on the devices of TENON_DEVICE, with the kernels in TENON_PACK_IMAGE. */
 #ifndef TENON_BACKENDS_YAKSA_PACKER_H
 #define TENON_BACKENDS_YAKSA_PACKER_H
 
@@ -11,9 +11,9 @@ typedef struct {
     tenon_event_t *uploaded; /* NULL once that is known to have happened */
 } device_tables_t;
 
-/* A plan, and the copies of its tables that devices have been given so far. */
+/* A dataloop, and the copies of its tables that devices have been given so far. */
 typedef struct {
-    tenon_plan_t plan;
+    tenon_dataloop_t dataloop;
     tenon_leaf_t leaf;
     device_tables_t tables[TENON_MAX_DEVICES];
 } layout_t;

@@ -6,7 +6,7 @@ foreach runtime, dep : one_device_deps
   if runtime != 'host'
     test(f'device-@runtime@-loads', conformance, args: 'loads', suite: 'nosan')
   endif
-  foreach name, settings : rehearsals.get(runtime, {})
+  foreach name, settings : stand_in_runs.get(runtime, {})
     test(f'device-@runtime@-@name@', conformance, kwargs: settings)
   endforeach
 endforeach
@@ -20,14 +20,14 @@ foreach runtime, plugin : flagcx_plugins
   if runtime != 'host'
     test(f'flagcx-@runtime@-loads', flagcx_test, args: [plugin, 'loads'], suite: 'nosan')
   endif
-  foreach name, settings : rehearsals.get(runtime, {})
+  foreach name, settings : stand_in_runs.get(runtime, {})
     test(f'flagcx-@runtime@-@name@', flagcx_test, args: plugin, kwargs: settings)
   endforeach
 endforeach
 
 if not get_option('gpu_test')
   test('device-addresses', executable('addresses', 'addresses.c', dependencies: device_deps['host']))
-  foreach runtime, runs : rehearsals
+  foreach runtime, runs : stand_in_runs
     if 'stand-in' not in runs
       continue
     endif

@@ -1,5 +1,5 @@
-test('flagcx-net-habits',
-  executable('habits', 'habits.c',
+test('flagcx-net-slots',
+  executable('slots', 'slots.c',
     dependencies: [cmocka_dep, header_dep['flagcx_net'], dl_dep],
     include_directories: root_inc,
   ),

@@ -81,13 +81,13 @@ static void expect_huge_job_to_start_rightly(size_t run, size_t stride)
         laid_out[i] = (char)(i % 251);
     memset(packed, 0, runs * run + 1);
 
-    tenon_plan_t plan;
+    tenon_dataloop_t dataloop;
     tenon_job_t job;
-    tenon_plan_run(&plan, run);
+    tenon_dataloop_run(&dataloop, run);
     const tenon_request_t request = {laid_out, packed, (uint64_t)1 << 32, (int64_t)stride, false,
                                      0,        0};
-    EXPECT(tenon_job_prepare(&job, &plan, &request));
-    tenon_job_realign(&job, &plan);
+    EXPECT(tenon_job_prepare(&job, &dataloop, &request));
+    tenon_job_realign(&job, &dataloop);
     EXPECT(!job.narrow);
     job.units = runs * job.nest.levels[0].count;
 

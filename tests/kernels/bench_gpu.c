@@ -1,6 +1,6 @@
 /*
  * The pack kernels against a plain copy of the packed size, a kernel with one element a thread, and
- * the vendor's 2-D copy, in turns on one stream. It prints Markdown. `--small` is a rehearsal.
+ * the vendor's 2-D copy, in turns on one stream. It prints Markdown. `--small` only tries it out.
  */
 #include <dlfcn.h>
 
@@ -127,14 +127,15 @@ static void expect_packed(mover_t *move, const subject_t *subject, const char *e
     free(seen);
 }
 
-static void check_results(const subject_t *subject, const tenon_plan_t *plan)
+static void check_results(const subject_t *subject, const tenon_dataloop_t *dataloop)
 {
     size_t span = (size_t)subject->type->true_ub;
     char *items = malloc(span), *expected = malloc(subject->type->size);
     for (size_t i = 0; i < span; i++)
         items[i] = (char)(i % 251);
     tenon_job_t job;
-    tenon_job_prepare(&job, plan, &(tenon_request_t){.from = items, .to = expected, .items = 1});
+    tenon_job_prepare(&job, dataloop,
+                      &(tenon_request_t){.from = items, .to = expected, .items = 1});
     tenon_job_run(&job);
     OK(tenon_device_copy_now(runtime, subject->laid_out, items, span, stream));
     expect_packed(with_tenon, subject, expected);
@@ -146,10 +147,10 @@ static void check_results(const subject_t *subject, const tenon_plan_t *plan)
 
 static void run_case(const case_t *test)
 {
-    tenon_plan_t plan;
+    tenon_dataloop_t dataloop;
     tenon_leaf_t element;
-    EXPECT_EQUAL(flatten(test->type, &plan, &element), FLATTENED);
-    size_t size = test->type->size, table_size = plan.table_words * sizeof *plan.tables;
+    EXPECT_EQUAL(flatten(test->type, &dataloop, &element), FLATTENED);
+    size_t size = test->type->size, table_size = dataloop.table_words * sizeof *dataloop.tables;
     subject_t subject = {.type = test->type,
                          .naive.element_size =
                              element == TENON_LEAF_OPAQUE ? 1 : tenon_leaf_size(element),
@@ -158,14 +159,14 @@ static void run_case(const case_t *test)
                          .spare = driver->gpu_malloc(size, 0)};
     int64_t *tables = driver->gpu_malloc(table_size + 1, 0);
     EXPECT(subject.laid_out && subject.packed && subject.spare && tables);
-    OK(tenon_device_copy_now(runtime, tables, plan.tables, table_size, stream));
+    OK(tenon_device_copy_now(runtime, tables, dataloop.tables, table_size, stream));
     tenon_job_prepare(
-        &subject.naive.job, &plan,
+        &subject.naive.job, &dataloop,
         &(tenon_request_t){.from = subject.laid_out, .to = subject.packed, .items = 1});
     subject.naive.job.tables = tables;
 
     snprintf(test_context, sizeof test_context, "%s.", test->name);
-    check_results(&subject, &plan);
+    check_results(&subject, &dataloop);
     printf("| %-24s %c | %4zu |", test->name, test->long_runs ? '*' : ' ', size >> 20);
     compare(&subject);
     subject.naive.job.unpack = true;
@@ -173,7 +174,7 @@ static void run_case(const case_t *test)
     printf("\n");
     fflush(stdout);
 
-    tenon_plan_free(&plan);
+    tenon_dataloop_free(&dataloop);
     driver->gpu_free(tables);
     driver->gpu_free(subject.laid_out);
     driver->gpu_free(subject.packed);

@@ -18,7 +18,7 @@
 
 typedef struct {
     type_t *type;
-    tenon_plan_t plan;
+    tenon_dataloop_t dataloop;
     MPI_Datatype datatype;
     loop_t *loops[2]; /* to pack and to unpack */
     char *laid_out;
@@ -26,11 +26,11 @@ typedef struct {
     bool unpack;
 } subject_t;
 
-/* The plan is made beforehand, as MPI's type is committed. The job is part of every call. */
+/* The dataloop is made beforehand, as MPI's type is committed. The job is part of every call. */
 static void with_tenon(const subject_t *s)
 {
     tenon_job_t job;
-    tenon_job_prepare(&job, &s->plan,
+    tenon_job_prepare(&job, &s->dataloop,
                       &(tenon_request_t){.from = s->unpack ? s->packed : s->laid_out,
                                          .to = s->unpack ? s->laid_out : s->packed,
                                          .items = 1,
@@ -105,7 +105,7 @@ static void run_case(const case_t *test, ratios_t ratios[2])
                          .packed = malloc(size)};
     OK(!subject.loops[0]);
     tenon_leaf_t element;
-    EXPECT_EQUAL(flatten(test->type, &subject.plan, &element), FLATTENED);
+    EXPECT_EQUAL(flatten(test->type, &subject.dataloop, &element), FLATTENED);
     for (size_t i = 0; i < span; i++)
         subject.laid_out[i] = (char)(i % 251);
     expect_as_mpi(with_tenon, &subject);
@@ -117,7 +117,7 @@ static void run_case(const case_t *test, ratios_t ratios[2])
     ratios[1] = compare(&subject);
     printf("\n");
 
-    tenon_plan_free(&subject.plan);
+    tenon_dataloop_free(&subject.dataloop);
     MPI_Type_free(&subject.datatype);
     free(subject.laid_out);
     free(subject.packed);

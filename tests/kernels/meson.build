@@ -15,20 +15,20 @@ if not get_option('gpu_test')
       dependencies: mpi_dep,
     )}
     benchmark('pack-host', executable('bench-host', 'bench_host.c',
-      dependencies: [yaksa_faces['host'], references['mpi'], tree_dep, cc.find_library('m')]),
+      dependencies: [yaksa_driver_deps['host'], references['mpi'], tree_dep, cc.find_library('m')]),
       timeout: 120)
   else
     test('pack-mpi', find_program('sh'), args: ['-c', 'echo Open MPI is not installed; exit 77'])
   endif
 endif
 
-foreach runtime, face : yaksa_faces
+foreach runtime, driver_dep : yaksa_driver_deps
   on_gpu = runtime in gpus
-  runs = rehearsals.get(runtime, {})
+  runs = stand_in_runs.get(runtime, {})
   foreach reference, dep : references
     program = executable(f'pack-@runtime@-@reference@', 'pack.c',
       c_args: '-DHAS_LONG_DOUBLE=@0@'.format((not on_gpu).to_int()),
-      dependencies: [face, dep, tree_dep],
+      dependencies: [driver_dep, dep, tree_dep],
     )
     name = f'pack-@runtime@-@reference@'
     if not on_gpu or reference == 'walk'
@@ -44,7 +44,7 @@ foreach runtime, face : yaksa_faces
     endforeach
   endforeach
 
-  slots = executable(f'slots-@runtime@', 'slots.c', dependencies: [face, tree_dep])
+  slots = executable(f'slots-@runtime@', 'slots.c', dependencies: [driver_dep, tree_dep])
   test(f'yaksa-@runtime@', slots, suite: on_gpu ? ['gpu', 'nosan'] : 'threads', timeout: 120)
   foreach mode, settings : runs
     test(f'yaksa-@runtime@-@mode@', slots, kwargs: settings)
@@ -58,15 +58,15 @@ foreach runtime, gpu : gpus
     depfile: f'naive-@runtime@.d', command: gpu['compile'])
   source = custom_target(input: image, output: f'naive-@runtime@.c',
     command: [embed, 'naive_image', '@INPUT@'], capture: true)
-  deps = [yaksa_faces[runtime], gpu['dep'], tree_dep]
+  deps = [yaksa_driver_deps[runtime], gpu['dep'], tree_dep]
   bench = executable('bench-' + runtime, 'bench_gpu.c', source, dependencies: deps)
   benchmark('pack-' + runtime, bench, suite: 'gpu', timeout: 480)
 
-  runs = rehearsals.get(runtime, {})
+  runs = stand_in_runs.get(runtime, {})
   if 'stand-in' in runs
     test(f'bench-@runtime@-stand-in', bench, args: '--small', kwargs: runs['stand-in'])
-    foreach name : ['accesses', 'manners']
-      test(f'yaksa-@runtime@-@name@',
+    foreach name : ['accesses', 'side_effects']
+      test(f'yaksa-@runtime@-@name@'.replace('_', '-'),
         executable(f'@name@-@runtime@', f'@name@.c', dependencies: deps,
           link_with: gpu_stand_ins[runtime]),
         kwargs: runs['stand-in'],

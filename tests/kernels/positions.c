@@ -7,15 +7,15 @@
 
 static void compare_positions(const intptr_t counts[LEVELS])
 {
-    tenon_plan_t plan;
+    tenon_dataloop_t dataloop;
     tenon_job_t job;
     intptr_t strides[LEVELS];
-    tenon_plan_run(&plan, 1);
+    tenon_dataloop_run(&dataloop, 1);
     for (int i = 0; i < LEVELS; i++) {
         strides[i] = i ? strides[i - 1] * counts[i - 1] + 1 : 3;
-        EXPECT(tenon_nest_repeat(&plan.nest, counts[i], strides[i]));
+        EXPECT(tenon_nest_repeat(&dataloop.nest, counts[i], strides[i]));
     }
-    EXPECT(tenon_job_prepare(&job, &plan, &(tenon_request_t){.items = 1}));
+    EXPECT(tenon_job_prepare(&job, &dataloop, &(tenon_request_t){.items = 1}));
     const intptr_t units = counts[0] * counts[1] * counts[2];
     EXPECT_EQUAL(job.units, units);
 

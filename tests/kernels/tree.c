@@ -268,7 +268,7 @@ static intptr_t random_count(void)
     return one_in(40) ? 0 : random_between(1, one_in(8) ? 19 : 4);
 }
 
-/* Mostly in whole children, and often none, since those are the cases that a plan simplifies. */
+/* Mostly in whole children, and often none: those are the cases that a dataloop simplifies. */
 static intptr_t random_gap(const type_t *child)
 {
     if (one_in(3))

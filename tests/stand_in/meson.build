@@ -4,8 +4,8 @@
 gpu_stand_ins = {}
 gpu_stand_in_deps = {}
 
-# A test of GPU code runs once for each of rehearsals[RUNTIME], by the end of its name.
-rehearsals = {}
+# A test of GPU code runs once for each of stand_in_runs[RUNTIME], by the end of its name.
+stand_in_runs = {}
 stand_in_modes = {
   'stand-in': {},
   'stand-in-serial': {'STAND_IN_SERIAL': '1'},
@@ -68,5 +68,5 @@ foreach runtime, vendor_dep : vendor_deps
       'timeout': 300,
     }}
   endforeach
-  rehearsals += {runtime: runs}
+  stand_in_runs += {runtime: runs}
 endforeach

@@ -1,4 +1,4 @@
-#include "kernels/plan.h"
+#include "kernels/dataloop.h"
 
 #include <stdlib.h>
 
@@ -14,17 +14,17 @@ typedef struct {
     int64_t stride;
 } list_t;
 
-void tenon_plan_run(tenon_plan_t *plan, uint64_t bytes)
+void tenon_dataloop_run(tenon_dataloop_t *dataloop, uint64_t bytes)
 {
-    *plan = (tenon_plan_t){.nest = {.size = bytes,
-                                    .bounds.end = (int64_t)bytes,
-                                    .depth = 1,
-                                    .levels = {{.count = bytes, .stride = 1}}}};
+    *dataloop = (tenon_dataloop_t){.nest = {.size = bytes,
+                                            .bounds.end = (int64_t)bytes,
+                                            .depth = 1,
+                                            .levels = {{.count = bytes, .stride = 1}}}};
 }
 
-void tenon_plan_free(tenon_plan_t *plan)
+void tenon_dataloop_free(tenon_dataloop_t *dataloop)
 {
-    free(plan->tables);
+    free(dataloop->tables);
 }
 
 static bool multiply_size(tenon_nest_t *nest, int64_t count, int64_t stride)
@@ -74,27 +74,27 @@ bool tenon_nest_repeat(tenon_nest_t *nest, int64_t count, int64_t stride)
 }
 
 /* Adds a level, and returns its table to be filled in. */
-static int64_t *add_level(tenon_plan_t *plan, tenon_level_t level, size_t words)
+static int64_t *add_level(tenon_dataloop_t *dataloop, tenon_level_t level, size_t words)
 {
-    int64_t *tables = reallocarray(plan->tables, plan->table_words + words, sizeof *tables);
+    int64_t *tables = reallocarray(dataloop->tables, dataloop->table_words + words, sizeof *tables);
     if (!tables)
         return NULL;
-    level.table = plan->table_words;
-    plan->tables = tables;
-    plan->table_words += words;
-    plan->nest.levels[plan->nest.depth++] = level;
+    level.table = dataloop->table_words;
+    dataloop->tables = tables;
+    dataloop->table_words += words;
+    dataloop->nest.levels[dataloop->nest.depth++] = level;
     return tables + level.table;
 }
 
-static bool add_listed(tenon_plan_t *plan, const list_t *list)
+static bool add_listed(tenon_dataloop_t *dataloop, const list_t *list)
 {
-    if (!multiply_size(&plan->nest, (int64_t)list->count, 0))
+    if (!multiply_size(&dataloop->nest, (int64_t)list->count, 0))
         return false;
     tenon_level_t level = {.count = list->count, .blocks = list->count};
-    int64_t *shifts = add_level(plan, level, list->count);
+    int64_t *shifts = add_level(dataloop, level, list->count);
     for (size_t b = 0; shifts && b < list->count; b++) {
         shifts[b] = list->blocks[b].displacement;
-        plan->table_bits |= (uint64_t)shifts[b];
+        dataloop->table_bits |= (uint64_t)shifts[b];
     }
     return shifts;
 }
@@ -114,20 +114,20 @@ static size_t guide_size(uint64_t keys, uint8_t grain)
 }
 
 static void fill_guide(int64_t *guide, uint64_t keys, const int64_t *starts, size_t blocks,
-                       bool for_slots)
+                       bool for_chunks)
 {
     const uint8_t grain = choose_grain(keys, blocks);
     for (size_t g = 0, b = 1; g < guide_size(keys, grain); g++) {
         while (b < blocks &&
-               (for_slots ? TENON_FIRST_SLOT(starts[b], b) : (uint64_t)starts[b]) <= g << grain)
+               (for_chunks ? TENON_FIRST_CHUNK(starts[b], b) : (uint64_t)starts[b]) <= g << grain)
             b++;
         guide[g] = (int64_t)b - 1;
     }
 }
 
-static bool add_ragged(tenon_plan_t *plan, const list_t *list)
+static bool add_ragged(tenon_dataloop_t *dataloop, const list_t *list)
 {
-    tenon_nest_t *nest = &plan->nest;
+    tenon_nest_t *nest = &dataloop->nest;
     if (!multiply_size(nest, list->steps, list->stride))
         return false;
 
@@ -142,14 +142,14 @@ static bool add_ragged(tenon_plan_t *plan, const list_t *list)
                            .blocks = list->count};
     level.grain = choose_grain(level.count, list->count);
     size_t words = 2 * list->count + 1 + guide_size(level.count, level.grain);
-    const uint64_t slots = TENON_FIRST_SLOT(level.count, list->count);
+    const uint64_t chunks = TENON_FIRST_CHUNK(level.count, list->count);
     const bool may_be_long = steps_are_bytes && level.count / list->count >= TENON_LONG_RUN;
     if (may_be_long) {
-        plan->slot_guide = plan->table_words + words;
-        plan->slot_grain = choose_grain(slots, list->count);
-        words += guide_size(slots, plan->slot_grain);
+        dataloop->chunk_guide = dataloop->table_words + words;
+        dataloop->chunk_grain = choose_grain(chunks, list->count);
+        words += guide_size(chunks, dataloop->chunk_grain);
     }
-    int64_t *shifts = add_level(plan, level, words);
+    int64_t *shifts = add_level(dataloop, level, words);
     if (!shifts)
         return false;
 
@@ -160,11 +160,11 @@ static bool add_ragged(tenon_plan_t *plan, const list_t *list)
         if (__builtin_sub_overflow(list->blocks[b].displacement, starts[b] * level.stride,
                                    &shifts[b]))
             return false;
-        plan->table_bits |= (uint64_t)(shifts[b] | (steps_are_bytes ? starts[b] : 0));
+        dataloop->table_bits |= (uint64_t)(shifts[b] | (steps_are_bytes ? starts[b] : 0));
     }
     fill_guide(guide, level.count, starts, list->count, false);
     if (may_be_long)
-        fill_guide(plan->tables + plan->slot_guide, slots, starts, list->count, true);
+        fill_guide(dataloop->tables + dataloop->chunk_guide, chunks, starts, list->count, true);
     return true;
 }
 
@@ -231,36 +231,36 @@ static bool gather(list_t *list, const tenon_blocks_t *blocks, int64_t *origin)
     return true;
 }
 
-static bool add_list(tenon_plan_t *plan, list_t *list)
+static bool add_list(tenon_dataloop_t *dataloop, list_t *list)
 {
-    if (list->count == 0 || plan->nest.size == 0)
-        return tenon_nest_repeat(&plan->nest, 0, 0);
+    if (list->count == 0 || dataloop->nest.size == 0)
+        return tenon_nest_repeat(&dataloop->nest, 0, 0);
     join_neighbours(list);
     if (!has_one_length(list))
-        return add_ragged(plan, list);
-    if (!tenon_nest_repeat(&plan->nest, list->blocks[0].length, list->stride))
+        return add_ragged(dataloop, list);
+    if (!tenon_nest_repeat(&dataloop->nest, list->blocks[0].length, list->stride))
         return false;
     if (!is_evenly_spaced(list))
-        return add_listed(plan, list);
+        return add_listed(dataloop, list);
     return list->count == 1 ||
-           tenon_nest_repeat(&plan->nest, (int64_t)list->count, list->blocks[1].displacement);
+           tenon_nest_repeat(&dataloop->nest, (int64_t)list->count, list->blocks[1].displacement);
 }
 
-bool tenon_plan_index(tenon_plan_t *plan, const tenon_blocks_t *blocks)
+bool tenon_dataloop_index(tenon_dataloop_t *dataloop, const tenon_blocks_t *blocks)
 {
     if (blocks->count == 0)
-        return tenon_nest_repeat(&plan->nest, 0, 0);
+        return tenon_nest_repeat(&dataloop->nest, 0, 0);
     if (blocks->count > UINT32_MAX)
         return false;
     list_t list = {.blocks = calloc(blocks->count, sizeof(block_t)), .stride = blocks->stride};
     int64_t origin = 0;
     bool added = list.blocks && gather(&list, blocks, &origin);
-    tenon_bounds_t bounds = plan->nest.bounds;
+    tenon_bounds_t bounds = dataloop->nest.bounds;
     for (const block_t *block = list.blocks; added && block < list.blocks + list.count; block++)
-        cover(&bounds, plan->nest.bounds, block->displacement, block->length, list.stride);
-    added = added && add_list(plan, &list) &&
-            !__builtin_add_overflow(plan->nest.offset, origin, &plan->nest.offset);
-    plan->nest.bounds = bounds;
+        cover(&bounds, dataloop->nest.bounds, block->displacement, block->length, list.stride);
+    added = added && add_list(dataloop, &list) &&
+            !__builtin_add_overflow(dataloop->nest.offset, origin, &dataloop->nest.offset);
+    dataloop->nest.bounds = bounds;
     free(list.blocks);
     return added;
 }

@@ -1,6 +1,6 @@
 /* What the parts of the FlagCX device adaptor share. */
-#ifndef TENON_BACKENDS_FLAGCX_FACE_H
-#define TENON_BACKENDS_FLAGCX_FACE_H
+#ifndef TENON_BACKENDS_FLAGCX_ADAPTOR_H
+#define TENON_BACKENDS_FLAGCX_ADAPTOR_H
 
 #include "backends/device/device.h"
 #include "flagcx_device.h"

@@ -1,9 +1,9 @@
 /*
- * A plan says where each byte of a packed item lies. It is a nest of loops, called levels, built
- * from the inside out and simplified as it grows.
+ * A dataloop, as MPICH calls it, says where each byte of a packed item lies. It is a nest of loops,
+ * called levels, built from the inside out and simplified as it grows.
  */
-#ifndef TENON_KERNELS_PLAN_H
-#define TENON_KERNELS_PLAN_H
+#ifndef TENON_KERNELS_DATALOOP_H
+#define TENON_KERNELS_DATALOOP_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,11 +13,11 @@
 #define TENON_MAX_LEVELS 64
 
 /*
- * A GPU moves long runs that are not aligned in slots, one for each aligned 16-byte word that a
+ * A GPU moves long runs that are not aligned in chunks, one for each aligned 16-byte word that a
  * run can touch. A run counts as long from this many of the accesses that its alignment allows.
  */
 #define TENON_LONG_RUN 32
-#define TENON_FIRST_SLOT(start, block) ((uint64_t)(start) / 16 + 2 * (uint64_t)(block))
+#define TENON_FIRST_CHUNK(start, block) ((uint64_t)(start) / 16 + 2 * (uint64_t)(block))
 
 /*
  * Step i of a level lies at i * stride, plus the shift of the block that holds i. Level 0 steps
@@ -32,7 +32,7 @@ typedef struct {
     uint64_t count;
     int64_t stride;
     uint64_t blocks;
-    uint64_t table; /* where in the plan's tables this level's begins */
+    uint64_t table; /* where in the dataloop's tables this level's begins */
     uint64_t magic; /* a job fills in this and `scale`, to divide by `count` */
     uint8_t scale;
     uint8_t grain;
@@ -54,10 +54,10 @@ typedef struct {
     tenon_nest_t nest;
     int64_t *tables;
     size_t table_words;
-    uint64_t table_bits; /* all byte counts in the tables or-ed together, for their alignment */
-    uint64_t slot_guide; /* if level 0 is ragged and may be long, where its guide for slots is */
-    uint8_t slot_grain;
-} tenon_plan_t;
+    uint64_t table_bits;  /* all byte counts in the tables or-ed together, for their alignment */
+    uint64_t chunk_guide; /* if level 0 is ragged and may be long, where its guide for chunks is */
+    uint8_t chunk_grain;
+} tenon_dataloop_t;
 
 typedef struct {
     size_t count;
@@ -68,14 +68,14 @@ typedef struct {
 } tenon_blocks_t;
 
 /*
- * Start with a run, then wrap the plan in further levels. False means that a count is negative, a
- * size overflows, there are 2^32 blocks or memory ran out, and the plan is then good only for
- * tenon_plan_free.
+ * Start with a run, then wrap the dataloop in further levels. False means that a count is negative,
+ * a size overflows, there are 2^32 blocks or memory ran out, and the dataloop is then good only for
+ * tenon_dataloop_free.
  */
-void tenon_plan_run(tenon_plan_t *plan, uint64_t bytes);
-bool tenon_plan_index(tenon_plan_t *plan, const tenon_blocks_t *blocks);
+void tenon_dataloop_run(tenon_dataloop_t *dataloop, uint64_t bytes);
+bool tenon_dataloop_index(tenon_dataloop_t *dataloop, const tenon_blocks_t *blocks);
 bool tenon_nest_repeat(tenon_nest_t *nest, int64_t count, int64_t stride);
-void tenon_plan_free(tenon_plan_t *plan);
+void tenon_dataloop_free(tenon_dataloop_t *dataloop);
 
 static inline bool tenon_nest_is_run(const tenon_nest_t *nest)
 {

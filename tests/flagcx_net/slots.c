@@ -1,4 +1,4 @@
-/* The net adaptor under those habits of FlagCX that a careful host would not have. */
+/* The net adaptor, called in the ways that FlagCX does and a careful host would not. */
 #include <dirent.h>
 #include <dlfcn.h>
 #include <string.h>

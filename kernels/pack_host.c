@@ -8,10 +8,6 @@
 #define PAGE 4096
 #define LINE 64
 
-/* A job of this size is taken to be in main memory, where asking for lines early pays. */
-#define UNCACHED_BYTES (1 << 20)
-#define PREFETCH_BYTES 2048
-
 /* The most runs of short inner levels that are listed, so that one loop moves them. */
 #define MOST_LISTED 64
 
@@ -65,12 +61,12 @@ TENON_INLINE void copy_ends(char *to, const char *from, size_t size, size_t widt
 
 /*
  * Above 2 KiB glibc copies with a string instruction, which some processors run ten times slower
- * when the two addresses are nearly the same within their pages. Shorter copies avoid it.
+ * when the target lies just after the source within their pages. Shorter copies avoid it.
  */
-static void copy_long(char *to, const char *from, size_t size)
+__attribute__((noinline)) static void copy_long(char *to, const char *from, size_t size)
 {
-    const size_t piece = PAGE / 2, apart = ((uintptr_t)to - (uintptr_t)from) % PAGE;
-    if (apart != 0 && (apart < LINE || apart > PAGE - LINE))
+    const size_t piece = PAGE / 2, ahead = ((uintptr_t)to - (uintptr_t)from) % PAGE;
+    if (ahead != 0 && ahead < LINE)
         for (; size > piece; to += piece, from += piece, size -= piece)
             memcpy(to, from, piece);
     memcpy(to, from, size);
@@ -78,12 +74,10 @@ static void copy_long(char *to, const char *from, size_t size)
 
 TENON_INLINE void copy_any(char *to, const char *from, size_t size)
 {
-    if (size > PAGE / 2)
+    if (__builtin_expect(size > PAGE / 2, 0))
         copy_long(to, from, size);
-    else if (size > 128)
-        memcpy(to, from, size);
     else if (size > 64)
-        copy_ends(to, from, size, 64);
+        memcpy(to, from, size);
     else if (size > 32)
         copy_ends(to, from, size, 32);
     else if (size >= 16)
@@ -161,27 +155,11 @@ TENON_INLINE int64_t step_offset(loop_t loop, uint64_t b, int64_t step)
     return step * loop.stride + (loop.shifts ? loop.shifts[b] : 0);
 }
 
-/* Asks for the start of a later run. The hardware follows on from there. */
-TENON_INLINE void prefetch(mover_t m, const char *laid_out, const char *packed, size_t run)
-{
-    const bool one_line = m.width != ANY_SIZE && m.width <= LINE / 2;
-    for (size_t at = 0; at < (one_line ? 1 : run) && at < PREFETCH_BYTES; at += LINE) {
-        __builtin_prefetch(laid_out + at, 0, 2);
-        __builtin_prefetch(packed + at, 0, 2);
-    }
-}
-
 TENON_INLINE char *move_strided(mover_t m, char *laid_out, char *packed, size_t run, int64_t count,
                                 int64_t stride)
 {
-    int64_t i = 0;
-    if (m.action == COPY && m.job->nest.size >= UNCACHED_BYTES && run >= 8)
-        for (int64_t ahead = (int64_t)(PREFETCH_BYTES / run) + 1; i + ahead < count; i++) {
-            prefetch(m, laid_out + (i + ahead) * stride, packed + ahead * run, run);
-            packed = move_run(m, laid_out + i * stride, packed, run);
-        }
 #pragma GCC unroll 4
-    for (; i < count; i++)
+    for (int64_t i = 0; i < count; i++)
         packed = move_run(m, laid_out + i * stride, packed, run);
     return packed;
 }
@@ -191,7 +169,7 @@ TENON_INLINE char *move_row(mover_t m, loop_t row, char *laid_out, char *packed,
     if (!row.shifts)
         return move_strided(m, laid_out, packed, run, row.count, row.stride);
     if (!row.starts) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (uint64_t b = 0; b < row.blocks; b++)
             packed = move_run(m, laid_out + row.shifts[b], packed, run);
         return packed;
@@ -239,7 +217,7 @@ TENON_INLINE char *move_runs(mover_t m, const inner_t *inner, char *laid_out, ch
 
 /* Runs of one number, or three; and then those from a power of two up to the next. */
 #define EXACT_WIDTHS(X) X(1) X(2) X(4) X(8) X(12) X(16) X(24)
-#define LEAST_WIDTHS(X) X(2) X(4) X(8) X(16) X(32) X(64) X(128)
+#define LEAST_WIDTHS(X) X(2) X(4) X(8) X(16) X(32) X(64)
 #define EXACT_WALKER(width) WALKER(copy_exactly_##width, move_plane, width, true, COPY)
 #define LEAST_WALKER(width) WALKER(copy_at_least_##width, move_plane, width, false, COPY)
 EXACT_WIDTHS(EXACT_WALKER)

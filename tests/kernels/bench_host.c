@@ -150,6 +150,8 @@ static void run_size(intptr_t bytes, int side)
     }
     print_row("geometric mean", means);
     print_row("least", least);
+    printf("%-36s %16.2fx %25.2fx\n", "geometric mean of the loops",
+           means[0].to_mpi / means[0].to_loop, means[1].to_mpi / means[1].to_loop);
     free_types();
 }
 

@@ -4,8 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +17,22 @@ typedef struct {
     int32_t pid;
     int32_t fd;
 } peer_file_t;
+
+#define PEER_FILE_NAME "tenon-device"
+
+static inline int create_peer_file(void)
+{
+    return memfd_create(PEER_FILE_NAME, MFD_CLOEXEC);
+}
+
+/* By its name. Its count of links would not tell: that is 0 on Linux, but 1 under gVisor. */
+static inline bool is_peer_file(const char *path)
+{
+    static const char ours[] = "/memfd:" PEER_FILE_NAME;
+    char target[sizeof ours - 1];
+    return readlink(path, target, sizeof target) == sizeof target &&
+           memcmp(target, ours, sizeof target) == 0;
+}
 
 static inline peer_file_t name_for_peers(int fd)
 {
@@ -31,8 +50,7 @@ static inline int open_peer_file(peer_file_t name, uint64_t size)
     struct stat file;
     if (stat(path, &file) != 0)
         return -1;
-    if (S_ISREG(file.st_mode) && file.st_nlink == 0 && file.st_ino == name.inode &&
-        size <= (uint64_t)file.st_size)
+    if (is_peer_file(path) && file.st_ino == name.inode && size <= (uint64_t)file.st_size)
         return open(path, O_RDWR | O_CLOEXEC);
     errno = ENOENT;
     return -1;

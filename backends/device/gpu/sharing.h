@@ -42,7 +42,7 @@ static bool store_handle(void *base, const native_ipc_handle_t *handle, referenc
         handles.bases[handles.count++] = base;
     }
     if (handles.file < 0)
-        handles.file = memfd_create("tenon-ipc-handles", MFD_CLOEXEC);
+        handles.file = create_peer_file();
     reference->file = name_for_peers(handles.file);
     reference->position = i * sizeof *handle;
     return handles.file >= 0 && pwrite(handles.file, handle, sizeof *handle,

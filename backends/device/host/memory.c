@@ -152,7 +152,7 @@ static status_t adopt(int fd, size_t size, tenon_pages_t **pages)
 
 static status_t create_file(size_t size, tenon_pages_t **pages)
 {
-    int fd = memfd_create("tenon-device", MFD_CLOEXEC);
+    int fd = create_peer_file();
     if (fd >= 0 && ftruncate(fd, (off_t)size) == 0)
         return adopt(fd, size, pages);
     status_t status = system_failure("make a file for device memory");

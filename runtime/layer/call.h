@@ -103,10 +103,7 @@ static ALWAYS_INLINE bool tenon_resume_fold(tenon_call_t *call, const tenon_site
 static ALWAYS_INLINE bool tenon_enter_inline(tenon_call_t *call, tenon_tracer_t *tracer,
                                              const tenon_site_t *site, uint64_t *words)
 {
-    const tenon_event_t *event = tenon_event_of(site, words);
-    if (event)
-        tenon_log_event(tracer, site, event, words);
-    if (site->event_count && tracer->is_brief && (!event || event->is_early)) {
+    if (site->event_count && !tenon_log_events(tracer, site, words) && tracer->is_brief) {
         call->site = NULL;
         return true;
     }

@@ -9,9 +9,7 @@
 #include <stdlib.h>
 
 #include "capture.h"
-#include "clock.h"
 #include "file.h"
-#include "objects.h"
 #include "process.h"
 
 #define CLOSED_COMMS_KEPT 16
@@ -55,8 +53,11 @@ static tenon_block_t *take_block(tenon_tracer_t *tracer, size_t size)
 
 tenon_comm_t *tenon_open_comm(const tenon_call_t *call)
 {
-    const tenon_event_t *event = tenon_event_of(call->site, call->words);
-    if (!event || event->kind != TENON_COMMUNICATOR)
+    const tenon_event_t *event = call->site->events;
+    const tenon_event_t *end = event + call->site->event_count;
+    while (event < end && !tenon_is_event(event, call->words))
+        event++;
+    if (event == end || event->kind != TENON_COMMUNICATOR)
         return NULL;
     int32_t ranks = (int32_t)tenon_read_place(&event->size, call->words);
     uint32_t peers = ranks <= 0           ? PEERS_IF_SIZE_UNKNOWN
@@ -100,16 +101,12 @@ static COLD uint8_t add_name(tenon_comm_t *comm, const char *text)
     return place;
 }
 
-/* The place in `names` of a string, or of the name of a number, less its prefix. */
-static uint8_t read_name(tenon_comm_t *comm, const tenon_place_t *place, const uint64_t *words,
-                         const char *prefix)
+uint8_t tenon_find_name(tenon_comm_t *comm, const tenon_type_t *type, uint64_t word,
+                        const char *prefix)
 {
-    if (!place->type)
-        return TENON_UNKNOWN_NAME;
     char digits[24];
-    uint64_t word = tenon_read_place(place, words);
     const char *text = tenon_as_address(word);
-    if (place->type->form != TENON_POINTER && !(text = tenon_name_of(place->type, word))) {
+    if (type->form != TENON_POINTER && !(text = tenon_name_of(type, word))) {
         snprintf(digits, sizeof digits, "%" PRId64, (int64_t)word);
         text = digits;
     }
@@ -165,50 +162,21 @@ static void log_transfer(tenon_comm_t *comm, tenon_operation_t *transfer, bool i
     comm->has_lost_peers = true;
 }
 
-void tenon_log_event(tenon_tracer_t *tracer, const tenon_site_t *site, const tenon_event_t *event,
-                     const uint64_t *words)
+void tenon_log_operation(tenon_comm_t *comm, const tenon_event_t *event,
+                         tenon_operation_t *operation)
 {
-    if (event->kind == TENON_COMMUNICATOR || !site->subject)
-        return;
-    uint64_t state;
-    unsigned index = tenon_first_param(site->subject);
-    tenon_object_t *handle =
-        tenon_find_open(&tracer->objects, words[index], site->params[index].kinds, &state);
-    tenon_comm_t *comm = handle ? PEEK(handle->comm) : NULL;
-    if (!comm)
-        return;
-    if (event->id.type)
-        POKE(comm->id, tenon_read_place(&event->id, words));
-    if (event->rank.type)
-        POKE(comm->rank, (int32_t)tenon_read_place(&event->rank, words));
-    if (tenon_read_place(&event->replayed, words))
-        POKE(comm->is_replayed, true);
-    uint32_t announcements = PEEK(comm->announcements);
-    if (event->is_early && announcements) {
-        POKE(comm->announcements, announcements < UINT32_MAX ? announcements + 1 : announcements);
-        return;
-    }
-
     bool is_transfer = event->kind == TENON_TRANSFER;
-    tenon_operation_t operation = {
-        .started = tenon_read_ticks(&tracer->clock),
-        .count = tenon_read_place(&event->count, words),
-        .number = tenon_read_place(&event->number, words),
-        .rank = (int32_t)tenon_read_place(is_transfer ? &event->peer : &event->root, words),
-        .operation = read_name(comm, &event->operation, words, NULL),
-        .type = read_name(comm, &event->type, words, event->type_prefix),
-    };
-    const tenon_name_t *name = &comm->names[operation.operation];
+    const tenon_name_t *name = &comm->names[operation->operation];
     if (event->is_early) {
-        operation.number = PEEK(name->next_number);
-        comm->announced = operation;
+        operation->number = PEEK(name->next_number);
+        comm->announced = *operation;
         comm->announced_transfer = is_transfer;
         RELEASE(comm->announcements, 1);
         return;
     }
     POKE(comm->announcements, 0);
     if (is_transfer)
-        log_transfer(comm, &operation, strcmp(name->text, event->send) == 0);
+        log_transfer(comm, operation, strcmp(name->text, event->send) == 0);
     else
-        log_collective(comm, &operation, event->number.type);
+        log_collective(comm, operation, event->number.type);
 }

@@ -9,6 +9,7 @@ typedef struct {
     const member_t *member; /* NULL if there is nothing to compare */
     size_t times_last;
     int64_t lateness; /* its median, when it is last */
+    const char *doubt;
 } straggler_t;
 
 static int compare_durations(const void *a, const void *b)
@@ -34,6 +35,20 @@ static int64_t lateness_of(const member_t *last, uint64_t n)
     return lateness;
 }
 
+/* All ranks open a communicator at about one moment, so a clock that is ahead shows there too. */
+static bool may_be_its_clock(const member_t *late, int64_t lateness)
+{
+    int64_t *others = allocate(late->comm->count, sizeof *others);
+    size_t count = 0;
+    EACH_MEMBER (it, late->comm)
+        if (it->trace->header.machine != late->trace->header.machine)
+            others[count++] = trace_time(it->trace, it->log->opened);
+    bool may_be = count && trace_time(late->trace, late->log->opened) - median_of(others, count) >=
+                               lateness / 2;
+    free(others);
+    return may_be;
+}
+
 static straggler_t find_straggler(const comm_t *comm)
 {
     straggler_t found = {0};
@@ -56,6 +71,8 @@ static straggler_t find_straggler(const comm_t *comm)
         if (lasts[i] == found.member)
             latenesses[count++] = lateness_of(found.member, common - 1 - i);
     found.lateness = count ? median_of(latenesses, count) : 0;
+    if (found.member && may_be_its_clock(found.member, found.lateness))
+        found.doubt = "Its machine's clock may be ahead by that much.";
     return found;
 }
 
@@ -70,9 +87,10 @@ void print_arrivals(FILE *out, const comm_set_t *set)
         append_member(&name, found.member);
         fprintf(out, "%sCommunicator 0x%" PRIx64 " of %s ranks: ", separator, comm->id,
                 count_figure(comm->size).text);
-        fprintf(out, "%s was last to start %s of the latest %s collective%s, typically by %s.\n",
+        fprintf(out, "%s was last to start %s of the latest %s collective%s, typically by %s.",
                 name.start, count_figure(found.times_last).text, count_figure(found.compared).text,
                 plural(found.compared), duration_figure(found.lateness).text);
+        fprintf(out, "%s%s\n", found.doubt ? " " : "", found.doubt ? found.doubt : "");
         separator = "";
     }
 }
@@ -91,6 +109,8 @@ json_t *arrivals_json(const comm_set_t *set)
                                                    found.member->log->rank, "times_last",
                                                    (json_int_t)found.times_last, "late_ns",
                                                    (json_int_t)found.lateness));
+        if (found.doubt)
+            json_object_set_new(json, "doubt", json_string(found.doubt));
         json_array_append_new(list, json);
     }
     return list;

@@ -76,18 +76,30 @@ static bool are_all_dead(const job_t *job)
     return true;
 }
 
+static void find_first_death(job_t *job)
+{
+    process_t *first = job->processes;
+    EACH_PROCESS (it, job)
+        first = it->until < first->until ? it : first;
+    first->died_first = first->state == PROCESS_DEAD && job->process_count > 1;
+    EACH_PROCESS (it, job)
+        first->died_first &= it == first || it->until - first->until >= CLEARLY_EARLIER;
+}
+
 /* What can be told of each process without looking at its peers. */
 static void blame_by_state(job_t *job)
 {
     bool is_all_over = are_all_dead(job);
+    find_first_death(job);
     EACH_PROCESS (it, job)
         it->evidence = blocking_call(job, it);
     EACH_PROCESS (it, job) {
         bool is_in_crowd = it->evidence && is_crowded(job, it->evidence->site);
         bool has_crashed = job->process_count == 1 && it->wait_count &&
                            it->waits[0].type == WAIT_CALL && !it->evidence;
-        bool was_killed_with_job = (is_all_over && job->now - it->until < QUIET && !has_crashed) ||
-                                   ended_waiting(job, it) || (it->evidence && !job->is_live);
+        bool was_killed_with_job =
+            (is_all_over && job->now - it->until < QUIET && !has_crashed && !it->died_first) ||
+            ended_waiting(job, it) || (it->evidence && !job->is_live);
         if (it->state == PROCESS_DEAD && !was_killed_with_job && !had_finished(job, it))
             it->blame = BLAME_DEAD;
         else if (it->is_frozen)
@@ -102,12 +114,28 @@ static void doubt_harmless_deaths(job_t *job)
 {
     bool is_all_over = are_all_dead(job) && job->process_count > 1;
     int64_t last_progress = 0;
-    EACH_PROCESS (it, job)
+    int64_t first_exit = INT64_MAX;
+    EACH_PROCESS (it, job) {
         last_progress = it->last_progress > last_progress ? it->last_progress : last_progress;
+        if (it->state == PROCESS_EXITED && it->until < first_exit)
+            first_exit = it->until;
+    }
+    bool goes_on = job->is_live && job->now - last_progress < QUIET;
+    EACH_PROCESS (it, job) {
+        bool went_with_others = is_all_over || (!job->is_live && first_exit < it->until);
+        if (it->blame == BLAME_DEAD && !it->waiters &&
+            (went_with_others || (goes_on && last_progress - it->until >= QUIET)))
+            it->doubt = "Nothing is known to wait for it, so it may have been done.";
+    }
+}
+
+static void doubt_a_stopped_job(job_t *job)
+{
     EACH_PROCESS (it, job)
-        it->is_doubtful = it->blame == BLAME_DEAD && !it->waiters &&
-                          (is_all_over || (job->is_live && job->now - last_progress < QUIET &&
-                                           last_progress - it->until >= QUIET));
+        if (!it->is_frozen)
+            return;
+    EACH_PROCESS (it, job)
+        it->doubt = job->process_count > 1 ? "The whole job is stopped." : NULL;
 }
 
 /* The process that has to act before this wait can end, if the traces tell. */
@@ -191,6 +219,22 @@ static void blame_by_peers(job_t *job)
     }
 }
 
+/* A trace does not show whether a collective has ended, only that nothing came after it. */
+static bool may_wait_for_untraced(const job_t *job)
+{
+    bool is_open = false;
+    for (size_t i = 0; i < job->comms.member_count; i++) {
+        const member_t *it = &job->comms.members[i];
+        const process_t *process = process_of(job, it);
+        if (process->state == PROCESS_EXITED || it->log->closed)
+            continue;
+        if (makes_progress(job, process))
+            return false;
+        is_open = true;
+    }
+    return is_open;
+}
+
 static void blame_the_missing(job_t *job)
 {
     size_t present = 0;
@@ -208,7 +252,9 @@ static void blame_the_missing(job_t *job)
     }
     job->missing_ranks = (size_t)job->rank_count - present;
     bool is_suspect = job->untraced.waiters || (job->missing_ranks && somebody_waits);
-    job->untraced.blame = is_suspect ? BLAME_UNTRACED : BLAME_NONE;
+    if (!is_suspect && job->missing_ranks && may_wait_for_untraced(job))
+        job->untraced.doubt = "The others may be waiting for it in their last collective.";
+    job->untraced.blame = is_suspect || job->untraced.doubt ? BLAME_UNTRACED : BLAME_NONE;
 }
 
 static const wait_t *first_wait_for_another(job_t *job, const process_t *process)
@@ -254,6 +300,7 @@ void blame_processes(job_t *job)
     blame_by_state(job);
     count_waiters(job);
     doubt_harmless_deaths(job);
+    doubt_a_stopped_job(job);
     blame_by_peers(job);
     blame_the_missing(job);
     blame_first_to_fall(job);

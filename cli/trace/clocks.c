@@ -1,11 +1,10 @@
-/* A trace starts from its machine's wall clock. This puts that right where there is a better one.
- */
+/* A trace starts from its machine's wall clock. This corrects that, where there is a better one. */
 #include "runtime/layer/identity.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/trace/trace.h"
+#include "cli/trace/comms.h"
 
 /* A heartbeat that is further from the present than this needs an explanation. */
 #define LATE (4 * (int64_t)TENON_HEARTBEAT_NS)
@@ -24,6 +23,17 @@ static void shift(trace_t *trace, uint64_t by)
     uint64_t origin = trace->header.origin_ns + by;
     if (origin < UINT64_C(1) << 62)
         trace->header.origin_ns = origin;
+}
+
+static void shift_machine(trace_set_t *set, const trace_t *one, int64_t by)
+{
+    for (trace_t *it = set->traces; it < set->traces + set->count; it++) {
+        if (it != one && (!one->header.machine || it->header.machine != one->header.machine))
+            continue;
+        it->is_aligned = true;
+        if (llabs(by) > LATE)
+            shift(it, (uint64_t)by);
+    }
 }
 
 /* When its machine started, by the process's own wall clock. */
@@ -85,6 +95,8 @@ static void watch_live(trace_set_t *set)
         look_again(it);
         it->is_frozen = llabs(lag_of(it)) > LATE;
         doubtful += it->is_frozen;
+        if (!it->is_frozen && !it->is_aligned)
+            shift_machine(set, it, 0);
     }
     for (int looks = 0; doubtful && looks < LOOKS; looks++) {
         usleep(LOOK_EVERY_US);
@@ -93,8 +105,8 @@ static void watch_live(trace_set_t *set)
                 continue;
             it->is_frozen = false;
             doubtful--;
-            if (llabs(lag_of(it)) > LATE)
-                shift(it, (uint64_t)lag_of(it));
+            if (!it->is_aligned)
+                shift_machine(set, it, lag_of(it));
         }
     }
 }
@@ -109,4 +121,67 @@ void traces_align(trace_set_t *set)
         it->is_stale = it->is_frozen && it->header.machine != here.machine;
         it->is_frozen &= !it->is_stale;
     }
+}
+
+typedef struct {
+    trace_t *trace;
+    comm_head_t head;
+    int64_t since_origin;
+} opening_t;
+
+static int64_t time_of(const opening_t *opening)
+{
+    return (int64_t)opening->trace->header.origin_ns + opening->since_origin;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const comm_head_t *a = &((const opening_t *)left)->head;
+    const comm_head_t *b = &((const opening_t *)right)->head;
+    return a->id != b->id ? compare_numbers(a->id, b->id) : compare_times(a->rank, b->rank);
+}
+
+static int compare_moments(const void *a, const void *b)
+{
+    return compare_times(time_of(a), time_of(b));
+}
+
+/* Goes by a machine that is already aligned, or else by the median rank. */
+static void align_openings(trace_set_t *set, opening_t *openings, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (openings[i].head.rank == openings[i - 1].head.rank)
+            return; /* several runs have used this number */
+    sort(openings, count, sizeof *openings, compare_moments);
+    const opening_t *anchor = &openings[count / 2];
+    for (size_t i = 0; i < count && !anchor->trace->is_aligned; i++)
+        anchor = openings[i].trace->is_aligned ? &openings[i] : anchor;
+    if (!anchor->trace->is_aligned)
+        shift_machine(set, anchor->trace, 0);
+    for (size_t i = 0; i < count; i++)
+        if (!openings[i].trace->is_aligned)
+            shift_machine(set, openings[i].trace, time_of(anchor) - time_of(&openings[i]));
+}
+
+/* The ranks of a communicator wait for each other to create it, so they open it at one moment. */
+void traces_align_by_comms(trace_set_t *set)
+{
+    opening_t *openings = NULL;
+    size_t count = 0;
+    for (trace_t *it = set->traces; it < set->traces + set->count; it++) {
+        comm_head_t head;
+        for (size_t i = it->first_comm; i < it->block_count; i++) {
+            if (!comm_read_head(it, i, &head) || head.size < 2)
+                continue;
+            openings = grown(openings, count, sizeof *openings);
+            openings[count++] = (opening_t){it, head, head.opened - (int64_t)it->header.origin_ns};
+        }
+    }
+    sort(openings, count, sizeof *openings, compare_places);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && openings[end].head.id == openings[first].head.id)
+            end++;
+        align_openings(set, &openings[first], end - first);
+    }
+    free(openings);
 }

@@ -186,9 +186,9 @@ static void warn_of_gaps(const request_t *request, const trace_set_t *set)
         if (it->header.losses || it->is_stale)
             fprintf(stderr, "tenon trace: warning: %s is incomplete: %s\n", it->path,
                     trace_flaw(it));
-    if (set->empty_count)
-        fprintf(stderr, "tenon trace: warning: incomplete: %zu trace%s had no room at all\n",
-                set->empty_count, plural(set->empty_count));
+    if (set->lost_count)
+        fprintf(stderr, "tenon trace: warning: the traces are incomplete: %s\n",
+                lost_figure(set).text);
     if (set->run_count > 1 && request->run == NEWEST_RUN)
         fprintf(stderr, "tenon trace: this is the newest of %zu runs; --run picks another\n",
                 set->run_count);
@@ -223,16 +223,16 @@ static exit_status_t run(request_t *request, trace_set_t *set)
     for (int i = 0; i < request->path_count; i++)
         if (!traces_add(set, request->paths[i]))
             return complain(EXIT_USAGE, "read", request->paths[i]);
-    if (!set->count && set->empty_count) {
-        fprintf(stderr,
-                "tenon trace: the traces in %s are incomplete: their disk had no room at all\n",
-                request->paths[0]);
+    if (!set->count && set->lost_count) {
+        fprintf(stderr, "tenon trace: the traces in %s are incomplete: %s\n", request->paths[0],
+                lost_figure(set).text);
         return EXIT_FAULT;
     }
     if (!set->count) {
         fprintf(stderr,
-                "tenon trace: there is no trace in %s. A plugin leaves one if it was built with "
-                "-Dtracing=true or wrapped, and TENON_TRACE is set.\n",
+                "tenon trace: there is no trace in %s. A job leaves one if TENON_TRACE is set, "
+                "and it loads Tenon's profiler, a wrapped plugin or one that was built with "
+                "-Dtracing=true.\n",
                 request->paths[0]);
         return EXIT_FAULT;
     }

@@ -49,7 +49,7 @@ typedef struct {
 /* False if the host has not said yet which communicator that block is for. */
 bool comm_read_head(trace_t *trace, size_t block, comm_head_t *head);
 
-comm_set_t comms_read(trace_set_t *set);
+comm_set_t comms_read(trace_set_t *traces);
 void comms_free(comm_set_t *set);
 
 /* Both give NULL if there is none. */

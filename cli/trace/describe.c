@@ -29,6 +29,14 @@ figure_t count_figure(uint64_t count)
     return figure;
 }
 
+figure_t lost_figure(const trace_set_t *set)
+{
+    figure_t figure;
+    snprintf(figure.text, sizeof figure.text, "%zu %s empty or unreadable", set->lost_count,
+             set->lost_count == 1 ? "file is" : "files are");
+    return figure;
+}
+
 const char *slot_of(const trace_t *trace, const tenon_record_t *record)
 {
     return record->site == TENON_NO_SITE ? "" : trace->description->sites[record->site].name;

@@ -8,11 +8,12 @@
 
 int64_t fell_at(const process_t *process)
 {
-    return process->failure.site ? process->failure.time : process->until;
+    if (process->failure.site)
+        return process->failure.time;
+    return process->has_heartbeat ? process->until : process->last_call;
 }
 
-/* Only a trace's own machine says when it ended, to within the time that a failure takes to spread.
- */
+/* Two machines' clocks may differ by more than a failure takes to spread. */
 static bool share_clock(const process_t *a, const process_t *b)
 {
     return a->trace->header.machine == b->trace->header.machine;
@@ -65,8 +66,7 @@ static blame_t blame_of_origin(const process_t *origin)
     return origin->state == PROCESS_DEAD ? BLAME_DEAD : BLAME_LEFT;
 }
 
-/* An origin that had long been held up only gave up first, in a job that hung for another reason.
- */
+/* An origin that had long been held up only gave up first: the job hung for another reason. */
 void blame_first_to_fall(job_t *job)
 {
     bool *is_origin = allocate(job->process_count, sizeof(bool));
@@ -85,16 +85,17 @@ void blame_first_to_fall(job_t *job)
         first = !first || fell_at(origin) < fell_at(first) ? origin : first;
     }
     /* A failure that names no traced peer may come of a death that went before it. */
+    bool is_unexplained = first && first->failure.site && !first->failure.peer;
     EACH_PROCESS (it, job)
-        if (first && first->failure.site && !first->failure.peer && it->blame == BLAME_DEAD &&
-            !it->failure.site && it->until < fell_at(first))
+        if (is_unexplained && it->blame == BLAME_DEAD && !it->failure.site &&
+            fell_at(it) < fell_at(first))
             first = it;
 
     EACH_PROCESS (it, job) {
         bool stands_alone = it->failure.site ? it->failure.peer != NULL : it->followers > 0;
         if (it == first || (is_origin[it->trace->process] && stands_alone)) {
             it->blame = blame_of_origin(it);
-            it->is_doubtful = false;
+            it->doubt = NULL;
         } else if (first &&
                    (it->failure.site || it->blame != BLAME_DEAD || it->until > fell_at(first))) {
             it->blame = BLAME_NONE;

@@ -7,6 +7,9 @@
 /* No younger wait is held against anyone. After this long with no call, a process is quiet. */
 #define QUIET (1000 * MILLISECOND)
 
+/* A heartbeat that ends this long before another shows which process ended first. */
+#define CLEARLY_EARLIER (3 * (int64_t)TENON_HEARTBEAT_NS)
+
 typedef struct process process_t;
 
 typedef enum {
@@ -114,7 +117,8 @@ struct process {
     size_t waiters;   /* other processes that wait for it directly */
     size_t followers; /* those whose calls failed because of it, directly or not */
     blame_t blame;
-    bool is_doubtful;
+    bool died_first;   /* clearly before any other process ended */
+    const char *doubt; /* why the blame may be wrong, or NULL */
     const wait_t *evidence;
 };
 
@@ -172,8 +176,9 @@ bool is_stalled(const job_t *job, const process_t *process);
 void blame_first_to_fall(job_t *job);
 int64_t fell_at(const process_t *process);
 
-/* mismatches.c and stalls.c: add what the communicators show. */
+/* mismatches.c, orders.c and stalls.c: add what the communicators show. */
 void find_mismatches(job_t *job);
+void find_unequal_transfers(job_t *job);
 void find_opposite_orders(job_t *job);
 void find_stalls(job_t *job);
 

@@ -189,9 +189,8 @@ static void print_gaps(FILE *out, const job_t *job)
     if (first)
         fprintf(out, "Warning: %zu trace%s incomplete, such as that of %s: %s.\n", count,
                 count == 1 ? " is" : "s are", first->label, trace_flaw(first));
-    if (set->empty_count)
-        fprintf(out, "Warning: the traces are incomplete: the disk had no room at all for %zu.\n",
-                set->empty_count);
+    if (set->lost_count)
+        fprintf(out, "Warning: the traces are incomplete: %s.\n", lost_figure(set).text);
     if (job->missing_ranks && job->untraced.blame == BLAME_NONE) {
         tenon_text_t ranks = TENON_TEXT(400);
         append_missing_ranks(&ranks, job);
@@ -279,7 +278,7 @@ static void print_document(const job_t *job, const options_t *options)
         json_object_set_new(json, "pending", waits);
         json_array_append_new(processes, json);
     }
-    bool is_incomplete = job->set->empty_count;
+    bool is_incomplete = job->set->lost_count;
     for (size_t i = 0; i < job->set->count; i++)
         is_incomplete |= trace_flaw(&job->set->traces[i]) != NULL;
     print_json(options->out,

@@ -3,8 +3,9 @@
 
 #include "cli/trace/comms.h"
 
-/* How far from a run's traces an empty file may have been made, and still be one of them. */
+/* How far from a run's traces a lost file may have been written, and still be one of them. */
 #define NEAR (10000 * MILLISECOND)
+#define QUICKEST_RESTART (1000 * MILLISECOND)
 
 /* The life of one process. Its traces are neighbours in the set. */
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     size_t count;
     int64_t start;
     int64_t end;
+    bool was_cut_off; /* it died with a connection open */
     int rank;
     size_t run;
     comm_head_t widest; /* of its communicators; the size is zero if it has none */
@@ -49,6 +51,12 @@ static bool is_wider(const comm_head_t *a, const comm_head_t *b)
     return a->size != b->size ? a->size > b->size : a->opened < b->opened;
 }
 
+static void note_open_connection(trace_t *trace, const tenon_object_t *object, void *life)
+{
+    (void)trace;
+    ((life_t *)life)->was_cut_off |= is_open(object) && object->side;
+}
+
 static void add_to_life(life_t *life, trace_t *trace)
 {
     const tenon_header_t *header = &trace->header;
@@ -65,6 +73,8 @@ static void add_to_life(life_t *life, trace_t *trace)
     }
     if (header->rank < 0 && life->widest.size)
         life->rank = life->widest.rank;
+    if (life->rank < 0 && !trace->is_live && !header->is_stopped)
+        trace_visit_objects(trace, note_open_connection, life);
 }
 
 static int compare_lives(const void *a, const void *b)
@@ -77,49 +87,6 @@ static uint64_t launch_of(const life_t *life)
     return life->traces->header.launch;
 }
 
-/*
- * Whether `next` cannot belong with the earlier processes from `first` on. Gives the time from
- * which processes are of the new run, or 0. A launcher's variables alone do not tell: they may
- * differ between the machines of one run.
- */
-static int64_t restart_time(const life_t *first, const life_t *next)
-{
-    int64_t rank_ended = 0;
-    int64_t all_ended = 0;
-    bool has_kin = false;
-    for (const life_t *it = first; it < next; it++) {
-        bool is_same_launch = launch_of(it) == launch_of(next);
-        all_ended = it->end > all_ended ? it->end : all_ended;
-        has_kin |= is_same_launch && (it->rank >= 0 || next->rank >= 0);
-        if (next->rank < 0 || it->rank != next->rank)
-            continue;
-        if (it->end >= next->start && is_same_launch)
-            return 0; /* a worker that the rank has started */
-        int64_t end = it->end < next->start ? it->end : next->start;
-        rank_ended = end > rank_ended ? end : rank_ended;
-    }
-    return rank_ended ? rank_ended : !has_kin && all_ended < next->start ? next->start : 0;
-}
-
-/* Gives how many runs there are. */
-static size_t number_runs(life_t *lives, size_t count)
-{
-    size_t run = 1;
-    life_t *first = lives;
-    for (life_t *it = lives; it < lives + count; it++) {
-        int64_t restart = it == first ? 0 : restart_time(first, it);
-        it->run = run += restart != 0;
-        if (!restart)
-            continue;
-        /* Ranks that the run before never had may have started first. */
-        const life_t *earliest = first;
-        for (first = it;
-             first - 1 > earliest && first[-1].start > restart && first[-1].end >= it->start;)
-            (--first)->run = run;
-    }
-    return run;
-}
-
 static int rank_in(const life_t *life, uint64_t id)
 {
     int rank = TENON_NO_RANK;
@@ -130,6 +97,75 @@ static int rank_in(const life_t *life, uint64_t id)
                 rank = head.rank;
     }
     return rank;
+}
+
+static bool share_comm(const life_t *a, const life_t *b)
+{
+    for (trace_t *trace = a->traces; trace < a->traces + a->count; trace++) {
+        comm_head_t head;
+        for (size_t i = trace->first_comm; i < trace->block_count; i++)
+            if (comm_read_head(trace, i, &head) && rank_in(b, head.id) >= 0)
+                return true;
+    }
+    return false;
+}
+
+/* Whether `next` takes the same place in a new communicator, while `old` hangs on from before. */
+static bool replaces(const life_t *next, const life_t *old)
+{
+    return next->widest.size > 1 && next->widest.size == old->widest.size &&
+           next->widest.rank == old->widest.rank &&
+           next->start - old->widest.opened > QUICKEST_RESTART && !share_comm(next, old);
+}
+
+/*
+ * Whether `next` cannot belong with the earlier processes from `first` on. Gives the time from
+ * which processes are of the new run, or 0. A launcher's variables alone do not tell: they may
+ * differ between the machines of one run. With no ranks, a program that forks one process after
+ * another is a single run.
+ */
+static int64_t restart_time(const life_t *first, const life_t *next)
+{
+    int64_t rank_ended = 0;
+    int64_t all_ended = 0;
+    bool has_kin = false;
+    bool has_sibling = false;
+    bool was_cut_off = false;
+    for (const life_t *it = first; it < next; it++) {
+        bool is_same_launch = launch_of(it) == launch_of(next);
+        all_ended = it->end > all_ended ? it->end : all_ended;
+        has_kin |= is_same_launch && (it->rank >= 0 || next->rank >= 0);
+        has_sibling |= is_same_launch && it->traces->header.parent == next->traces->header.parent;
+        was_cut_off |= it->was_cut_off;
+        if (next->rank < 0 || it->rank != next->rank)
+            continue;
+        if (it->end >= next->start && is_same_launch && !replaces(next, it))
+            return 0; /* a worker that the rank has started */
+        int64_t end = it->end < next->start ? it->end : next->start;
+        rank_ended = end > rank_ended ? end : rank_ended;
+    }
+    has_kin |= has_sibling && !was_cut_off;
+    return rank_ended ? rank_ended : !has_kin && all_ended < next->start ? next->start : 0;
+}
+
+/* Gives how many runs there are. Format 1 knew of none, so its traces stay together. */
+static size_t number_runs(life_t *lives, size_t count)
+{
+    size_t run = 1;
+    life_t *first = lives;
+    for (life_t *it = lives; it < lives + count; it++) {
+        bool may_restart = it > first && it->traces->header.format > 1;
+        int64_t restart = may_restart ? restart_time(first, it) : 0;
+        it->run = run += restart != 0;
+        if (!restart)
+            continue;
+        /* Ranks that the run before never had may have started first. */
+        const life_t *earliest = first;
+        for (first = it;
+             first - 1 > earliest && first[-1].start > restart && first[-1].end >= it->start;)
+            (--first)->run = run;
+    }
+    return run;
 }
 
 /* The widest communicator gives the ranks, unless a launcher knows of more. */
@@ -155,15 +191,15 @@ static void take_ranks_from_comms(life_t *lives, size_t count)
     }
 }
 
-static void keep_empty_files(trace_set_t *set, const life_t *lives, size_t count, bool is_newest)
+static void keep_lost_files(trace_set_t *set, const life_t *lives, size_t count, bool is_newest)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < set->empty_count; i++) {
-        int64_t made = set->empty_files[i];
+    for (size_t i = 0; i < set->lost_count; i++) {
+        int64_t made = set->lost_files[i];
         if (made > lives[0].start - NEAR && (is_newest || made < lives[count - 1].start + NEAR))
-            set->empty_files[kept++] = made;
+            set->lost_files[kept++] = made;
     }
-    set->empty_count = kept;
+    set->lost_count = kept;
 }
 
 static void keep_run(trace_set_t *set, size_t run)
@@ -187,13 +223,14 @@ bool traces_arrange(trace_set_t *set, size_t run)
 {
     traces_align(set);
     set->read_at = time_of_day();
+    for (size_t i = 0; i < set->count; i++)
+        trace_list_blocks(&set->traces[i]);
+    traces_align_by_comms(set);
     number_processes(set);
     size_t count = set->process_count;
     life_t *lives = allocate(count, sizeof *lives);
-    for (trace_t *it = set->traces; it < set->traces + set->count; it++) {
-        trace_list_blocks(it);
+    for (trace_t *it = set->traces; it < set->traces + set->count; it++)
         add_to_life(&lives[it->process], it);
-    }
     sort(lives, count, sizeof *lives, compare_lives);
     set->run_count = number_runs(lives, count);
     run = run == NEWEST_RUN ? set->run_count : run;
@@ -204,7 +241,7 @@ bool traces_arrange(trace_set_t *set, size_t run)
                 lives[end].traces[i].run = lives[end].run;
         take_ranks_from_comms(&lives[first], end - first);
         if (lives[first].run == run)
-            keep_empty_files(set, &lives[first], end - first, end == count);
+            keep_lost_files(set, &lives[first], end - first, end == count);
     }
     free(lives);
     keep_run(set, run);

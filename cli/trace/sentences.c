@@ -110,6 +110,9 @@ void append_blame(tenon_text_t *text, const job_t *job, const process_t *process
         tenon_print(text, "was the first to %s after a failed call, to %s",
                     process->state == PROCESS_RUNNING ? "stop" : "end",
                     process->failure.site->name);
+        if (process->failure.peer)
+            tenon_print(text, ", on its connection with %s",
+                        process->failure.peer->process->trace->label);
         break;
     case BLAME_LEFT:
         tenon_print(text, "%s while a peer still needed it",

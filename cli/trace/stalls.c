@@ -155,8 +155,7 @@ static bool is_starter_in_cycle(const stalls_t *stalls, const lag_t *lag)
     return false;
 }
 
-/* Drops the actors that none of the rest waits for, until only cycles and what they wait for
- * remain. */
+/* Drops the actors that none of the rest waits for. That leaves cycles, and what they wait for. */
 static void find_cycles(stalls_t *stalls)
 {
     size_t actor_count = stalls->job->comms.actor_count;
@@ -226,19 +225,33 @@ static const lag_t *find_detour(const stalls_t *stalls, const lag_t *lag, const 
     return NULL;
 }
 
+static bool may_wait_for_untraced(const job_t *job, const member_t *member)
+{
+    for (size_t i = 0; i < job->comms.member_count; i++) {
+        const member_t *it = &job->comms.members[i];
+        if (it->actor == member->actor && it->comm->count < it->comm->size && !it->log->closed &&
+            last_start_of(it) > last_start_of(member))
+            return true;
+    }
+    return false;
+}
+
 /* Gives false if the lag is that of a job which runs. Else `doubt` says if it might be. */
 static bool has_lasted(const stalls_t *stalls, const lag_t *lag, const char **doubt)
 {
     const job_t *job = stalls->job;
     const process_t *absent = process_of(job, lag->absent);
     int64_t now = absent->state == PROCESS_RUNNING ? absent->until : job->now;
+    bool was_missed = absent->died_first && lag->waited >= CLEARLY_EARLIER;
     bool is_final = absent->state == PROCESS_EXITED || lag->absent->log->closed ||
-                    (has_fallen(stalls, lag->absent) && !absent->is_doubtful);
+                    (has_fallen(stalls, lag->absent) && (!absent->doubt || was_missed));
     bool is_young = lag->waited < job->patience || now - last_start_of(lag->absent) < job->patience;
     if (lag->absent->comm->is_replayed)
         *doubt = "This communicator replays graphs, and not every rank is told of each replay.";
     else if (is_final)
         *doubt = NULL;
+    else if (absent->is_frozen && absent->doubt)
+        *doubt = absent->doubt;
     else if (is_young)
         *doubt = "The job ended right then, so that rank may only have been a little late.";
     else if (now - stalls->actors[lag->absent->actor].last_start < job->patience)
@@ -246,6 +259,8 @@ static bool has_lasted(const stalls_t *stalls, const lag_t *lag, const char **do
     else if (lag->absentees > lag->starters && lag->starters > 1 &&
              !stalls->actors[lag->absent->actor].waits)
         *doubt = "Most ranks have not started it, so they may all be held up by something else.";
+    else if (may_wait_for_untraced(job, lag->absent))
+        *doubt = "That rank may itself be waiting for one that has no trace here.";
     return is_final || !is_young || !job->is_live;
 }
 
@@ -292,8 +307,7 @@ static void report_lag(stalls_t *stalls, const lag_t *lag)
     finding->doubt = doubt;
 }
 
-/* Each rank that waits for nobody gets the lag that shows it best, unless one lag covers several.
- */
+/* Each rank that waits for nobody gets the lag that shows it best. One lag may cover several. */
 static size_t report_roots(stalls_t *stalls)
 {
     size_t actor_count = stalls->job->comms.actor_count;

@@ -87,7 +87,10 @@ int64_t traces_origin(const trace_set_t *set)
 static bool read_header(trace_t *trace)
 {
     tenon_header_t *header = &trace->header;
-    if (pread(trace->descriptor, header, sizeof *header, 0) != sizeof *header ||
+    ssize_t got = pread(trace->descriptor, header, sizeof *header, 0);
+    if (got == 0)
+        return false; /* a full disk leaves one for each rank, so they are only counted */
+    if (got != sizeof *header ||
         memcmp(header->magic, TENON_TRACE_MAGIC, sizeof header->magic) != 0)
         return skip(trace, "it is not a trace, or was cut before its first record");
     if (header->format < 1 || header->format > TENON_TRACE_FORMAT) {
@@ -176,11 +179,6 @@ static void add_file(trace_set_t *set, const char *path)
     struct stat file = {0};
     if (stat(path, &file) == 0 && has_file(set, &file))
         return;
-    if (S_ISREG(file.st_mode) && file.st_size == 0) {
-        set->empty_files = grown(set->empty_files, set->empty_count, sizeof(int64_t));
-        set->empty_files[set->empty_count++] = clamp_time((double)file.st_mtime * 1e9);
-        return;
-    }
     trace_t trace = {.path = checked(strdup(path)),
                      .device = file.st_dev,
                      .inode = file.st_ino,
@@ -197,6 +195,8 @@ static void add_file(trace_set_t *set, const char *path)
         return;
     }
     trace_close(&trace);
+    set->lost_files = grown(set->lost_files, set->lost_count, sizeof(int64_t));
+    set->lost_files[set->lost_count++] = clamp_time((double)file.st_mtime * 1e9);
 }
 
 static int is_trace_name(const struct dirent *entry)
@@ -253,6 +253,6 @@ void traces_close(trace_set_t *set)
     for (size_t i = 0; i < set->count; i++)
         trace_close(&set->traces[i]);
     free(set->traces);
-    free(set->empty_files);
+    free(set->lost_files);
     descriptions_free();
 }

@@ -23,6 +23,7 @@ typedef struct {
     bool is_frozen; /* live, but its process does not run */
     bool is_stale;  /* live on another machine, and the file does not show that */
     bool is_damaged;
+    bool is_aligned; /* its machine's clock has been checked against another */
     dev_t device;
     ino_t inode;
     bool has_lost_records; /* to the rings' bound */
@@ -42,8 +43,8 @@ typedef struct {
     trace_t *traces;
     size_t count;
     size_t process_count;
-    int64_t *empty_files; /* when each was made, by a process that had no room for a trace */
-    size_t empty_count;
+    int64_t *lost_files; /* when each was last written: it is empty, or cannot be read */
+    size_t lost_count;
     size_t run_count; /* of all that were found */
     int64_t read_at;  /* the time of day before anything but headers was read */
 } trace_set_t;
@@ -64,6 +65,7 @@ bool traces_arrange(trace_set_t *set, size_t run);
 
 /* clocks.c: shifts the traces whose wall clocks can be shown to be off. */
 void traces_align(trace_set_t *set);
+void traces_align_by_comms(trace_set_t *set); /* once their blocks are listed */
 int64_t time_of_day(void);
 
 /* Why the trace lacks something, as the end of a sentence; NULL if it is whole. */

@@ -63,14 +63,11 @@ static void add_culprit(job_t *job, process_t *process)
 {
     tenon_text_t text = TENON_TEXT(2048);
     append_blame(&text, job, process);
-    append(job,
-           (finding_t){.blame = process->blame,
-                       .process = process,
-                       .rank = process->trace ? process->trace->header.rank : TENON_NO_RANK,
-                       .doubt = process->is_doubtful
-                                    ? "Nothing is known to wait for it, so it may have been done."
-                                    : NULL,
-                       .text = copy_of(&text)});
+    append(job, (finding_t){.blame = process->blame,
+                            .process = process,
+                            .rank = process->trace ? process->trace->header.rank : TENON_NO_RANK,
+                            .doubt = process->doubt,
+                            .text = copy_of(&text)});
 }
 
 /*
@@ -79,9 +76,9 @@ static void add_culprit(job_t *job, process_t *process)
  */
 static bool is_consequence(const job_t *job, const finding_t *finding, const process_t *culprit)
 {
-    if (!culprit || finding->blame == BLAME_DISAGREES)
+    if (!culprit || finding->blame == BLAME_DISAGREES || (!culprit->trace && culprit->doubt))
         return false;
-    if (culprit->blame <= BLAME_FROZEN && !culprit->is_doubtful)
+    if (culprit->blame <= BLAME_FROZEN && !culprit->doubt)
         return finding->process != culprit && (finding->doubt || !finding->since ||
                                                fell_at(culprit) < finding->since + job->patience);
     return finding->process != culprit && !finding->process->awaits_collective &&
@@ -91,7 +88,7 @@ static bool is_consequence(const job_t *job, const finding_t *finding, const pro
 /* What is concluded from the absence of something is no surer than the traces are whole. */
 static void doubt_for_gaps(job_t *job)
 {
-    bool has_gaps = job->set->empty_count;
+    bool has_gaps = job->set->lost_count;
     EACH_PROCESS (it, job)
         has_gaps |= it->is_incomplete;
     for (finding_t *it = job->findings; has_gaps && it < job->findings + job->finding_count; it++)
@@ -119,9 +116,11 @@ void job_judge(job_t *job)
     find_stalls(job);
     if (!job->finding_count)
         find_opposite_orders(job);
+    find_unequal_transfers(job);
 
     size_t kept = 0;
     const process_t *named = NULL;
+    int64_t hung_from = INT64_MAX;
     for (size_t i = 0; i < job->finding_count; i++) {
         finding_t finding = job->findings[i];
         if (is_consequence(job, &finding, culprits[0])) {
@@ -129,14 +128,20 @@ void job_judge(job_t *job)
             continue;
         }
         job->findings[kept++] = finding;
-        named = named || finding.doubt ? named : finding.process;
+        if (!named && !finding.doubt) {
+            named = finding.process;
+            hung_from = finding.since ? finding.since + job->patience : INT64_MAX;
+        }
     }
     job->finding_count = kept;
 
-    /* Once a collective explains the hang, the waits of the other ranks say nothing more. */
+    /* Once a collective explains the hang, the waits and the later deaths say nothing more. */
     for (process_t **it = culprits; *it; it++) {
-        (*it)->is_doubtful &= *it != named;
-        if (!named || *it == named || ((*it)->blame <= BLAME_IN_CALL && !(*it)->is_doubtful))
+        if (*it == named)
+            (*it)->doubt = NULL;
+        bool fell_later = (*it)->blame <= BLAME_DEAD && fell_at(*it) >= hung_from;
+        bool adds_to_it = *it == named || ((*it)->blame <= BLAME_IN_CALL && !(*it)->doubt);
+        if (!named || (adds_to_it && !fell_later))
             add_culprit(job, *it);
     }
     free((void *)culprits);

@@ -36,11 +36,12 @@ static inline bool is_filtered(const options_t *options)
 #define LINE_SIZE 8192
 
 typedef struct {
-    char text[32];
+    char text[64];
 } figure_t;
 
-figure_t duration_figure(int64_t ns);  /* 1.25 ms */
-figure_t count_figure(uint64_t count); /* 4,096 */
+figure_t duration_figure(int64_t ns);         /* 1.25 ms */
+figure_t count_figure(uint64_t count);        /* 4,096 */
+figure_t lost_figure(const trace_set_t *set); /* 3 files are empty or unreadable */
 
 static inline const char *plural(uint64_t count)
 {

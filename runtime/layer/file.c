@@ -141,6 +141,7 @@ static void write_header(tenon_tracer_t *tracer, const char *text, size_t size)
         .first_block = (uint32_t)whole_pages(sizeof header + size),
         .block_size = file->block_size,
         .pid = (uint32_t)getpid(),
+        .parent = (uint32_t)getppid(),
         .version = (uint32_t)PEEK(tracer->newest_version),
     };
     header.rank = tenon_launcher_rank(&header.rank_count);

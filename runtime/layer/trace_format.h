@@ -59,7 +59,7 @@ typedef struct {
     uint64_t origin_monotonic;
     uint64_t heartbeat; /* the latest stamp at which the process was running */
     uint32_t losses;
-    uint32_t unused;
+    uint32_t parent; /* its pid, or zero if unknown */
 } tenon_header_t;
 
 #define TENON_HEADER_SIZE_IN_1 176

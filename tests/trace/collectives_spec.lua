@@ -128,7 +128,60 @@ describe("pending finds", function()
   end)
 end)
 
+describe("once the launcher has killed the job", function()
+  local function report_on(steps)
+    launch(4, steps)
+    return rig.eventually(function()
+      local report = rig.text("pending")
+      return report:find("No process is running") and report
+    end)
+  end
+
+  it("the rank that died first is named, though the others followed within a second", function()
+    local report = report_on { "2: kill", "run_ahead", "AllReduce w 8", "sleep 700", "kill" }
+    assert.matches("^Likely culprit: rank 2 has not started AllReduce 2 ", report)
+    assert.matches("\nAlso: rank 2 is dead", report)
+  end)
+
+  it("ranks that were killed or exited after a long wait are not named", function()
+    local report =
+      report_on { "run_ahead", "!2: Reduce w 8", "sleep 1500", "!0: kill", "sleep 200", "exit" }
+    assert.matches("^Likely culprit: rank 2 has not started Reduce 0 [^\n]*\nNo process", report)
+  end)
+
+  it("nobody is accused for dying after another rank has exited", function()
+    report_on { "0: exit", "sleep 700", "kill" }
+    assert.same({}, rig.json("pending").culprits)
+  end)
+end)
+
 describe("pending says that it is not certain", function()
+  it("of a send and a receive that differ", function()
+    launch(3, { "0: Send w 8 1", "1: Recv w 9 0" })
+    rig.await_report(
+      "Not certain: rank 1 disagrees on the count of a transfer of communicator 0x5360: it started"
+        .. " Recv 1 (9 float32) where rank 0 started Send 1 (8 float32)."
+    )
+  end)
+
+  it("of a rank that has no trace", function()
+    rig.launch_job(4, { "2: idle", "open w", "0: ready", "AllReduce w 8" })
+    rig.await_report("Not certain: rank 2 left no trace")
+  end)
+
+  it("of a rank that may be waiting for one that has no trace", function()
+    rig.launch_job(
+      4,
+      { "3: idle", "open w", "open h 2", "0: ready", "AllReduce h 8", "Reduce w 8" }
+    )
+    assert_says(rig.await_report("Not certain: rank 1 "), "waiting for one that has no trace")
+  end)
+
+  it("when every rank is stopped", function()
+    launch(3, { "stop" })
+    assert_says(rig.await_report("Not certain: rank "), "The whole job is stopped.")
+  end)
+
   it("where graphs are replayed", function()
     launch(3, { "run_ahead", "!1: AllReduce w 8 0 replayed", "again 1 2" })
     assert_says(rig.await_report("Not certain: rank 1 "), "replays graphs")
@@ -143,19 +196,16 @@ describe("pending says that it is not certain", function()
 end)
 
 it("a rank that is late by the job's usual pause is not accused", function()
-  rig.launch_job(
-    2,
-    {
-      "open w",
-      "AllReduce w 8",
-      "1: sleep 1300",
-      "AllReduce w 8",
-      "again 2 2",
-      "0: AllReduce w 8",
-      "1: sleep 1100",
-      "1: ready",
-    }
-  )
+  rig.launch_job(2, {
+    "open w",
+    "AllReduce w 8",
+    "1: sleep 1300",
+    "AllReduce w 8",
+    "again 2 2",
+    "0: AllReduce w 8",
+    "1: sleep 1100",
+    "1: ready",
+  })
   assert.matches("^No process stands out.*twice this job's usual pause", rig.text("pending"))
 end)
 

@@ -162,7 +162,14 @@ describe("a trace that cannot be written", function()
     )
     assert.matches("are incomplete", rig.tenon("pending").err)
     rig.play_quietly { "devices 1" }
-    assert.matches("incomplete: the disk had no room at all for 1", rig.text("pending"))
+    assert.matches("incomplete: 1 file is empty or unreadable", rig.text("pending"))
+    assert.matches("incomplete: 1 file is empty or unreadable", rig.tenon("show").err)
+  end)
+
+  it("counts a file of zeros, as a full disk may leave, among what the report lacks", function()
+    rig.play_quietly { "devices 1" }
+    shell.write(rig.traces .. "/other.tenon", ("\0"):rep(4096))
+    assert.is_true(rig.decode(rig.tenon("pending", "--json").out).incomplete)
   end)
 
   it("says what it lacks", function()

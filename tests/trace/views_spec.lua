@@ -188,3 +188,74 @@ describe("the reader", function()
     end
   end)
 end)
+
+describe("the samples of format 2 read like what is recorded today", function()
+  local function contents()
+    local report = rig.text("pending"):gsub("[%d.]+ %a?s ago", ""):gsub("%(%S+:%d+%)", "")
+    local all = {
+      format = shell.read(rig.files()[1]):sub(1, 12),
+      (report:gsub("0x%x+", "@"):gsub("thread %d+", "")),
+    }
+    for _, process in ipairs(rig.json("pending").processes) do
+      for _, call in ipairs(rig.calls("--rank", tostring(process.rank))) do
+        table.insert(all, (call:gsub("[%d.]+ %a+, injected", "injected")))
+      end
+    end
+    return all
+  end
+
+  local function assert_like(names)
+    local recorded = contents()
+    rig.traces = rig.folder .. "/samples"
+    for _, name in ipairs(names) do
+      local path = os.getenv("TENON_SOURCE") .. "/tests/trace/format-2/" .. name
+      shell.write(rig.traces .. "/" .. name, shell.read(path))
+    end
+    assert.same(contents(), recorded)
+  end
+
+  it("for a net plugin", function()
+    rig.play {
+      "init x",
+      "getProperties",
+      "listen l a",
+      "connect c a",
+      "accept r l",
+      "sends c 5 3",
+      "receives r 5",
+      "irecv q r 8 -1",
+      "closeRecv r",
+      "closeRecv r",
+      "isend q c 64",
+      "test q 1",
+      "isend q c 8 -1",
+      "test q 9",
+      "mock crashes",
+      "regMr m c",
+      RANK = "3",
+      TENON_TRACE_SIZE = "64K",
+      TENON_VALIDATE = "1",
+      TENON_FAULT = "test=ncclRemoteError@26",
+    }
+    assert_like { "calls.tenon" }
+  end)
+
+  it("for the profiler", function()
+    local job = rig.launch_job(2, {
+      "open w",
+      "AllReduce w 1000",
+      "again 1 2",
+      "0: Send w 8 1",
+      "1: Recv w 8 0",
+      "0: ready",
+      "0: AllReduce w 1000",
+    })
+    rig.await_report("Likely culprit")
+    shell.check { "sleep", "0.3" }
+    job.kill()
+    rig.eventually(function()
+      return rig.text("pending"):find("No process is running")
+    end)
+    assert_like { "rank-0.tenon", "rank-1.tenon" }
+  end)
+end)

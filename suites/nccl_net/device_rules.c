@@ -1,4 +1,5 @@
 /* Rules on starting and stopping a plugin, and on what it says of its devices. */
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,6 +61,47 @@ void rule_settings(void)
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         setenv(settings[i][0], settings[i][1], 1);
     restart(&net, "with values that NCCL accepts, such as NCCL_IB_RETRY_CNT=15 and NCCL_IB_SL=0x0");
+}
+
+static bool is_infiniband(check_value_t properties)
+{
+    const char *path = check_get_string(properties, "pciPath");
+    const char *name = check_get_string(properties, "name");
+    char pattern[1024], layer[16] = "";
+    glob_t ports;
+    if (!path || !name)
+        return false;
+    snprintf(pattern, sizeof pattern, "%s/infiniband/%s/ports/*/link_layer", path, name);
+    if (glob(pattern, 0, NULL, &ports) != 0)
+        return false;
+    bool all_are = true;
+    for (size_t i = 0; all_are && i < ports.gl_pathc; i++) {
+        FILE *file = fopen(ports.gl_pathv[i], "re");
+        all_are = file && fgets(layer, sizeof layer, file) && strcmp(layer, "InfiniBand\n") == 0;
+        if (file)
+            fclose(file);
+    }
+    globfree(&ports);
+    return all_are;
+}
+
+/* Clusters set the variable for their RoCE ports. An InfiniBand port usually has only GID 0. */
+void rule_gid_index(void)
+{
+    if (check->rank == 0)
+        unsetenv("NCCL_IB_GID_INDEX");
+    else
+        setenv("NCCL_IB_GID_INDEX", "3", 1);
+    int devices = 0, own = 0, ports[2];
+    if (net_init(&(net_t){0}) != ncclSuccess || CALL(devices, .ndev = LEND(devices)) != ncclSuccess)
+        devices = 0;
+    for (int device = 0; device < devices; device++)
+        own += is_infiniband(net_properties(device));
+    check_gather(&own, ports, sizeof own);
+    if (ports[0] == 0)
+        check_skip("no device is an InfiniBand port");
+    CHECK(ports[1] >= ports[0], "with NCCL_IB_GID_INDEX=3, %d of %d InfiniBand ports are left",
+          ports[1], ports[0]);
 }
 
 void rule_properties_size(void)

@@ -94,15 +94,20 @@ void *net_listen(const net_t *net, void *handle)
     return comm;
 }
 
-void *net_connect(const net_t *net, void *handle)
+void *net_connect_on(const net_t *net, int device, void *handle)
 {
     void *comm = NULL, *device_handle = NULL;
     void *config = without_traffic_class(STRUCT(connect, config));
-    CALL_OK(connect, .ctx = net->context, .dev = check->device, .config = config, .handle = handle,
+    CALL_OK(connect, .ctx = net->context, .dev = device, .config = config, .handle = handle,
             .sendComm = LEND(comm),
             .sendDevComm = net->omits_device_handle ? NULL : LEND(device_handle));
     check_release(config);
     return comm;
+}
+
+void *net_connect(const net_t *net, void *handle)
+{
+    return net_connect_on(net, check->device, handle);
 }
 
 void *net_accept(const net_t *net, void *listener)

@@ -37,6 +37,7 @@ int net_largest_group(void);
 /* One call each, which gives a comm or NULL. */
 void *net_listen(const net_t *net, void *handle);
 void *net_connect(const net_t *net, void *handle);
+void *net_connect_on(const net_t *net, int device, void *handle);
 void *net_accept(const net_t *net, void *listener);
 
 /* One way. A process that has only one end leaves the other NULL. */

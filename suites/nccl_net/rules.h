@@ -11,7 +11,7 @@ extern const struct bench_suite net_bench;
 /* device_rules.c */
 net_rule_t rule_init, rule_properties_size, rule_properties_written, rule_properties_valid,
     rule_fused_device, rule_second_init, rule_two_contexts, rule_reload, rule_failed_init,
-    rule_settings, rule_device_identity, rule_device_order;
+    rule_settings, rule_gid_index, rule_device_identity, rule_device_order;
 
 /* connection_rules.c */
 net_rule_t rule_handle_size, rule_connect_returns, rule_accept_returns, rule_accept_retried,
@@ -25,6 +25,9 @@ net_rule_t rule_transfer, rule_larger_receive, rule_zero_bytes, rule_order, rule
     rule_sender_closes, rule_cut_send, rule_early_tag, rule_abort, rule_flush_after_close;
 
 /* network_rules.c */
-net_rule_t rule_refused, rule_stranger, rule_full_backlog, rule_outage;
+net_rule_t rule_refused, rule_stranger, rule_slow_caller, rule_full_backlog, rule_outage;
+
+/* route_rules.c */
+net_rule_t rule_link_local, rule_no_route, rule_chosen_device;
 
 #endif

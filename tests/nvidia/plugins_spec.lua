@@ -21,7 +21,7 @@ describe("NVIDIA's socket transport", function()
         [11] = { "properties-written", "stranger", "full-backlog" },
       }
       for _, warning in ipairs(command.findings(report, "warning")) do
-        local known = table.concat(blemishes[version] or {}, " ")
+        local known = "link-local chosen-device " .. table.concat(blemishes[version] or {}, " ")
         assert.matches(warning:match "^v%d+ ([^:]+)", known, 1, true)
       end
     end)

@@ -108,6 +108,10 @@ describe("tenon check", function()
     end
   end)
 
+  it("lets a plugin with regIsGlobal cut a send that is too large", function()
+    assert.equal("pass", check("cuts-short-as-global", "--abi=12", "--rule=larger-send").result)
+  end)
+
   it("never passes a plugin that it could not use", function()
     for _, flaw in ipairs { "no-devices", "init-fails" } do
       local report, status = check(flaw)

@@ -41,6 +41,10 @@ static ncclResult_t init(void **context, uint64_t id, ncclNetCommConfig_v11_t *c
         log(NCCL_LOG_INFO, 0, "flawed_job.c", 1, "%s", (char *)16);
     if (flaw("strict-settings") && retries && strtol(retries, NULL, 0) > 7)
         return ncclInvalidArgument;
+    if (flaw("never-retries"))
+        setenv("NCCL_SOCKET_RETRY_CNT", "0", 1);
+    if (flaw("takes-any-interface"))
+        setenv("NCCL_SOCKET_IFNAME", "nic", 0);
     if (flaw("finalize-needs-init"))
         return ncclSystemError;
     return net.init(context, id, config, log, profiler);
@@ -58,7 +62,8 @@ static ncclResult_t devices(int *count)
     ncclResult_t result = net.devices(count);
     if (flaw("twin-ports") || flaw("unsorted-devices"))
         *count = 2;
-    if (flaw("gin-stops-net") && has_finalized)
+    if ((flaw("gin-stops-net") && has_finalized) ||
+        (flaw("needs-the-gid") && getenv("NCCL_IB_GID_INDEX")))
         *count = 0;
     return result;
 }
@@ -67,7 +72,10 @@ static ncclResult_t properties(int device, ncclNetProperties_v11_t *out)
 {
     char local[64] = "nic";
     char *volatile escaped = local;
-    ncclResult_t result = net.getProperties(0, out);
+    ncclResult_t result =
+        net.getProperties(flaw("twin-ports") || flaw("unsorted-devices") ? 0 : device, out);
+    if (getenv("PCI_PATH"))
+        out->pciPath = getenv("PCI_PATH");
     if (flaw("name-on-stack"))
         out->name = escaped;
     if (flaw("unsorted-devices"))
@@ -91,12 +99,23 @@ static int option_of(int fd, int name)
     return value;
 }
 
+static bool has_socket_in(int state)
+{
+    for (int fd = 0; fd < 64; fd++) {
+        struct tcp_info info = {0};
+        getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+        if (info.tcpi_state == state)
+            return true;
+    }
+    return false;
+}
+
 static ncclResult_t listen_on(void *context, int device, void *handle, void **comm)
 {
     ncclResult_t result = net.listen(context, device, handle, comm);
     for (int fd = 0; fd < 64; fd++)
         listener_fd = option_of(fd, SO_ACCEPTCONN) ? fd : listener_fd;
-    if (flaw("waits-for-stranger"))
+    if (flaw("waits-for-stranger") || flaw("calls-only-once"))
         setsockopt(listener_fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &(int){0}, sizeof(int));
     return result;
 }
@@ -110,7 +129,9 @@ static ncclResult_t connect_to(void *context, int device, void *handle, void **c
     }
     if (flaw("gives-up-when-refused") && !option_of(listener_fd, SO_ACCEPTCONN))
         return ncclRemoteError;
-    return net.connect(context, device, handle, comm, offload);
+    if (flaw("calls-only-once") && has_socket_in(TCP_CLOSE))
+        return ncclRemoteError;
+    return net.connect(context, flaw("ignores-the-device") ? 0 : device, handle, comm, offload);
 }
 
 static ncclResult_t accept_on(void *listener, void **comm, ncclNetDeviceHandle_v11_t **offload)
@@ -218,12 +239,8 @@ static ncclResult_t create_context(void *comm, ncclGinConfig_v13_t *config, void
 
 static ncclResult_t gin_progress(void *context)
 {
-    for (int fd = 0; flaw("stops-at-a-death") && fd < 64; fd++) {
-        struct tcp_info info = {0};
-        getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
-        if (info.tcpi_state == TCP_CLOSE_WAIT || info.tcpi_state == TCP_CLOSE)
-            return ncclRemoteError;
-    }
+    if (flaw("stops-at-a-death") && (has_socket_in(TCP_CLOSE_WAIT) || has_socket_in(TCP_CLOSE)))
+        return ncclRemoteError;
     return gin.ginProgress(context);
 }
 

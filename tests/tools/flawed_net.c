@@ -89,6 +89,7 @@ static ncclResult_t get_properties(int device, ncclNetProperties_v12_t *properti
     *properties = (ncclNetProperties_v12_t){
         .name = flawed("odd-name") ? "\033[2J\xff\"" : "unix",
         .ptrSupport = NCCL_PTR_HOST,
+        .regIsGlobal = flawed("cuts-short-as-global"),
         .speed = 1000,
         .latency = flawed("property-unwritten") ? latency : 0,
         .maxComms = 100,
@@ -248,7 +249,8 @@ static ncclResult_t progress(comm_t *comm)
     int flags = MSG_NOSIGNAL | (flawed("test-blocks") && !comm->sends ? 0 : MSG_DONTWAIT);
     for (request_t *request; (request = next_request(comm));) {
         bool in_header = request->moved < header;
-        if (!in_header && request->size > request->room && flawed("cuts-short"))
+        if (!in_header && request->size > request->room &&
+            (flawed("cuts-short") || flawed("cuts-short-as-global")))
             request->size = (uint32_t)request->room;
         if (!in_header && request->size > request->room && !flawed("overruns-receive"))
             return ncclInvalidUsage;

@@ -42,8 +42,12 @@ describe("tenon check", function()
     { "flush-needs-sender", "flush-after-close", "returned ncclRemoteError" },
     { "gives-up-when-refused", "refused", "returned ncclRemoteError", result = "warning" },
     { "waits-for-stranger", "stranger", "accept(): did not return", result = "warning" },
+    { "calls-only-once", "slow-caller", "returned ncclRemoteError", result = "warning" },
     { "connects-at-once", "full-backlog", "the listener never got", result = "warning" },
     { "impatient", "outage", "an outage of 60 s" },
+    { "never-retries", "no-route", "connect(dev 0): returned", result = "warning" },
+    { "takes-any-interface", "link-local", "has only a link-local", result = "warning" },
+    { "ignores-the-device", "chosen-device", "(dev 1): the connection leaves", result = "warning" },
     { "", "gpu-memory", "takes no GPU memory", result = "warning", gin = 11 },
     { "gin-counts-finalize", "extra-finalize", "crashed", gin = 11 },
     { "gin-stops-net", "extra-finalize", "after GIN's finalize", gin = 11 },
@@ -55,9 +59,31 @@ describe("tenon check", function()
       local family = "--family=" .. (case.gin and "nccl_gin" or "nccl_net")
       local abi = "--abi=" .. (case.gin or case.abi or 11)
       local report = check(job, flaw, family, abi, "--rule=" .. rule)
+      local untested = command.findings(report, "not tested")[1] or ""
+      if untested:find "namespace cannot be made" or untested:find "iproute2" then
+        pending(untested)
+      end
       assert.matches(words, command.findings(report, case.result or "fail")[1] or "", 1, true)
     end)
   end
+
+  it("has gid-index catch the loss of an InfiniBand port, but not of a RoCE port", function()
+    local card = shell.scratch()
+    finally(function()
+      shell.remove(card)
+    end)
+    local port = card .. "/infiniband/lo/ports/1"
+    shell.check { "mkdir", "-p", port }
+    local function result(flaw, link_layer)
+      shell.write(port .. "/link_layer", link_layer .. "\n")
+      local env = { FLAW = flaw, PCI_PATH = card }
+      local only = { "--family=nccl_net", "--abi=11", "--rule=gid-index" }
+      return command.report({ env = env, "check", job, table.unpack(only) }).result
+    end
+    assert.equal("pass", result("", "InfiniBand"))
+    assert.equal("fail", result("needs-the-gid", "InfiniBand"))
+    assert.equal("not tested", result("needs-the-gid", "Ethernet"))
+  end)
 
   it("checks the data of a plugin that blocks in accept and reports no sizes", function()
     local rules = { "--family=nccl_net", "--abi=11", "--timeout=2" }

@@ -65,7 +65,7 @@ describe("pkcs11-tool on a wrapped SoftHSM", function()
   end)
 
   it("leaves a trace of the calls, with no PIN and no message in it", function()
-    local shown = succeed(run({}, os.getenv("TENON"), "trace", "show", "trace"))
+    local shown = succeed(run({}, os.getenv("TENON"), "trace", "show", "--run=all", "trace"))
     for _, name in ipairs { "C_InitToken", "C_InitPIN", "C_GenerateKeyPair", "C_Sign" } do
       assert.matches(name .. "%([^\n]*CKR_OK", shown)
     end

@@ -54,7 +54,7 @@ describe("tenon bench", function()
       assert.same({ 0, 1024, 2048, 4096, 100 }, sizes(sections[test]))
     end
     assert.same({ path = plugin, name = "tenon-tcp", abi = 12 }, sections.stream.plugin)
-    assert.equal(14, sections.put.plugin.abi)
+    assert.equal(17, sections.put.plugin.abi)
 
     local trip = sections.round_trip.rows[2].plugin
     assert.is_true(0 < trip.p50_us and trip.p50_us <= trip.p99_us)

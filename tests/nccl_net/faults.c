@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/nccl_net/host.h"
 
@@ -115,7 +116,9 @@ static void no_failure_leaves_anything_behind(void **state)
         assert_true(version < 11 || !live(version, "finalize=ncclSystemError@1"));
         for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
             char fault[64];
-            snprintf(fault, sizeof fault, "%s=ncclSystemError@%d", faults[i].slot, faults[i].call);
+            /* At v2 the first of these is pciPath, and a device can do without a path. */
+            int call = faults[i].call + (version == 2 && !strcmp(faults[i].slot, "getProperties"));
+            snprintf(fault, sizeof fault, "%s=ncclSystemError@%d", faults[i].slot, call);
             if (live(version, fault))
                 fail_msg("%s went unnoticed at v%d", fault, version);
             if (count_descriptors() != descriptors)

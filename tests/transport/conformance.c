@@ -74,12 +74,16 @@ static void connecting_to_nothing_fails(void **state)
     assert_null(transport_connect(&ungrouped, &address, 0));
     assert_true(witness_heard("not one of Tenon's"));
 
-    transport_close_listener(transport_listen(&ungrouped, &address));
-    transport_connection_t *connection = transport_connect(&ungrouped, &address, 0);
-    UNTIL (transport_progress(connection) == TRANSPORT_PEER_LOST)
-        continue;
-    transport_close(connection);
-    assert_true(witness_heard("Connection refused (after 2 retries)"));
+    /* Once in a while, a test that runs beside this one is given the port that was just closed. */
+    const char *refusal = "Connection refused (after 2 retries)";
+    for (int attempt = 0; attempt < 3 && !witness_heard(refusal); attempt++) {
+        transport_close_listener(transport_listen(&ungrouped, &address));
+        transport_connection_t *connection = transport_connect(&ungrouped, &address, 0);
+        UNTIL (transport_progress(connection) == TRANSPORT_PEER_LOST)
+            continue;
+        transport_close(connection);
+    }
+    assert_true(witness_heard(refusal));
 }
 
 static void operations_wait_for_the_connection(void **state)

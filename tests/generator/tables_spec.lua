@@ -73,6 +73,29 @@ slot "demo_v{N}_t *first(void)" { failure = "NULL" }
     assert.equal("0 1 1", output)
   end)
 
+  it("gives the plugin its own table inside a struct too", function()
+    local program <close> = Program.new {
+      ["family.lua"] = family('symbol = "demo_v{N}"'),
+      ["v1.lua"] = [[
+struct "file_t" { field "demo_v{N}_t *methods" }
+slot "int is_mine(const file_t *file)" { borrowed = { "file" }, failure = "-1" }
+]],
+      ["v2.lua"] = 'slot "int sync(void)" { missing = "succeed", after = false }',
+    }
+    local output = program:run([[
+      extern demo_v1_t own;
+      static int is_mine(const file_v1_t *file) { return file->methods == &own; }
+      demo_v1_t own = {is_mine};
+      int main(void)
+      {
+          tenon_ladder_t *ladder = tenon_open(TENON_FAMILY(demo), 1, &own, NULL);
+          demo_v2_t *table = (demo_v2_t *)TENON_TABLE(demo, 2, ladder, NULL);
+          printf("%d", table->is_mine(&(file_v2_t){table}));
+      }
+    ]])
+    assert.equal("1", output)
+  end)
+
   it("refuses a table that it cannot convert", function()
     local program <close> = new('symbol = "demo_v{N}"', MOVED)
     local output = program:run(RING .. [[

@@ -115,7 +115,7 @@ function converters.write(out, converter)
     local unsupported = ({ unsupported = "true", out_of_range = "false" })[refusal] or refusal
     return { ("return (tenon_misfit_t){%s, %s};"):format(reason, unsupported) }
   end
-  local body = { out = out, fresh = fresh, refuse = refuse }
+  local body = { out = out, fresh = fresh, refuse = refuse, is_converter = true }
   out:blank()
   out:list(
     ("static %s %s("):format(can_fail and "tenon_misfit_t" or "void", converter.name),

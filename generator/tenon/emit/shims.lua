@@ -25,7 +25,7 @@ local LOOKUPS = {
 local function watched_slots(family, version)
   return lists.map(version.members, function(member)
     local takes_table = false
-    for _, param in ipairs(not member.variadic and member.params or {}) do
+    for _, param in ipairs(member.params or {}) do
       takes_table = takes_table or param.flow ~= "out" and tables.target(family, param.type) ~= nil
     end
     return (member.refresh or takes_table) and member or nil

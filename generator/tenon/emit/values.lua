@@ -11,6 +11,7 @@ local values = {}
 ---@field fresh fun(wanted: string): string
 ---@field refuse fun(refusal: string, reason: string): string[] the statements that give up. The refusal is a Refusal, or a C condition that holds if it is "unsupported"
 ---@field loops? integer
+---@field is_converter? boolean it converts a struct, in which a plugin expects its own table
 
 ---@param body Body
 ---@param condition string
@@ -256,7 +257,8 @@ local function convert_table(body, move)
     local condition = ("%s && !tenon_ladder_of(%s)"):format(move.from, move.from)
     values.refuse_if(body, condition, "unsupported", text.c_string(reason:format(move.what)))
   end
-  body.out:line("%s = tenon_table_as(%s, %d);", move.to, move.from, target.version)
+  local finder = body.is_converter and "tenon_own_table" or "tenon_table_as"
+  body.out:line("%s = %s(%s, %d);", move.to, finder, move.from, target.version)
 end
 
 ---@param body Body

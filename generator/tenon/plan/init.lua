@@ -8,6 +8,7 @@ local lists = require("tenon.lists")
 local pointers = require("tenon.plan.pointers")
 local results = require("tenon.plan.results")
 local structs = require("tenon.plan.structs")
+local tables = require("tenon.plan.tables")
 local types = require("tenon.c.types")
 
 ---Shows a plugin of one version as its neighbour.
@@ -239,6 +240,7 @@ function Planner:check_descriptions(version)
       param.length = param.length
         and self.expressions:check(param.length, variables_of(slot), site, "length").text
       local problem = pointers.misfit_length(slot, param)
+        or tables.unforwardable(self.family, slot, param)
       if problem then
         self.family.scope.diagnostics:error(slot.at, "%s", problem)
       end

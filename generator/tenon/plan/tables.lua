@@ -14,6 +14,20 @@ function tables.target(family, type)
   return struct and struct.lineage == family.table and struct or nil
 end
 
+---The host holds a copy of the plugin's table, and C cannot pass on a variadic call to swap the two.
+---@param family Family
+---@param slot Member
+---@param param Parameter
+---@return string? problem
+function tables.unforwardable(family, slot, param)
+  local message = "%s is variadic, so the plugin would get a copy of its table as '%s', of any"
+    .. " version. If it neither reads nor compares that pointer, declare it as void *"
+  return slot.variadic
+      and tables.target(family, param.type)
+      and message:format(slot.name, param.name)
+    or nil
+end
+
 ---Whether any table says how much of it there is, so that it is usable at every version.
 ---@param family Family
 ---@return boolean

@@ -122,6 +122,11 @@ describe("tenon inspect", function()
     local path = compile("newer.so", source, "-shared")
     assert.same({ "ncclNetPlugin_v99" }, command.report({ "inspect", path }).unknown_tables)
     assert.matches("in no spec here.*ncclNetPlugin_v99", command.tenon({ "inspect", path }).out)
+
+    local wrapped = scratch .. "/only-v4.so"
+    local both = compile("both.so", "void *ncclNetPlugin_v4[16], *ncclNetPlugin_v6[17];", "-shared")
+    assert.equal(0, command.tenon({ "wrap", both, "--abi", "4", "-o", wrapped }).status)
+    assert.same({}, command.report({ "inspect", wrapped }).unknown_tables)
   end)
 
   it("does not read past a table that is too small", function()

@@ -1,6 +1,6 @@
 /* Reads an ELF file without running any of it. */
-#ifndef TENON_TOOLS_BINARY_H
-#define TENON_TOOLS_BINARY_H
+#ifndef TENON_CLI_BINARY_H
+#define TENON_CLI_BINARY_H
 
 #include <gelf.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* Runs code that may crash or hang, which is any code of a plugin, in child processes. */
-#ifndef TENON_TOOLS_CHILD_H
-#define TENON_TOOLS_CHILD_H
+#ifndef TENON_CLI_CHILD_H
+#define TENON_CLI_CHILD_H
 
 #include <stdarg.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* The commands of `tenon`. */
-#ifndef TENON_TOOLS_COMMAND_H
-#define TENON_TOOLS_COMMAND_H
+#ifndef TENON_CLI_COMMAND_H
+#define TENON_CLI_COMMAND_H
 
 typedef enum {
     EXIT_FINE = 0,

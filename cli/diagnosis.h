@@ -1,6 +1,6 @@
 /* Says why a library is of no use to a host. Each function sets the plugin's cause and problem. */
-#ifndef TENON_TOOLS_DIAGNOSIS_H
-#define TENON_TOOLS_DIAGNOSIS_H
+#ifndef TENON_CLI_DIAGNOSIS_H
+#define TENON_CLI_DIAGNOSIS_H
 
 #include "cli/plugin.h"
 

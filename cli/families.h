@@ -1,6 +1,6 @@
 /* Questions about a family's versions and tables. */
-#ifndef TENON_TOOLS_FAMILIES_H
-#define TENON_TOOLS_FAMILIES_H
+#ifndef TENON_CLI_FAMILIES_H
+#define TENON_CLI_FAMILIES_H
 
 #include "cli/output.h"
 #include "runtime/core/tenon.h"

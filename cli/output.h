@@ -1,6 +1,6 @@
 /* Printing reports. A report is built as JSON; its text form is printed from that. */
-#ifndef TENON_TOOLS_OUTPUT_H
-#define TENON_TOOLS_OUTPUT_H
+#ifndef TENON_CLI_OUTPUT_H
+#define TENON_CLI_OUTPUT_H
 
 #include <jansson.h>
 

@@ -33,6 +33,26 @@ int parse_number(struct argp_state *state, const char *option, const char *text)
     return (int)number;
 }
 
+error_t parse_command_option(int key, char *text, struct argp_state *state)
+{
+    plugin_options_t *options = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        options->abi = TENON_ANY_VERSION;
+        state->child_inputs[0] = options;
+        return 0;
+    case OPTION_ABI:
+        options->abi = parse_number(state, "--abi", text);
+        return 0;
+    case ARGP_KEY_END:
+        if (!options->plugin)
+            argp_error(state, "name a plugin");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
 static void add_spec(struct argp_state *state, const char **specs, const char *folder)
 {
     if (specs[MAX_MODULES - 1])

@@ -1,6 +1,6 @@
 /* Finds out which tables a library has, or why it does not load, at no risk to this process. */
-#ifndef TENON_TOOLS_PLUGIN_H
-#define TENON_TOOLS_PLUGIN_H
+#ifndef TENON_CLI_PLUGIN_H
+#define TENON_CLI_PLUGIN_H
 
 #include <argp.h>
 #include <limits.h>
@@ -15,10 +15,19 @@ typedef struct {
     const char *plugin;
     const char *specs[MAX_MODULES + 1]; /* ends with NULL */
     double timeout;
+    int abi; /* or TENON_ANY_VERSION */
     bool json;
 } plugin_options_t;
 
 extern const struct argp plugin_argp;
+
+/* Each command describes --abi in its own words. */
+enum {
+    OPTION_ABI = 0x100
+};
+
+/* For the keys that a command's own parser leaves. Its input starts with a plugin_options_t. */
+error_t parse_command_option(int key, char *text, struct argp_state *state);
 
 /* An option's argument as a number from 0; anything else is wrong usage. */
 int parse_number(struct argp_state *state, const char *option, const char *text);

@@ -1,6 +1,6 @@
 /* The variables that a host takes from its own files, and so hands on to its plugins. */
-#ifndef TENON_TOOLS_SETTINGS_H
-#define TENON_TOOLS_SETTINGS_H
+#ifndef TENON_CLI_SETTINGS_H
+#define TENON_CLI_SETTINGS_H
 
 #include "cli/plugin.h"
 

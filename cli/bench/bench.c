@@ -24,7 +24,6 @@ enum {
 typedef struct {
     plugin_options_t common;
     const char *against;
-    int abi;
     int device;
     int rounds;
     const char *only;
@@ -35,8 +34,7 @@ typedef struct {
 /* Options */
 
 enum {
-    OPTION_AGAINST = 256,
-    OPTION_ABI,
+    OPTION_AGAINST = OPTION_ABI + 1,
     OPTION_DEVICE,
     OPTION_ONLY,
     OPTION_SIZES,
@@ -115,9 +113,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_AGAINST:
         options->against = text;
         return 0;
-    case OPTION_ABI:
-        options->abi = parse_number(state, "--abi", text);
-        return 0;
     case OPTION_DEVICE:
         options->device = parse_number(state, "--device", text);
         return 0;
@@ -135,16 +130,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         if (options->rounds < 1 || options->rounds > MAX_ROUNDS)
             argp_error(state, "--rounds takes a number from 1 to %d", MAX_ROUNDS);
         return 0;
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->common;
-        return 0;
     case ARGP_KEY_END:
-        if (!options->common.plugin)
-            argp_error(state, "name a plugin");
+        parse_command_option(key, text, state);
         require_benchmarks(state, options);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_command_option(key, text, state);
     }
 }
 
@@ -251,7 +242,7 @@ static void find_tables(const run_t *run, tenon_ladder_t *ladders[MAX_MODULES][2
             if (!is_chosen(&modules[i], options) || (which == 1 && !ladders[i][0]))
                 continue;
             ladders[i][which] = tenon_find(modules[i].family, run->libraries[which],
-                                           which == 0 ? options->abi : TENON_ANY_VERSION,
+                                           which == 0 ? options->common.abi : TENON_ANY_VERSION,
                                            *first_error.text ? NULL : &first_error);
             found |= ladders[i][which] != NULL;
         }
@@ -298,10 +289,10 @@ static void rank_main(const void *argument)
 
 static bool has_chosen_version(const plugin_t *plugin, const options_t *options)
 {
-    bool found = options->abi == TENON_ANY_VERSION;
+    bool found = options->common.abi == TENON_ANY_VERSION;
     for (size_t i = 0; i < plugin->table_count; i++)
         found |= is_chosen(plugin->tables[i].module, options) &&
-                 plugin->tables[i].version->number == options->abi;
+                 plugin->tables[i].version->number == options->common.abi;
     return found;
 }
 
@@ -318,7 +309,7 @@ static exit_status_t bench(const options_t *options)
     }
     if (!has_chosen_version(&plugins[0], options))
         errx(EXIT_USAGE, "%s has no v%d to measure; `tenon inspect` lists its tables",
-             plugins[0].path, options->abi);
+             plugins[0].path, options->common.abi);
 
     /* The ranks' own standard output is for what plugins print. */
     run.out = fdopen(dup(STDOUT_FILENO), "w");
@@ -348,7 +339,7 @@ exit_status_t bench_command(int argc, char **argv)
                "It starts two ranks on this machine. Under mpirun or srun it uses the launcher's "
                "two instead, and so measures the network between them.",
     };
-    options_t options = {.abi = TENON_ANY_VERSION};
+    options_t options = {0};
     parse_sizes("8-64M", &options);
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     if (options.rounds == 0)

@@ -11,7 +11,6 @@
 
 typedef struct {
     plugin_options_t common;
-    int abi;
     int device;
     const char *family;
     const char *junit;
@@ -30,7 +29,8 @@ static bool suite_has(const check_suite_t *suite, const char *name)
 
 static bool is_chosen(const plugin_table_t *table, const options_t *options)
 {
-    return (options->abi == TENON_ANY_VERSION || options->abi == table->version->number) &&
+    return (options->common.abi == TENON_ANY_VERSION ||
+            options->common.abi == table->version->number) &&
            (!options->family || strcmp(options->family, table->family->name) == 0);
 }
 
@@ -40,7 +40,7 @@ static exit_status_t check_plugin(const options_t *options)
     if (options->junit && !write_junit(options->junit, NULL))
         return EXIT_USAGE;
     plugin_t plugin;
-    plugin_survey(&plugin, &options->common, options->abi);
+    plugin_survey(&plugin, &options->common, options->common.abi);
     json_t *report = plugin_report(&plugin);
     if (plugin.cause) {
         if (options->junit)
@@ -142,8 +142,7 @@ static void require_known_names(struct argp_state *state, const options_t *optio
 }
 
 enum {
-    OPTION_ABI = 0x100,
-    OPTION_DEVICE,
+    OPTION_DEVICE = OPTION_ABI + 1,
     OPTION_FAMILY,
     OPTION_JUNIT,
     OPTION_LIST,
@@ -155,12 +154,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     options_t *options = state->input;
     switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->common;
-        return 0;
-    case OPTION_ABI:
-        options->abi = parse_number(state, "--abi", text);
-        return 0;
     case OPTION_DEVICE:
         options->device = parse_number(state, "--device", text);
         return 0;
@@ -188,7 +181,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         require_known_names(state, options);
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_command_option(key, text, state);
     }
 }
 
@@ -223,7 +216,7 @@ static const struct argp parser = {
 
 exit_status_t check_command(int argc, char **argv)
 {
-    static options_t options = {.abi = TENON_ANY_VERSION};
+    static options_t options;
     options.selection = (selection_t){.rules = json_array(), .waived = json_array()};
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     options.selection.shows_progress = !options.common.json && !options.verbose;

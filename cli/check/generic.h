@@ -1,6 +1,6 @@
 /* The rules that every family has, which need nothing but its spec. */
-#ifndef TENON_TOOLS_CHECK_GENERIC_H
-#define TENON_TOOLS_CHECK_GENERIC_H
+#ifndef TENON_CLI_CHECK_GENERIC_H
+#define TENON_CLI_CHECK_GENERIC_H
 
 #include "suites/check.h"
 

@@ -1,6 +1,6 @@
 /* The report of `tenon check`. */
-#ifndef TENON_TOOLS_CHECK_REPORT_H
-#define TENON_TOOLS_CHECK_REPORT_H
+#ifndef TENON_CLI_CHECK_REPORT_H
+#define TENON_CLI_CHECK_REPORT_H
 
 #include "cli/check/runner.h"
 

@@ -1,6 +1,6 @@
 /* Runs rules in child processes, and implements what check.h promises them. */
-#ifndef TENON_TOOLS_CHECK_RUNNER_H
-#define TENON_TOOLS_CHECK_RUNNER_H
+#ifndef TENON_CLI_CHECK_RUNNER_H
+#define TENON_CLI_CHECK_RUNNER_H
 
 #include "cli/child.h"
 #include "cli/plugin.h"

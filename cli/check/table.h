@@ -1,6 +1,6 @@
 /* Checks one table: decides which rules run, given the user's choice and what has failed. */
-#ifndef TENON_TOOLS_CHECK_TABLE_H
-#define TENON_TOOLS_CHECK_TABLE_H
+#ifndef TENON_CLI_CHECK_TABLE_H
+#define TENON_CLI_CHECK_TABLE_H
 
 #include "cli/check/runner.h"
 

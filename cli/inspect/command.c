@@ -7,11 +7,6 @@
 #include "cli/inspect/inspect.h"
 #include "cli/settings.h"
 
-typedef struct {
-    plugin_options_t common;
-    int abi;
-} options_t;
-
 /* What the child has found, as JSON. It is stored after each stage, in case the next one crashes.
  */
 static struct {
@@ -96,12 +91,12 @@ static json_t *inspect_table(const plugin_t *plugin, const plugin_table_t *table
     return entry;
 }
 
-static exit_status_t inspect_plugin(const options_t *options)
+static exit_status_t inspect_plugin(const plugin_options_t *options)
 {
     plugin_t plugin;
-    plugin_survey(&plugin, &options->common, options->abi);
+    plugin_survey(&plugin, options, options->abi);
     if (plugin.cause)
-        return plugin_refuse(&plugin, &options->common);
+        return plugin_refuse(&plugin, options);
     plugin_require_version(&plugin, "--abi", options->abi, true);
 
     json_t *report = plugin_report(&plugin);
@@ -112,7 +107,7 @@ static exit_status_t inspect_plugin(const options_t *options)
         const tenon_family_t *family = plugin.tables[first].family;
         json_t *tables = json_array();
         for (; next < plugin.table_count && plugin.tables[next].family == family; next++) {
-            json_t *table = inspect_table(&plugin, &plugin.tables[next], options->common.timeout);
+            json_t *table = inspect_table(&plugin, &plugin.tables[next], options->timeout);
             if (json_object_get(table, "fault"))
                 status = EXIT_FAULT;
             json_array_append_new(tables, table);
@@ -127,35 +122,12 @@ static exit_status_t inspect_plugin(const options_t *options)
 
     json_object_set_new(report, "families", families);
     json_object_set_new(report, "unknown_tables", unknown_tables(&plugin));
-    if (options->common.json)
+    if (options->json)
         print_as_json(report);
     else
         print_inspection(report);
     json_decref(report);
     return status;
-}
-
-enum {
-    OPTION_ABI = 0x100
-};
-
-static error_t parse_option(int key, char *text, struct argp_state *state)
-{
-    options_t *options = state->input;
-    switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->common;
-        return 0;
-    case OPTION_ABI:
-        options->abi = parse_number(state, "--abi", text);
-        return 0;
-    case ARGP_KEY_END:
-        if (!options->common.plugin)
-            argp_error(state, "name a plugin");
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
 }
 
 static const struct argp parser = {
@@ -164,7 +136,7 @@ static const struct argp parser = {
             {"abi", OPTION_ABI, "N", 0, "The version of a table that does not show its own", 0},
             {0},
         },
-    .parser = parse_option,
+    .parser = parse_command_option,
     .args_doc = "PLUGIN",
     .doc = "Show a plugin's families, versions, empty slots and devices, and which releases of its "
            "host would load it. If it cannot be loaded, say why.\v"
@@ -177,7 +149,7 @@ static const struct argp parser = {
 
 exit_status_t inspect_command(int argc, char **argv)
 {
-    options_t options = {.abi = TENON_ANY_VERSION};
+    plugin_options_t options = {0};
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     return inspect_plugin(&options);
 }

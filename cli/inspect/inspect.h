@@ -1,6 +1,6 @@
 /* The parts of `tenon inspect`. */
-#ifndef TENON_TOOLS_INSPECT_H
-#define TENON_TOOLS_INSPECT_H
+#ifndef TENON_CLI_INSPECT_H
+#define TENON_CLI_INSPECT_H
 
 #include "cli/plugin.h"
 

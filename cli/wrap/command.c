@@ -16,7 +16,6 @@
 typedef struct {
     plugin_options_t common;
     const char *output;
-    int abi;
     int plugin_abi;
 } options_t;
 
@@ -187,7 +186,7 @@ static exit_status_t wrap_plugin(const options_t *options)
     plugin_survey(&plugin, &options->common, options->plugin_abi);
     if (plugin.cause)
         return plugin_refuse(&plugin, &options->common);
-    plugin_require_version(&plugin, "--abi", options->abi, false);
+    plugin_require_version(&plugin, "--abi", options->common.abi, false);
     plugin_require_version(&plugin, "--plugin-abi", options->plugin_abi, true);
 
     wrapper_t wrapper = {0};
@@ -200,7 +199,7 @@ static exit_status_t wrap_plugin(const options_t *options)
                plugin.tables[next].module == plugin.tables[first].module)
             next++;
         holding_t holding = {&plugin.tables[first], next - first};
-        json_array_append_new(families, add_family(&wrapper, &holding, options->abi));
+        json_array_append_new(families, add_family(&wrapper, &holding, options->common.abi));
     }
 
     json_t *report = plugin_report(&plugin);
@@ -224,34 +223,26 @@ static exit_status_t wrap_plugin(const options_t *options)
 }
 
 enum {
-    OPTION_ABI = 0x100,
-    OPTION_PLUGIN_ABI
+    OPTION_PLUGIN_ABI = OPTION_ABI + 1
 };
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     options_t *options = state->input;
     switch (key) {
-    case ARGP_KEY_INIT:
-        state->child_inputs[0] = &options->common;
-        return 0;
     case 'o':
         options->output = text;
-        return 0;
-    case OPTION_ABI:
-        options->abi = parse_number(state, "--abi", text);
         return 0;
     case OPTION_PLUGIN_ABI:
         options->plugin_abi = parse_number(state, "--plugin-abi", text);
         return 0;
     case ARGP_KEY_END:
-        if (!options->common.plugin)
-            argp_error(state, "name a plugin");
+        parse_command_option(key, text, state);
         if (!options->output)
             argp_error(state, "name the library to write, with -o");
         return 0;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_command_option(key, text, state);
     }
 }
 
@@ -281,7 +272,7 @@ static const struct argp parser = {
 
 exit_status_t wrap_command(int argc, char **argv)
 {
-    options_t options = {.abi = TENON_ANY_VERSION, .plugin_abi = TENON_ANY_VERSION};
+    options_t options = {.plugin_abi = TENON_ANY_VERSION};
     argp_parse(&parser, argc, argv, 0, NULL, &options);
     return wrap_plugin(&options);
 }

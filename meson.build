@@ -66,6 +66,6 @@ summary({
 }, section: 'Plugins', bool_yn: true)
 summary({
   'regenerate from spec/': has_generator ? true : [false, 'using the committed generated/'],
-  'tenon command': has_command ? true : [false, 'it needs Jansson, libelf and libxml2'],
+  'tenon command': has_command ? true : [false, 'it needs Jansson and libelf'],
   'manual pages': help2man.found() ? true : [false, 'they need help2man'],
 }, section: 'Tools', bool_yn: true, list_sep: ', ')

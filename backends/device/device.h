@@ -152,6 +152,7 @@ typedef struct {
     /* Sharing any address in TENON_MEMORY_DEVICE from `allocate`. Opening gives the same byte. */
     tenon_device_status_t (*ipc_export)(void *memory, tenon_ipc_handle_t *handle);
     tenon_device_status_t (*ipc_open)(const tenon_ipc_handle_t *handle, void **memory);
+    /* No queued work may use the memory. Only with independent streams is it sure not to wait. */
     tenon_device_status_t (*ipc_close)(void *memory);
     /* For a NIC. Address and size are multiples of the host's page size. The caller closes `fd`. */
     tenon_device_status_t (*dmabuf_export)(void *memory, size_t size, int *fd);

@@ -470,6 +470,69 @@ static void another_process_opens_device_memory(void)
     OK(d->release(TENON_MEMORY_PINNED, pinned));
 }
 
+static void open_two_handles_as_peer(void)
+{
+    tenon_ipc_handle_t handles[2];
+    void *memory[2] = {0};
+    EXPECT_EQUAL(read(PEER_FD, handles, sizeof handles), sizeof handles);
+    for (int i = 0; i < 2; i++) {
+        OK(d->ipc_open(&handles[i], &memory[i]));
+        expect_filled(memory[i], 1 + i, SHARED_SIZE);
+    }
+
+    /* FlagCX closes for a peer while its own stream waits for that peer. */
+    sem_t gate;
+    block(NULL, &gate);
+    if (!first.has_independent_streams)
+        sem_post(&gate);
+    OK(d->ipc_close(memory[0]));
+    sem_post(&gate);
+    OK(d->synchronize());
+    expect_filled(memory[1], 2, SHARED_SIZE);
+    OK(d->ipc_close(memory[1]));
+}
+
+static void two_allocations_are_shared_at_once(void)
+{
+    tenon_ipc_handle_t handles[2];
+    unsigned char *memory[2];
+    for (int i = 0; i < 2; i++) {
+        memory[i] = allocate(TENON_MEMORY_DEVICE, SIZE);
+        fill_now(memory[i], 1 + i, SHARED_SIZE);
+        OK(d->ipc_export(memory[i], &handles[i]));
+    }
+    int ends[2];
+    OK(pipe2(ends, O_CLOEXEC));
+    EXPECT_EQUAL(write(ends[1], handles, sizeof handles), sizeof handles);
+    run_peer("two-handles", ends[0]);
+    for (int i = 0; i < 2; i++) {
+        close(ends[i]);
+        OK(d->release(TENON_MEMORY_DEVICE, memory[i]));
+    }
+}
+
+static void export_as_peer(void)
+{
+    tenon_ipc_handle_t handle;
+    void *memory = allocate(TENON_MEMORY_DEVICE, SIZE);
+    OK(d->ipc_export(memory, &handle));
+    EXPECT_EQUAL(write(PEER_FD, &handle, sizeof handle), sizeof handle);
+    OK(d->release(TENON_MEMORY_DEVICE, memory));
+}
+
+static void the_handle_of_a_process_that_has_ended_is_refused(void)
+{
+    tenon_ipc_handle_t handle;
+    void *memory = NULL;
+    int ends[2];
+    OK(pipe2(ends, O_CLOEXEC));
+    run_peer("export", ends[1]);
+    EXPECT_EQUAL(read(ends[0], &handle, sizeof handle), sizeof handle);
+    EXPECT(d->ipc_open(&handle, &memory) != TENON_DEVICE_OK && !memory);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 static void map_pages_as_peer(void)
 {
     size_t size = 0;
@@ -580,6 +643,10 @@ int main(int argc, char **argv)
     OK(d->properties(0, &first));
     if (strcmp(role, "handle") == 0) {
         open_handle_as_peer();
+    } else if (strcmp(role, "two-handles") == 0) {
+        open_two_handles_as_peer();
+    } else if (strcmp(role, "export") == 0) {
+        export_as_peer();
     } else if (strcmp(role, "pages") == 0) {
         map_pages_as_peer();
     } else {
@@ -598,6 +665,8 @@ int main(int argc, char **argv)
         RUN(streams_wait_for_words_and_write_them);
         RUN(threads_work_side_by_side);
         RUN(another_process_opens_device_memory);
+        RUN(two_allocations_are_shared_at_once);
+        RUN(the_handle_of_a_process_that_has_ended_is_refused);
         RUN(pages_are_mapped_twice_and_by_another_process);
         RUN(options_work_or_say_that_they_do_not);
     }

@@ -385,7 +385,6 @@ status_t host_ipc_close(void *memory)
     region_t region = look_up(memory);
     if (region.origin != OPENED)
         return TENON_DEVICE_INVALID;
-    drain_users(&region);
     discard(&region);
     return TENON_DEVICE_OK;
 }

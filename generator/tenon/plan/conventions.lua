@@ -50,6 +50,7 @@ local HEADINGS = word_set "abi magic stype type ver version"
 local SIGNALS = word_set "abort cancel clock counter done enabled flag quit running state stop"
 local PREDICATES = word_set "can has is supports"
 local TRANSFERS = word_set "poll pread pwrite read readv receive recv send write writev"
+local LINKS = word_set "chain ext extension extensions next"
 local ENDS = word_set "end last limit stop"
 local ELEMENTS = word_set "elem element entry item member record struct"
 local CONTENTS = word_set "args config desc event info param params val value"
@@ -397,18 +398,39 @@ function conventions.answer(slot)
   return PREDICATES[first] and "truth" or (is_tally or TRANSFERS[last]) and "count" or nil
 end
 
----The `void *` that may lead to any struct, as in `ioctl(fd, command, arg)`, and is no handle.
+---Whether a name is that of data, and not of a handle.
+---@param name string
+---@return boolean
+local function is_contents(name)
+  return has_word(name, BUFFERS) or has_word(name, VAGUE) or has_word(name, CONTENTS)
+end
+
+---@param type CType
+---@return boolean
+local function is_untyped(type)
+  local element = types.pointee(type)
+  return element ~= nil and (types.class(element) == "void" or is_untyped(element))
+end
+
+---The `void *` that may lead to any struct, as in `ioctl(fd, command, arg)`.
 ---@param slot Member
 ---@return Parameter?
 function conventions.any_struct(slot)
   for i, param in ipairs(slot.params) do
-    local before, element = slot.params[i - 1], types.pointee(param.type)
-    local is_contents = before and types.is_integer(before.type)
-      or has_word(param.name, BUFFERS)
-      or has_word(param.name, VAGUE)
-      or has_word(param.name, CONTENTS)
-    if is_contents and element and types.class(element) == "void" then
+    local follows_number = i > 1 and types.is_integer(slot.params[i - 1].type)
+    if is_untyped(param.type) and (follows_number or is_contents(param.name)) then
       return param
+    end
+  end
+end
+
+---The same for a field, such as the `next` that chains a struct to its extensions.
+---@param struct Struct
+---@return Member?
+function conventions.any_struct_in(struct)
+  for _, field in ipairs(struct.members or {}) do
+    if is_untyped(field.type) and (is_contents(field.name) or has_word(field.name, LINKS)) then
+      return field
     end
   end
 end

@@ -19,6 +19,7 @@ local types = require("tenon.c.types")
 ---@field newer Version
 ---@field data Converter the table's data members
 ---@field bridges Bridge[] one for each of the host's slots
+---@field unnamed_change? Lineage|false a struct that changes here and that no slot names, once looked for
 
 ---What one of the host's slots holds.
 ---@class Bridge

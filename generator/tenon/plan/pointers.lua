@@ -339,25 +339,59 @@ local function reach(type, reached)
   end)
 end
 
+---A struct that changes in `version`, and that no slot names.
+---@param version Version
+---@return Lineage?
+local function unnamed_change(version)
+  local reached = {}
+  for _, member in ipairs(version.members) do
+    reach(member.type, reached)
+  end
+  for _, lineage in ipairs(version.table.lineage.scope.lineages) do
+    local old, new = lineage.at_version[version.number - 1], lineage.at_version[version.number]
+    local is_named = reached[lineage] or new == version.table
+    if old and new and old.layout ~= new.layout and not is_named then
+      return lineage
+    end
+  end
+end
+
+---The `void *` inside a struct of the slot's, or its result, that may lead to any struct.
+---@param slot Member
+---@param version Version
+---@return string?
+local function untyped_place(slot, version)
+  local reached = {}
+  reach(slot.type, reached)
+  for _, lineage in ipairs(version.table.lineage.scope.lineages) do
+    local struct = reached[lineage] and lineage.at_version[version.number]
+    local field = struct and struct ~= version.table and conventions.any_struct_in(struct)
+    if field then
+      return ("'%s' of %s, in %s"):format(field.name, lineage.name, slot.name)
+    end
+  end
+  local result = types.pointee(slot.returns)
+  return result and types.class(result) == "void" and "the result of " .. slot.name or nil
+end
+
 ---A struct that changes, and that no slot names, may still cross behind a `void *`.
 ---@param planner CallPlanner
 function pointers.check_untyped(planner)
-  local slot, newer, reached = planner.newer, planner.step.newer, {}
-  local param = conventions.any_struct(slot)
-  if not param or newer.converts[param.name] then
-    return
+  local slot, newer = planner.newer, planner.step.newer
+  local step = planner.step
+  if step.unnamed_change == nil then
+    step.unnamed_change = unnamed_change(newer) or false
   end
-  for _, member in ipairs(newer.members) do
-    reach(member.type, reached)
-  end
-  for _, lineage in ipairs(newer.table.lineage.scope.lineages) do
-    local old, new = lineage.at_version[newer.number - 1], lineage.at_version[newer.number]
-    if old and new and old.layout ~= new.layout and not reached[lineage] and new ~= newer.table then
-      local message = "%s changes and no slot names it, so it may cross as '%s' of %s: that needs"
-        .. ' adapters. If it does not, add convert "%s" { up = "%s", down = "%s" }'
-      local name = param.name
-      return planner:error(message, lineage.name, name, slot.name, name, name, name)
-    end
+  local lineage, param = step.unnamed_change, conventions.any_struct(slot)
+  local place = lineage and untyped_place(slot, newer)
+  local message = "%s changes and no slot names it, so it may cross as %s: that needs adapters."
+    .. " If it does not, %s"
+  if lineage and param and not newer.converts[param.name] then
+    local name = param.name
+    local advice = ('add convert "%s" { up = "%s", down = "%s" }'):format(name, name, name)
+    planner:error(message, lineage.name, ("'%s' of %s"):format(name, slot.name), advice)
+  elseif lineage and place then
+    planner:error(message, lineage.name, place, "declare its new layout under another name")
   end
 end
 

@@ -54,7 +54,7 @@ end
 ---@param version integer
 ---@return string
 function types.at_version(pattern, version)
-  return (pattern:gsub("{N}", tostring(version)))
+  return pattern:find("{N}", 1, true) and (pattern:gsub("{N}", tostring(version))) or pattern
 end
 
 ---Where a name without {N} takes its version: `thing_t` becomes `thing_v{N}_t`.
@@ -99,6 +99,16 @@ function types.strip(type)
   return type
 end
 
+---Like strip, for questions that ignore qualifiers and so need no copy.
+---@param type CType
+---@return CType
+local function behind(type)
+  while type.entity and type.entity.type do
+    type = type.entity.type
+  end
+  return type
+end
+
 ---@param type CType
 ---@return CType
 function types.unqualified(type)
@@ -110,7 +120,7 @@ end
 ---@param type CType
 ---@return TypeClass
 function types.class(type)
-  type = types.strip(type)
+  type = behind(type)
   if type.kind ~= "named" then
     return type.kind == "record" and "struct" or type.kind --[[@as TypeClass]]
   end
@@ -121,21 +131,21 @@ end
 ---@param type CType
 ---@return CType?
 function types.pointee(type)
-  return types.strip(type).to
+  return behind(type).to
 end
 
 ---The struct that the type is, or nil.
 ---@param type CType
 ---@return Struct?
 function types.struct(type)
-  local entity = types.strip(type).entity
+  local entity = behind(type).entity
   return entity and entity.kind == "struct" and entity or nil
 end
 
 ---@param type CType
 ---@return boolean
 function types.is_char(type)
-  local entity = types.strip(type).entity
+  local entity = behind(type).entity
   return entity ~= nil and entity.base == "char"
 end
 
@@ -191,6 +201,9 @@ end
 ---@param without_packed? boolean
 ---@return string
 local function placement(type, without_packed)
+  if not type.packed and not type.aligned then
+    return ""
+  end
   local words = { type.packed and not without_packed and "packed" or nil }
   words[#words + 1] = type.aligned and ("aligned(%d)"):format(type.aligned)
   return words[1] and (" __attribute__((%s))"):format(table.concat(words, ", ")) or ""
@@ -209,7 +222,9 @@ local function identify(type, loose)
     return ("%s[%s]%s"):format(prefix, type.count or "", types.identity(type.of, loose))
   elseif type.kind == "function" then
     local params = lists.map(type.params, function(param)
-      return types.identity(types.unqualified(param.type))
+      local own = param.type
+      local is_qualified = own.const or own.volatile or own.atomic
+      return types.identity(is_qualified and types.unqualified(own) or own)
     end)
     local dots = type.variadic and ",..." or ""
     return ("(%s%s)%s"):format(table.concat(params, ","), dots, types.identity(type.returns))
@@ -271,6 +286,14 @@ local function spell_named(type)
   return type.name
 end
 
+---@param type CType
+---@param style Spelling
+---@return string
+local function spell_qualifiers(type, style)
+  local atomic = style.header and "TENON_ATOMIC " or "_Atomic "
+  return type.atomic and qualifiers(type) .. atomic or qualifiers(type)
+end
+
 ---A function type's parameters, without the parentheses.
 ---@param type CType
 ---@param style? Spelling
@@ -290,14 +313,11 @@ end
 ---@return string
 function types.spell(type, name, style)
   style = style or {}
-  local function qualified()
-    local atomic = style.header and "TENON_ATOMIC " or "_Atomic "
-    return qualifiers(type) .. (type.atomic and atomic or "")
-  end
   local text = name and style.header and types.portable(name) or name or ""
   while type.kind == "pointer" or type.kind == "array" or type.kind == "function" do
     if type.kind == "pointer" then
-      text = ("*" .. qualified() .. (type.restrict and "__restrict " or "") .. text):gsub(" $", "")
+      local words = spell_qualifiers(type, style) .. (type.restrict and "__restrict " or "")
+      text = "*" .. (text == "" and words:sub(1, -2) or words .. text)
       text = (type.to.kind == "array" or type.to.kind == "function") and "(" .. text .. ")" or text
     elseif type.kind == "array" then
       text = ("%s[%s]"):format(text, type.bound or "")
@@ -307,7 +327,7 @@ function types.spell(type, name, style)
     type = type.to or type.of or type.returns --[[@as CType]]
   end
   local base = type.kind == "record" and spell_record(type, style) or spell_named(type)
-  return qualified() .. base .. (text ~= "" and " " .. text or "")
+  return spell_qualifiers(type, style) .. base .. (text ~= "" and " " .. text or "")
 end
 
 ---@param field { name?: string, anonymous?: boolean, type: CType, bits?: integer, is_byte_aligned?: boolean }

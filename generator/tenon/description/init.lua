@@ -281,7 +281,7 @@ end
 ---Versions in which a slot is the same share its site.
 ---@param family Family
 ---@return Description
-function description.of(family)
+local function describe(family)
   local self = { family = family, types = Types.new(family), tables = tables_of(family) }
   self.sites, self.site_of = {}, {}
   if family.result and types.is_integer(family.result.type) then
@@ -306,6 +306,16 @@ function description.of(family)
   end
   add_structs(self)
   return self
+end
+
+---@type table<Family, Description>
+local described = setmetatable({}, { __mode = "k" })
+
+---@param family Family
+---@return Description
+function description.of(family)
+  described[family] = described[family] or describe(family)
+  return described[family]
 end
 
 return description

@@ -131,10 +131,7 @@ end)
 describe("once the launcher has killed the job", function()
   local function report_on(steps)
     launch(4, steps)
-    return rig.eventually(function()
-      local report = rig.text("pending")
-      return report:find("No process is running") and report
-    end)
+    return rig.await_end()
   end
 
   it("the rank that died first is named, though the others followed within a second", function()

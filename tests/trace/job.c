@@ -175,7 +175,7 @@ static void finish_transfer(const comm_t *comm, const operation_t *own)
     await(&shared->transfers[!receives][sender][receiver], count);
 }
 
-/* FUNCTION COMM COUNT [ROOT_OR_PEER] [int32|replayed|connecting] */
+/* FUNCTION COMM COUNT [ROOT_OR_PEER] [int32|replayed|connecting|ahead] */
 static void operate(function_t function)
 {
     const char *how = words[4] ? words[4] : "";
@@ -188,9 +188,11 @@ static void operate(function_t function)
     profiled_start(&named_comm()->profiled, &operation);
     if (operation.hangs_early)
         idle();
-    if (!runs_ahead && function >= SEND)
+    if (runs_ahead || strcmp(how, "ahead") == 0)
+        return;
+    if (function >= SEND)
         finish_transfer(named_comm(), &operation);
-    else if (!runs_ahead)
+    else
         finish_collective(named_comm(), &operation);
 }
 

@@ -37,7 +37,7 @@ foreach name, suites : {
     depends: [tenon, trace_player, probe_host, trace_job, profiler_plugin, traced_net_plugins['tcp']],
     env: job_env,
     suite: suites,
-    timeout: 300,
+    timeout: 600,
   )
 endforeach
 

@@ -128,12 +128,32 @@ function rig.slots(...)
   return slots
 end
 
-function rig.files()
+function rig.files(traces)
   local files = {}
-  for path in shell.check({ "find", rig.traces, "-type", "f" }):gmatch("[^\n]+") do
+  for path in shell.check({ "find", traces or rig.traces, "-type", "f" }):gmatch("[^\n]+") do
     table.insert(files, path)
   end
   return files
+end
+
+function rig.patch(path, offset, format, change)
+  shell.check { "chmod", "u+w", path }
+  local file <close> = assert(io.open(path, "r+b"))
+  file:seek("set", offset)
+  local old = string.unpack(format, file:read(format:packsize()))
+  file:seek("set", offset)
+  file:write(format:pack(change(old)))
+end
+
+-- Makes a trace look as if another machine had written it, whose clock is ahead by so much.
+function rig.move(path, milliseconds)
+  local ORIGIN_NS, MACHINE = 56, 184 -- in tenon_header_t
+  rig.patch(path, ORIGIN_NS, "<i8", function(ns)
+    return ns + milliseconds * 1000000
+  end)
+  rig.patch(path, MACHINE, "<i8", function(machine)
+    return ~machine
+  end)
 end
 
 -- Live processes take their time: tries until `attempt` gives something.
@@ -147,6 +167,14 @@ function rig.eventually(attempt, seconds)
     shell.check { "sleep", "0.05" }
   until os.time() > deadline
   error("it did not happen in time:\n" .. rig.tenon("pending").out, 2)
+end
+
+-- Waits until every process has ended. Gives the report.
+function rig.await_end(traces)
+  return rig.eventually(function()
+    local report = shell.run({ os.getenv("TENON"), "trace", "pending", traces or rig.traces }).out
+    return report:find("No process is running") and report
+  end)
 end
 
 -- Waits until `pending` starts with this, where "AGE ago" stands for any age. Gives the report.

@@ -8,15 +8,6 @@ after_each(rig.stop)
 -- Offsets in tenon_header_t.
 local PID, ORIGIN_NS, MACHINE, HEARTBEAT = 28, 56, 184, 208
 
-local function patch(path, offset, format, change)
-  shell.check { "chmod", "u+w", path }
-  local file <close> = assert(io.open(path, "r+b"))
-  file:seek("set", offset)
-  local old = string.unpack(format, file:read(format:packsize()))
-  file:seek("set", offset)
-  file:write(format:pack(change(old)))
-end
-
 describe("a folder of several runs", function()
   it("shows the newest, unless --run picks another", function()
     rig.play { "devices 1", RANK = "0" }
@@ -50,10 +41,10 @@ describe("a folder of several runs", function()
     shell.write(rig.traces .. "/a.tenon", sample)
     local records = rig.json("summary").records
     shell.write(rig.traces .. "/b.tenon", sample)
-    patch(rig.traces .. "/b.tenon", PID, "<I4", function(pid)
+    rig.patch(rig.traces .. "/b.tenon", PID, "<I4", function(pid)
       return pid + 1
     end)
-    patch(rig.traces .. "/b.tenon", ORIGIN_NS, "<i8", function(ns)
+    rig.patch(rig.traces .. "/b.tenon", ORIGIN_NS, "<i8", function(ns)
       return ns + 60000000000
     end)
     assert.equal(2 * records, rig.json("summary").records)
@@ -101,7 +92,7 @@ it(
     rig.play { "connect c a", "sends c 3", "kill", RANK = "1" }
     rig.play { "connect d b", "sends d 3", RANK = "0", TENON_FAULT = "isend=ncclRemoteError@3" }
     for _, path in ipairs(rig.files()) do
-      patch(path, HEARTBEAT, "<i8", function()
+      rig.patch(path, HEARTBEAT, "<i8", function()
         return 0
       end)
     end
@@ -114,43 +105,31 @@ it("processes with one host name and pid, as in containers, stay apart", functio
     rig.launch { "sleep 30", "devices 1", "ready", "linger" }
   end
   for _, path in ipairs(rig.files()) do
-    patch(path, PID, "<I4", function()
+    rig.patch(path, PID, "<I4", function()
       return 1
     end)
   end
   assert.equal(2, #rig.json("pending").processes)
 end)
 
--- Makes a trace look as if another machine had written it, whose clock is ahead by so much.
-local function move(path, milliseconds)
-  patch(path, ORIGIN_NS, "<i8", function(ns)
-    return ns + milliseconds * 1000000
-  end)
-  patch(path, MACHINE, "<i8", function(machine)
-    return ~machine
-  end)
-end
-
 describe("in a job that has ended, a machine whose clock is off", function()
   local function run_and_kill()
     local job = rig.launch_job(3, { "open w", "AllReduce w 8", "again 1 20", "0: ready" })
     job.kill()
-    rig.eventually(function()
-      return rig.text("pending"):find("No process is running")
-    end)
+    rig.await_end()
     return rig.files()[1]
   end
 
   for _, seconds in ipairs { -600, 600 } do
     it(("by %d s is lined up by its communicator"):format(seconds), function()
-      move(run_and_kill(), seconds * 1000)
+      rig.move(run_and_kill(), seconds * 1000)
       assert.same({}, rig.json("pending").suspects)
       assert.is_true(rig.json("summary").communicators[1].late_ns < 300e9)
     end)
   end
 
   it("by too little for that is not taken for a slow one", function()
-    move(run_and_kill(), 300)
+    rig.move(run_and_kill(), 300)
     local comm = rig.json("summary").communicators[1]
     assert.is_true(comm.late_ns < 150e6 or comm.doubt ~= nil)
   end)
@@ -166,10 +145,10 @@ for _, place in ipairs { "this machine", "another machine" } do
       local first = rig.files()[1]:match("%-(%d+)%-nccl")
       for _, path in ipairs(rig.files()) do
         if path:find("-" .. first .. "-", 1, true) then
-          patch(path, ORIGIN_NS, "<i8", function(ns)
+          rig.patch(path, ORIGIN_NS, "<i8", function(ns)
             return ns + seconds * 1000000000
           end)
-          patch(path, MACHINE, "<i8", function(machine)
+          rig.patch(path, MACHINE, "<i8", function(machine)
             return place == "this machine" and machine or ~machine
           end)
         end

@@ -1,4 +1,5 @@
--- Measures `pending` on random jobs of 2 to 64 ranks, each with one random fault or none.
+-- Measures `pending` on random jobs of 2 to 64 ranks, each with one random fault or none. In a
+-- quarter of them, one rank seems to be on another machine, whose clock is off.
 -- TENON_FUZZ_SEED and TENON_FUZZ_SCALE give other jobs, and more of them.
 local rig = require("trace.rig")
 local shell = require("support.shell")
@@ -91,6 +92,10 @@ local function random_job(is_faulty)
   end
   add(script, job.victim .. ": ready")
   if not is_faulty then
+    if not is_ring and math.random(2) == 1 then -- a receive that is posted in advance
+      local peer = (job.victim + 1) % ranks
+      add(script, ("%d: Recv %s 77 %d ahead"):format(job.victim, pick { "w", "x" }, peer))
+    end
     add(
       script,
       ("%d: sleep %d"):format(job.victim, math.random(100)),
@@ -115,6 +120,9 @@ local function random_job(is_faulty)
       is_ring and "again 1" or "idle"
     )
   end
+  -- From another machine, a rank that is stopped looks like a file system that lags.
+  local can_move = not (is_faulty and fault == MISHAPS[4])
+  job.clock_error = can_move and math.random(4) == 1 and pick { -30000, -2000, 2000, 30000 }
   job.script = script
   return job
 end
@@ -135,12 +143,17 @@ local function run_jobs(is_faulty, judge)
       jobs[i] = random_job(is_faulty)
       jobs[i].script.TENON_TRACE = rig.traces .. "/" .. i
       jobs[i].process = rig.launch_job(jobs[i].ranks, jobs[i].script, jobs[i].version)
+      if jobs[i].clock_error then
+        rig.move(rig.files(jobs[i].script.TENON_TRACE)[1], jobs[i].clock_error)
+      end
     end
+    shell.check { "sleep", "1.2" } -- no younger wait is held against anyone
     for _, job in ipairs(jobs) do
       local miss = judge(job)
-      local about = ("%d ranks, v%d, %s"):format(
+      local about = ("%d ranks, v%d, a clock off by %d ms, %s"):format(
         job.ranks,
         job.version,
+        job.clock_error or 0,
         table.concat(job.script, "; ")
       )
       misses[#misses + 1] = miss and about .. "\n  " .. miss
@@ -168,6 +181,7 @@ it("no healthy job is accused, while it runs or once it is killed", function()
   local misses = run_jobs(false, function(job)
     local culprit = ask(job)
     job.process.kill()
+    rig.await_end(job.script.TENON_TRACE)
     culprit = culprit or ask(job)
     return culprit and culprit.text
   end)

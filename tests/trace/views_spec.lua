@@ -253,9 +253,7 @@ describe("the samples of format 2 read like what is recorded today", function()
     rig.await_report("Likely culprit")
     shell.check { "sleep", "0.3" }
     job.kill()
-    rig.eventually(function()
-      return rig.text("pending"):find("No process is running")
-    end)
+    rig.await_end()
     assert_like { "rank-0.tenon", "rank-1.tenon" }
   end)
 end)

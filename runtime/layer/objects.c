@@ -16,7 +16,7 @@
 #define PLACE_BITS 18
 #define MAX_OBJECTS (1u << PLACE_BITS)
 
-/* How many closed objects a chain keeps. Peers refer to the end of a connection, so more of those.
+/* How many closed objects a chain keeps. It keeps more ends of connections, which peers refer to.
  */
 #define CLOSED_PER_CHAIN 2
 #define CLOSED_ENDS_PER_CHAIN 4
@@ -103,7 +103,7 @@ static tenon_object_t *spare_place(const tenon_call_t *call, tenon_object_t *cha
     for (tenon_object_t *it = chain; it; it = it->next) {
         uint64_t its_state = ACQUIRE(it->state);
         if (tenon_state_of(its_state) == TENON_OPEN || tenon_state_of(its_state) == TENON_CLAIMED ||
-            (it->keeper && it->keeper != call->thread->ring + 1))
+            (!it->next && it->keeper && it->keeper != call->thread->ring + 1))
             continue;
         unsigned its_kind = PEEK(it->kind);
         bool is_end = is_handle(call->tracer, its_kind) && PEEK(it->side);
@@ -144,6 +144,7 @@ tenon_object_t *tenon_claim(const tenon_call_t *call, uint64_t value, unsigned k
         POKE(place->order, order);
         POKE(place->is_shared, order > 0);
         POKE(place->failed, 0);
+        POKE(place->copies, 0);
         POKE(place->comm, NULL);
     }
     return place;
@@ -163,10 +164,30 @@ static void set_link(tenon_object_t *object, tenon_side_t side, uint64_t link)
     POKE(object->link, link);
 }
 
+/*
+ * A plugin may give one value for all its registrations, and their chain must not grow with them.
+ * So from the third on, such handles are only counted in the second. Its count needs the lock.
+ */
+static bool add_copy(tenon_call_t *call, uint64_t value, unsigned kind)
+{
+    uint64_t state;
+    tenon_object_t *same = tenon_find_open(&call->tracer->objects, value, 1u << kind, &state);
+    if (!same || !PEEK(same->order) || PEEK(same->side) || call->site->event_count)
+        return false;
+    tenon_lock_tracers();
+    bool is_open = ACQUIRE(same->state) == state;
+    if (is_open) {
+        INCREMENT(same->copies);
+        POKE(same->is_excused, true);
+    }
+    tenon_unlock_tracers();
+    return is_open;
+}
+
 /* A handle has no owner: one that was made from another lives on when that is closed. */
 void tenon_open_handle(tenon_call_t *call, uint64_t value, unsigned kind)
 {
-    tenon_object_t *handle = tenon_claim(call, value, kind);
+    tenon_object_t *handle = add_copy(call, value, kind) ? NULL : tenon_claim(call, value, kind);
     if (!handle)
         return;
     tenon_copy_call(handle, call, call->site);
@@ -201,9 +222,8 @@ static bool end_object(tenon_object_t *object, uint64_t state, tenon_state_t nex
 uint64_t tenon_current_state(tenon_object_t *object)
 {
     uint64_t state = ACQUIRE(object->state);
-    tenon_object_t *owner = PEEK(object->owner);
-    if (tenon_state_of(state) != TENON_OPEN || !owner || tenon_owner_of(object) ||
-        PEEK(object->is_shared))
+    tenon_object_t *owner = tenon_state_of(state) == TENON_OPEN ? PEEK(object->owner) : NULL;
+    if (!owner || tenon_owner_of(object) || PEEK(object->is_shared))
         return state;
     end_object(object, state, TENON_CLOSED, PEEK(owner->closed_by));
     return ACQUIRE(object->state);
@@ -228,6 +248,8 @@ tenon_object_t *tenon_search(tenon_object_t *chain, uint64_t value, uint32_t kin
             found = it;
             *state = its_state;
         }
+        if (!PEEK(it->is_shared))
+            break;
     }
     return found;
 }
@@ -235,6 +257,20 @@ tenon_object_t *tenon_search(tenon_object_t *chain, uint64_t value, uint32_t kin
 static uint64_t start_of(const tenon_call_t *call)
 {
     return call->record ? call->record->start : 0;
+}
+
+static bool end_subject(const tenon_call_t *call, tenon_state_t next)
+{
+    tenon_object_t *it = call->subject;
+    if (!PEEK(it->order) || !is_handle(call->tracer, PEEK(it->kind)))
+        return end_object(it, call->subject_state, next, call->site->number);
+    tenon_lock_tracers();
+    bool has_copy = ACQUIRE(it->state) == call->subject_state && PEEK(it->copies);
+    if (has_copy)
+        POKE(it->copies, PEEK(it->copies) - 1);
+    bool has_ended = has_copy || end_object(it, call->subject_state, next, call->site->number);
+    tenon_unlock_tracers();
+    return has_ended;
 }
 
 /* Where objects share a value, another thread may have ended the very one that this call found. */
@@ -248,7 +284,7 @@ void tenon_close_subject(tenon_call_t *call, tenon_state_t next)
             POKE(owner->is_excused, true);
         POKE(call->subject->closed, start_of(call));
         tenon_comm_t *comm = PEEK(call->subject->comm);
-        if (end_object(call->subject, call->subject_state, next, site->number)) {
+        if (end_subject(call, next)) {
             if (comm)
                 RELEASE(comm->closed, start_of(call) | 1);
             return;

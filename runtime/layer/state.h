@@ -102,7 +102,7 @@ typedef struct {
     uint32_t pulse; /* a futex, with the state of that thread */
 } tenon_clock_t;
 
-#define TENON_BUCKET_BITS 14
+#define TENON_BUCKET_BITS 16
 
 typedef struct {
     tenon_object_t *buckets[1 << TENON_BUCKET_BITS];

@@ -181,7 +181,8 @@ typedef struct tenon_object {
     uint64_t closed;    /* when, for a handle */
     uint64_t failed;    /* when a call first failed to move messages on it, or to connect */
     uint16_t failed_in;
-    uint16_t unused[17];
+    uint16_t unused[15];
+    uint32_t copies; /* further open handles of this value, which have no place of their own */
     uint32_t keeper; /* the only ring, counted from 1, that may claim this place; zero for any */
     struct tenon_comm *comm;
 } tenon_object_t;

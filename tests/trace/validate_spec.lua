@@ -1,4 +1,5 @@
 local rig = require("trace.rig")
+local shell = require("support.shell")
 
 before_each(rig.start)
 after_each(rig.stop)
@@ -69,6 +70,17 @@ describe("TENON_VALIDATE", function()
       assert.same({ case[2] }, (reports(case[1])))
     end)
   end
+
+  it("counts handles of one value, however many, in bounded room", function()
+    local script = { "mock shares", TENON_TRACE_SIZE = "64K" }
+    for i = 1, 4001 do
+      script[i + 1] = i <= 2000 and "regMr m c" or "deregMr m c"
+    end
+    local found = reports(script)
+    assert.equal(1, #found)
+    assert.matches("closed registration @ twice", found[1])
+    assert.is_true(#shell.read(rig.files()[1]) < 200000)
+  end)
 
   it("reports an unwritten output, and leaves the host's value in it", function()
     local found, out = reports { "mock forgets", "devices 1" }

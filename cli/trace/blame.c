@@ -82,8 +82,10 @@ static void find_first_death(job_t *job)
     EACH_PROCESS (it, job)
         first = it->until < first->until ? it : first;
     first->died_first = first->state == PROCESS_DEAD && job->process_count > 1;
-    EACH_PROCESS (it, job)
-        first->died_first &= it == first || it->until - first->until >= CLEARLY_EARLIER;
+    EACH_PROCESS (it, job) {
+        int64_t margin = CLEARLY_EARLIER + (share_clock(it, first) ? 0 : QUIET);
+        first->died_first &= it == first || it->until - first->until >= margin;
+    }
 }
 
 /* What can be told of each process without looking at its peers. */

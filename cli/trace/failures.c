@@ -13,12 +13,6 @@ int64_t fell_at(const process_t *process)
     return process->has_heartbeat ? process->until : process->last_call;
 }
 
-/* Two machines' clocks may differ by more than a failure takes to spread. */
-static bool share_clock(const process_t *a, const process_t *b)
-{
-    return a->trace->header.machine == b->trace->header.machine;
-}
-
 /* The peer on whose connection a process failed, if that had already failed, ended or hung up. */
 static process_t *cause_of(const process_t *process)
 {

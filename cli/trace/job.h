@@ -159,6 +159,12 @@ static inline process_t *process_of(const job_t *job, const member_t *member)
     return &job->processes[member->trace->process];
 }
 
+/* Two machines' clocks may differ by more than a failure takes to spread. */
+static inline bool share_clock(const process_t *a, const process_t *b)
+{
+    return a->trace->header.machine == b->trace->header.machine;
+}
+
 static inline figure_t age_of(const job_t *job, int64_t time)
 {
     return duration_figure(job->now - time);

@@ -206,17 +206,37 @@ static void keep_run(trace_set_t *set, size_t run)
 {
     size_t kept = 0;
     for (trace_t *it = set->traces; it < set->traces + set->count; it++) {
-        tenon_text_t label = {it->label, sizeof it->label, 0};
-        if (it->header.rank >= 0)
-            tenon_print(&label, "rank %d", it->header.rank);
-        else
-            tenon_print(&label, "%s:%u", it->host, it->header.pid);
         if (run == ALL_RUNS || it->run == run)
             set->traces[kept++] = *it;
         else
             trace_close(it);
     }
     set->count = kept;
+}
+
+static bool have_one_name(const trace_t *a, const trace_t *b)
+{
+    return a->header.rank == b->header.rank && a->header.pid == b->header.pid &&
+           strcmp(a->host, b->host) == 0;
+}
+
+/* Containers may share a host name and a pid. Those with no rank are then numbered. */
+static void label_processes(trace_set_t *set)
+{
+    for (size_t first = 0, end = 0; first < set->count; first = end) {
+        const trace_t *one = &set->traces[first];
+        while (end < set->count && have_one_name(one, &set->traces[end]))
+            end++;
+        for (trace_t *it = &set->traces[first]; it < &set->traces[end]; it++) {
+            tenon_text_t label = {it->label, sizeof it->label, 0};
+            if (it->header.rank >= 0)
+                tenon_print(&label, "rank %d", it->header.rank);
+            else
+                tenon_print(&label, "%s:%u", it->host, it->header.pid);
+            if (it->header.rank < 0 && set->traces[end - 1].process != one->process)
+                tenon_print(&label, "#%zu", it->process - one->process + 1);
+        }
+    }
 }
 
 bool traces_arrange(trace_set_t *set, size_t run)
@@ -246,5 +266,6 @@ bool traces_arrange(trace_set_t *set, size_t run)
     free(lives);
     keep_run(set, run);
     number_processes(set);
+    label_processes(set);
     return set->count > 0;
 }

@@ -40,7 +40,7 @@ typedef struct {
     bool hangs_early; /* while it connects, after its API event */
 } operation_t;
 
-void profiled_load(const char *plugin, int version);
+void profiled_load(const char *plugin, int wanted);
 void profiled_open(profiled_comm_t *comm);
 void profiled_start(profiled_comm_t *comm, const operation_t *operation);
 void profiled_close(profiled_comm_t *comm);

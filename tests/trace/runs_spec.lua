@@ -110,6 +110,7 @@ it("processes with one host name and pid, as in containers, stay apart", functio
     end)
   end
   assert.equal(2, #rig.json("pending").processes)
+  assert.matches(":1#1, running.*:1#2, running", rig.text("pending"))
 end)
 
 describe("in a job that has ended, a machine whose clock is off", function()

@@ -49,6 +49,16 @@ function lists.set(list)
   return set
 end
 
+---@param text string
+---@return table<string, boolean>
+function lists.word_set(text)
+  local set = {}
+  for word in text:gmatch("%S+") do
+    set[word] = true
+  end
+  return set
+end
+
 ---@param list { name: string }[]
 ---@return table<string, any>
 function lists.by_name(list)

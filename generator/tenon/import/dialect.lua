@@ -5,21 +5,11 @@ local scan = require("tenon.import.scan")
 
 local dialect = {}
 
----@param text string
----@return table<string, boolean>
-local function words(text)
-  local set = {}
-  for word in text:gmatch("%S+") do
-    set[word] = true
-  end
-  return set
-end
-
 local DEPTH = { ["("] = 1, ["["] = 1, ["{"] = 1, [")"] = -1, ["]"] = -1, ["}"] = -1 }
-local NOISE = words([[__extension__ extern register inline _Noreturn _Nonnull _Nullable
+local NOISE = lists.word_set([[__extension__ extern register inline _Noreturn _Nonnull _Nullable
   _Null_unspecified]])
 -- These change no layout, no byte and no calling convention. One that is not listed is taken to.
-local HARMLESS = words([[abi_tag access alias alloc_align alloc_size always_inline annotate
+local HARMLESS = lists.word_set([[abi_tag access alias alloc_align alloc_size always_inline annotate
   artificial assume_aligned availability cold const constructor counted_by deprecated designated_init
   destructor enum_extensibility error fd_arg flag_enum format format_arg gnu_inline hot leaf malloc
   may_alias maybe_unused nodiscard noescape noinline nonnull nonstring noreturn nothrow pure

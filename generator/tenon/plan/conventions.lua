@@ -6,54 +6,49 @@ local types = require("tenon.c.types")
 
 local conventions = {}
 
----@param text string
----@return table<string, boolean>
-local function word_set(text)
-  local set = {}
-  for word in text:gmatch("%S+") do
-    set[word] = true
-  end
-  return set
-end
-
-local COUNTS = word_set [[n num number nelem nelems nelts count cnt cap capacity many qty quantity
+local COUNTS =
+  lists.word_set [[n num number nelem nelems nelts count cnt cap capacity many qty quantity
   argc entries elements items room]]
 -- As an input these may be a count. As an output they are more often a result of their own.
-local BOUNDS = word_set "amount batch limit total"
-local SIZES = word_set "size sz len length bytes cb"
+local BOUNDS = lists.word_set "amount batch limit total"
+local SIZES = lists.word_set "size sz len length bytes cb"
 local NEVER_COUNTS =
-  word_set [[addr address channel cmd comm deadline dev device fd flag flags force
+  lists.word_set [[addr address channel cmd comm deadline dev device fd flag flags force
   handle id idx index key kind lane level mask mode ms off offset op peer pid pos port priority rank
   from seed start stream tag timeout to type value verbose version wait which]]
-local SEQUENCES = word_set "arr array batch buf buffer iov list table vec vector"
+local SEQUENCES = lists.word_set "arr array batch buf buffer iov list table vec vector"
 -- Plurals that name one thing.
-local COLLECTIVES = word_set [[args attributes attrs callbacks capabilities caps flags hints limits
+local COLLECTIVES =
+  lists.word_set [[args attributes attrs callbacks capabilities caps flags hints limits
   ops options opts parameters params properties props settings statistics stats]]
 -- Plurals that name several numbers, where `bytes` or `lanes` would be one.
-local NUMBERS = word_set [[addresses addrs counts dims fds handles ids indexes indices keys lengths
+local NUMBERS =
+  lists.word_set [[addresses addrs counts dims fds handles ids indexes indices keys lengths
   lens offsets sizes strides tags vals values]]
-local BUFFERS = word_set "addr buf buff buffer bytes data dest dst mem msg payload ptr src text"
+local BUFFERS =
+  lists.word_set "addr buf buff buffer bytes data dest dst mem msg payload ptr src text"
 -- Names that tell nothing of how many there are.
-local VAGUE = word_set "arg data dest dst in input out output result src"
+local VAGUE = lists.word_set "arg data dest dst in input out output result src"
 local BYTES =
-  word_set [[addr blob buf buffer bytes cookie data digest guid handle hash id internal mac nonce
+  lists.word_set [[addr blob buf buffer bytes cookie data digest guid handle hash id internal mac nonce
   opaque payload raw reserved uuid]]
 local TEXTS =
-  word_set [[comment desc description dir error file filename host hostname label message
+  lists.word_set [[comment desc description dir error file filename host hostname label message
   model msg name path reason str string text title uri url vendor version]]
 local OWN_SIZE =
-  word_set [[argsz blength cb cbsize cbstruct dwsize lstructsize mysize nsize ownsize selfsize
+  lists.word_set [[argsz blength cb cbsize cbstruct dwsize lstructsize mysize nsize ownsize selfsize
   sizeof thissize]]
-local PLAIN_SIZE = word_set "abisize size sz totalsize"
-local OWN_VERSION = word_set "abi abiversion apiversion dwversion iversion ver version"
-local HEADINGS = word_set "abi magic stype type ver version"
-local SIGNALS = word_set "abort cancel clock counter done enabled flag quit running state stop"
-local PREDICATES = word_set "can has is supports"
-local TRANSFERS = word_set "poll pread pwrite read readv receive recv send write writev"
-local LINKS = word_set "chain ext extension extensions next"
-local ENDS = word_set "end last limit stop"
-local ELEMENTS = word_set "elem element entry item member record struct"
-local CONTENTS = word_set "args config desc event info param params val value"
+local PLAIN_SIZE = lists.word_set "abisize size sz totalsize"
+local OWN_VERSION = lists.word_set "abi abiversion apiversion dwversion iversion ver version"
+local HEADINGS = lists.word_set "abi magic stype type ver version"
+local SIGNALS =
+  lists.word_set "abort cancel clock counter done enabled flag quit running state stop"
+local PREDICATES = lists.word_set "can has is supports"
+local TRANSFERS = lists.word_set "poll pread pwrite read readv receive recv send write writev"
+local LINKS = lists.word_set "chain ext extension extensions next"
+local ENDS = lists.word_set "end last limit stop"
+local ELEMENTS = lists.word_set "elem element entry item member record struct"
+local CONTENTS = lists.word_set "args config desc event info param params val value"
 
 ---`numSegs` and `num_segs` both give "num" and "segs".
 ---@param name string

@@ -1,27 +1,40 @@
--- Runs inside the guest.
+-- Runs inside the guest, which is slow. The shims are the same as over TCP, where every rule runs at
+-- every version. So here they run only at the ends, and at versions that have rules of their own.
 local command = require "tools.command"
 
+local families = {
+  nccl_net = {
+    all = { 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12 },
+    fully = { 2, 8, 12 },
+    rule = "transfer",
+  },
+  nccl_gin = { all = { 11, 12, 13 }, fully = { 11, 13 }, rule = "put-alone" },
+  nccl_rma = { all = { 13, 14, 15, 16, 17 }, fully = { 17 }, rule = "put-alone" },
+}
+
+local function check(family, option)
+  return command.report { "check", os.getenv "PLUGIN", "--family", family, "--timeout=60", option }
+end
+
 describe("tenon check on the verbs plugin", function()
-  for family, versions in pairs {
-    nccl_net = { 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12 },
-    nccl_gin = { 11, 12, 13 },
-    nccl_rma = { 13, 14, 15, 16, 17 },
-  } do
-    it("passes every version of " .. family, function()
-      local report, status =
-        command.report { "check", os.getenv "PLUGIN", "--family", family, "--timeout=60" }
-      assert.same({}, command.findings(report, "fail"))
-      -- Soft-RoCE takes no GPU memory. And before v8 a plugin cannot say that it has to cut sends.
-      for _, warning in ipairs(command.findings(report, "warning")) do
-        local is_expected = warning:find "^v%d+ gpu%-memory: "
-          or warning:find "^v[2-7] larger%-send"
-        assert(is_expected, warning)
-      end
-      assert.same(versions, command.versions(report.tables))
-      for _, checked in ipairs(report.tables) do
-        assert.not_equal("not tested", checked.result)
-      end
-      assert.equal(0, status)
+  for name, family in pairs(families) do
+    it("moves data at every version of " .. name, function()
+      local report = check(name, "--rule=" .. family.rule)
+      assert.same({}, command.findings(report, "fail", "warning", "not tested"))
+      assert.same(family.all, command.versions(report.tables))
     end)
+
+    for _, version in ipairs(family.fully) do
+      it(("passes %s v%d"):format(name, version), function()
+        local report, status = check(name, "--abi=" .. version)
+        assert.same({}, command.findings(report, "fail"))
+        -- Soft-RoCE takes no GPU memory. And before v8 a plugin cannot say that it has to cut sends.
+        for _, warning in ipairs(command.findings(report, "warning")) do
+          assert(warning:find "^v%d+ gpu%-memory: " or warning:find "^v2 larger%-send", warning)
+        end
+        assert.same({ version }, command.versions(report.tables))
+        assert.equal(0, status)
+      end)
+    end
   end
 end)

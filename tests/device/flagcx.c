@@ -257,7 +257,7 @@ int main(int argc, char **argv)
     EXPECT(argc > 1);
     path = argv[1];
     /* A cluster's limit on the size of files holds for those in memory too. */
-    OK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1ULL << 38, 1ULL << 38}));
+    (void)setrlimit(RLIMIT_FSIZE, &(struct rlimit){1ULL << 38, 1ULL << 38}); /* or it is lower */
     if (argc > 2 && strcmp(argv[2], "loads") == 0)
         RUN(it_loads_with_or_without_a_device);
     else if (argc > 2)

@@ -149,6 +149,8 @@ static int compare_moments(const void *a, const void *b)
 /* Goes by a machine that is already aligned, or else by the median rank. */
 static void align_openings(trace_set_t *set, opening_t *openings, size_t count)
 {
+    if (count < 2)
+        return;
     for (size_t i = 1; i < count; i++)
         if (openings[i].head.rank == openings[i - 1].head.rank)
             return; /* several runs have used this number */
@@ -171,7 +173,7 @@ void traces_align_by_comms(trace_set_t *set)
     for (trace_t *it = set->traces; it < set->traces + set->count; it++) {
         comm_head_t head;
         for (size_t i = it->first_comm; i < it->block_count; i++) {
-            if (!comm_read_head(it, i, &head) || head.size < 2)
+            if (!comm_read_head(it, i, &head))
                 continue;
             openings = grown(openings, count, sizeof *openings);
             openings[count++] = (opening_t){it, head, head.opened - (int64_t)it->header.origin_ns};

@@ -241,7 +241,8 @@ static bool has_lasted(const stalls_t *stalls, const lag_t *lag, const char **do
 {
     const job_t *job = stalls->job;
     const process_t *absent = process_of(job, lag->absent);
-    int64_t now = absent->state == PROCESS_RUNNING ? absent->until : job->now;
+    /* A transfer may be posted long in advance, so only the absent rank's own clock can tell. */
+    int64_t now = absent->state == PROCESS_RUNNING || lag->is_transfer ? absent->until : job->now;
     bool was_missed = absent->died_first && lag->waited >= CLEARLY_EARLIER;
     bool is_final = absent->state == PROCESS_EXITED || lag->absent->log->closed ||
                     (has_fallen(stalls, lag->absent) && (!absent->doubt || was_missed));

@@ -142,7 +142,7 @@ describe("once the launcher has killed the job", function()
 
   it("ranks that were killed or exited after a long wait are not named", function()
     local report =
-      report_on { "run_ahead", "!2: Reduce w 8", "sleep 1500", "!0: kill", "sleep 200", "exit" }
+      report_on { "run_ahead", "!2: Reduce w 8", "sleep 2500", "!0: kill", "sleep 200", "exit" }
     assert.matches("^Likely culprit: rank 2 has not started Reduce 0 [^\n]*\nNo process", report)
   end)
 

@@ -35,6 +35,7 @@ static struct {
     operation_t started[LETTERS][2][MOST_RANKS];
     atomic_uint transfers[2][MOST_RANKS]
                          [MOST_RANKS]; /* sends and receives, by sender and receiver */
+    atomic_uint meeting;
     atomic_uint listening[MOST_RANKS];
     char handles[MOST_RANKS][NCCL_NET_HANDLE_MAXSIZE];
 } * shared;
@@ -138,6 +139,14 @@ static comm_t *named_comm(void)
     return &comms[(words[1][0] - 'a') % LETTERS];
 }
 
+/* Once, as NCCL's ranks do before they have a communicator. */
+static void meet(void)
+{
+    if (++shared->meeting == (unsigned)ranks)
+        wake(&shared->meeting);
+    await(&shared->meeting, (unsigned)ranks);
+}
+
 /* open COMM [COLORS]: ranks with the same remainder are together. */
 static void open_comm(void)
 {
@@ -206,6 +215,8 @@ static void take_step(const char *net_plugin)
     }
     if (is("open"))
         open_comm();
+    else if (is("meet"))
+        meet();
     else if (is("close"))
         profiled_close(&named_comm()->profiled);
     else if (is("connect"))

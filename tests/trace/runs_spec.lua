@@ -114,16 +114,17 @@ it("processes with one host name and pid, as in containers, stay apart", functio
 end)
 
 describe("in a job that has ended, a machine whose clock is off", function()
-  local function run_and_kill()
-    local job = rig.launch_job(3, { "open w", "AllReduce w 8", "again 1 20", "0: ready" })
+  local function run_and_kill(version)
+    local script = { "meet", "open w", "AllReduce w 8", "again 1 20", "0: ready" }
+    local job = rig.launch_job(2, script, version)
     job.kill()
     rig.await_end()
     return rig.files()[1]
   end
 
-  for _, seconds in ipairs { -600, 600 } do
+  for version, seconds in pairs { [3] = -600, [7] = 600 } do
     it(("by %d s is lined up by its communicator"):format(seconds), function()
-      rig.move(run_and_kill(), seconds * 1000)
+      rig.move(run_and_kill(version), seconds * 1000)
       assert.same({}, rig.json("pending").suspects)
       assert.is_true(rig.json("summary").communicators[1].late_ns < 300e9)
     end)

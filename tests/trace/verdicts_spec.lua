@@ -75,6 +75,7 @@ local function random_job(is_faulty)
   else
     add(
       script,
+      "meet",
       "open w",
       "open x",
       "open h " .. (ranks >= 6 and 2 or 1),

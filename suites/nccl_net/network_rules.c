@@ -95,7 +95,7 @@ void rule_slow_caller(void)
     tcp_listener_t tcp = tcp_listener_open(net_start());
     /* An emulator may let a filter be added, but not removed. */
     if (!drop_segments(tcp.fd, TH_PUSH, TH_PUSH) || !stop_dropping(tcp.fd))
-        check_skip("the listener takes no filter");
+        check_skip("the listener takes no filter: %m");
     drop_segments(tcp.fd, TH_PUSH, TH_PUSH);
     pthread_t thread;
     if (pthread_create(&thread, NULL, stop_dropping_after_the_crowd, NULL) != 0)
@@ -122,7 +122,7 @@ void rule_full_backlog(void)
 {
     tcp_listener_t tcp = tcp_listener_open(net_start());
     if (!drop_segments(tcp.fd, TH_SYN, 0))
-        check_skip("the listener takes no filter");
+        check_skip("the listener takes no filter: %m");
 
     link_t link = {0};
     double deadline = monotonic_seconds() + HICCUP_US / 1e6;

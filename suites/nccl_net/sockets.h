@@ -1,4 +1,4 @@
-/* A plugin's sockets are in this process, so a rule can find and disturb them with no privilege. */
+/* A plugin's sockets are in this process, so a rule can find and disturb them. */
 #ifndef TENON_SUITES_NET_SOCKETS_H
 #define TENON_SUITES_NET_SOCKETS_H
 

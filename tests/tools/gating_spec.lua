@@ -60,7 +60,7 @@ describe("tenon check", function()
       local abi = "--abi=" .. (case.gin or case.abi or 11)
       local report = check(job, flaw, family, abi, "--rule=" .. rule)
       local untested = command.findings(report, "not tested")[1] or ""
-      if untested:find "namespace cannot be made" or untested:find "iproute2" then
+      if untested:find "namespace" or untested:find "iproute2" or untested:find "no filter" then
         pending(untested)
       end
       assert.matches(words, command.findings(report, case.result or "fail")[1] or "", 1, true)

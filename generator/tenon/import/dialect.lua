@@ -10,11 +10,11 @@ local NOISE = lists.word_set([[__extension__ extern register inline _Noreturn _N
   _Null_unspecified]])
 -- These change no layout, no byte and no calling convention. One that is not listed is taken to.
 local HARMLESS = lists.word_set([[abi_tag access alias alloc_align alloc_size always_inline annotate
-  artificial assume_aligned availability cold const constructor counted_by deprecated designated_init
-  destructor enum_extensibility error fd_arg flag_enum format format_arg gnu_inline hot leaf malloc
-  may_alias maybe_unused nodiscard noescape noinline nonnull nonstring noreturn nothrow pure
-  returns_nonnull returns_twice section sentinel unavailable unused used visibility
-  warn_unused_result warning weak]])
+  artificial assume_aligned availability cold const constructor counted_by deprecated
+  designated_init destructor enum_extensibility error fd_arg flag_enum format format_arg
+  gnu_inline hot leaf malloc may_alias maybe_unused nodiscard noescape noinline nonnull nonstring
+  noreturn nothrow pure returns_nonnull returns_twice section sentinel unavailable unused used
+  visibility warn_unused_result warning weak]])
 local SPELLINGS = {
   __const = "const",
   __signed = "signed",

@@ -30,8 +30,8 @@ local BUFFERS =
 -- Names that tell nothing of how many there are.
 local VAGUE = lists.word_set "arg data dest dst in input out output result src"
 local BYTES =
-  lists.word_set [[addr blob buf buffer bytes cookie data digest guid handle hash id internal mac nonce
-  opaque payload raw reserved uuid]]
+  lists.word_set [[addr blob buf buffer bytes cookie data digest guid handle hash id internal mac
+  nonce opaque payload raw reserved uuid]]
 local TEXTS =
   lists.word_set [[comment desc description dir error file filename host hostname label message
   model msg name path reason str string text title uri url vendor version]]

@@ -146,7 +146,8 @@ describe("an installation", function()
     assert.is_true(#names > 6, "more than the stubs")
     for _, path in ipairs(names) do
       local dynamic = run { "objdump", "-p", path }
-      assert.equal(path:match "[^/]*$" .. ".0", dynamic:match "SONAME +(%S+)")
+      local name = path:match("[^/]*$"):gsub("^librccl", "libnccl") -- RCCL's names are links
+      assert.equal(name .. ".0", dynamic:match "SONAME +(%S+)")
       assert.is_nil(dynamic:match "R%u*PATH[^\n]*")
     end
   end)

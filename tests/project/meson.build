@@ -9,7 +9,9 @@ test('reload',
     dependencies: [cmocka_dep, header_dep['nccl_net'], dl_dep],
     include_directories: root_inc,
   ),
-  workdir: meson.project_build_root(), env: test_env, timeout: 600)
+  # Freed blocks in the thread's cache would count as in use.
+  env: test_env + {'GLIBC_TUNABLES': 'glibc.malloc.tcache_count=0'},
+  workdir: meson.project_build_root(), timeout: 600)
 
 test('links', test_lua, args: [busted_args, files('links_spec.lua')], env: test_env, suite: 'nosan')
 

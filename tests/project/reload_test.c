@@ -68,8 +68,8 @@ static void leaves_nothing(void **state)
     size_t heap = mallinfo2().uordblks;
     load_and_unload(path, ROUNDS);
 
-    /* A leak takes at least a byte, or a mapping, each round. An allocator's own growth is less. */
-    assert_in_range(mallinfo2().uordblks, 0, heap + (size_t)ROUNDS * 8);
+    /* A leak takes at least 32 bytes, or a mapping, each round. The loader's own growth is less. */
+    assert_in_range(mallinfo2().uordblks, 0, heap + (size_t)ROUNDS * 16);
     assert_in_range(count_mappings(), 0, mappings + ROUNDS / 10);
     assert_int_equal(count_files("/proc/self/fd/*"), descriptors);
     assert_int_equal(count_files("/proc/self/task/*"), threads);

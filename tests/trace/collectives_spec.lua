@@ -245,7 +245,10 @@ describe("with a rank that is always late", function()
 end)
 
 it("a trace stays bounded, however many communicators and collectives come and go", function()
-  rig.launch_job(1, { "run_ahead", "open w", "AllReduce w 8", "close w", "again 3 3000", "ready" })
+  local script = { "run_ahead", "open w", "AllReduce w 8", "close w", "again 3 3000", "ready" }
+  -- ASan would give each context a new address, and closed handles are kept up to a higher bound.
+  script.ASAN_OPTIONS = "quarantine_size_mb=0:thread_local_quarantine_size_kb=0"
+  rig.launch_job(1, script)
   assert.is_true(#shell.read(rig.files()[1]) < 1 << 20)
 end)
 

@@ -36,7 +36,9 @@ end
 -- The same, for a run that has to end well and say nothing on stderr. Gives its output.
 function rig.play_quietly(script)
   local result = rig.play(script)
-  assert(result.status == 0 and result.err == "", result.status .. ": " .. result.err)
+  -- In a child of fork, LeakSanitizer remarks on the parent's heartbeat thread.
+  local said = result.err:gsub("==%d+==Running thread %d+ was not suspended[^\n]*\n", "")
+  assert(result.status == 0 and said == "", result.status .. ": " .. result.err)
   return result.out
 end
 

@@ -49,9 +49,11 @@ static bool read_card(const card_t *card, const interface_t *interface,
 static bool bind_to_interface(const handshake_call_t *call)
 {
     const ip_address_t *source = &call->interface->address;
-    return interface_leads_to(call->interface, &call->link.peer) &&
-           socket_set(call->link.fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1) &&
-           bind(call->link.fd, &source->any, sizeof *source) == 0;
+    if (!interface_leads_to(call->interface, &call->link.peer))
+        return false;
+    /* This only saves ports, and emulators lack it. */
+    (void)socket_set(call->link.fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    return bind(call->link.fd, &source->any, sizeof *source) == 0;
 }
 
 /* Each of these steps gives 0 when it is done, EAGAIN while it is not, or an error. */

@@ -1,4 +1,4 @@
--- The generator's time and memory: on nccl_net, on all families, and on a spec ten times larger.
+-- The generator's time and memory: on nccl_net, on all families, and as a spec grows tenfold.
 package.path = os.getenv("TENON_SOURCE") .. "/tests/?.lua;" .. package.path
 local shell = require("support.shell")
 
@@ -29,39 +29,36 @@ local function measure(folder)
   return best, peak
 end
 
--- nccl_net with each slot and struct, and every change to them, ten times over.
-local function tenfold()
-  local folder = scratch .. "/tenfold"
-  shell.check { "cp", "-r", SPECS .. "nccl_net", folder }
-  os.remove(folder .. "/abi.lock")
-  os.remove(folder .. "/contract.lua")
-  local header = shell.read(os.getenv("TENON_SOURCE") .. "/generated/nccl_net/nccl_net.h")
-  local names = { name = true }
-  for name in header:gmatch("\n    ncclResult_t %(%*(%w+)%)") do
-    names[name] = true
-  end
-  for number = 2, 12 do
-    local path = ("%s/v%d.lua"):format(folder, number)
-    local copies = { shell.read(path) }
-    for copy = 2, 10 do
-      copies[copy] = ("\n" .. copies[1])
-        :gsub("\nversion %b{}", "")
-        :gsub("\nconstant [^\n]*", "")
-        :gsub("\ntypedef %b[]", "")
-        :gsub("ncclNet(%a+_v[{%d])", "ncclNet" .. copy .. "%1")
-        :gsub("%f[%w_]%a+%f[^%w_]", function(word)
-          return names[word] and word .. copy
-        end)
+-- Eleven versions. Each changes a tenth of the slots, and of the structs that they fill in.
+local function invent(slot_count)
+  local folder = ("%s/slots-%d"):format(scratch, slot_count)
+  shell.write(
+    folder .. "/family.lua",
+    [[family "big" { table = "big_v{N}_t", symbol = "bigPlugin_v{N}",
+      result = { type = "int", ok = "0", unsupported = "-1", out_of_range = "-2" } }]]
+  )
+  local first = [[struct "info@_v{N}_t" { field "int speed", field "int port" }
+    slot "int get@(int dev, info@_v{N}_t *info)" { out = { "info" } }]]
+  local change = [[struct "info@_v{N}_t" { field "int lanes" { after = "speed", default = "1" } }
+    slot "int get@(long dev, info@_v{N}_t *info)"]]
+  for version = 1, 11 do
+    local parts = {}
+    for slot = 1, slot_count do
+      if version == 1 or slot % 10 == version - 2 then
+        parts[#parts + 1] = (version == 1 and first or change):gsub("@", slot)
+      end
     end
-    shell.write(path, table.concat(copies, "\n"))
+    shell.write(("%s/v%d.lua"):format(folder, version), table.concat(parts, "\n"))
   end
   return folder
 end
 
-local net, net_peak = measure(SPECS .. "nccl_net")
-print(("nccl_net          %.3f s, %.0f MB"):format(net, net_peak))
-local large, large_peak = measure(tenfold())
-print(("ten times larger  %.3f s, %.0f MB: %.1fx the time"):format(large, large_peak, large / net))
+print(("nccl_net          %.3f s, %.0f MB"):format(measure(SPECS .. "nccl_net")))
+local small = measure(invent(20))
+local large, peak = measure(invent(200))
+print(
+  ("200 slots         %.3f s, %.0f MB: %.1fx the time of 20"):format(large, peak, large / small)
+)
 local all = 0
 for family in shell.check({ "ls", SPECS }):gmatch("%S+") do
   all = all + measure(SPECS .. family)

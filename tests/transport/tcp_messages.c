@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "backends/transport/tcp/unsent.h"
 #include "backends/transport/tcp/wire.h"
 #include "tests/transport/rig.h"
 
@@ -242,6 +243,27 @@ static void sends_finish_into_the_whole_buffer(void **state)
     block_free(block);
 }
 
+/* The kernel's limit after a message is written in two parts, the second of 1 MiB. */
+static int unsent_limit_after(size_t size)
+{
+    int fd = socket(AF_INET, SOCK_STREAM, 0), limit = -1;
+    unsent_t unsent = {0};
+    unsent_adjust(&unsent, fd, size, size - (1 << 20));
+    unsent_adjust(&unsent, fd, 1 << 20, 1 << 20);
+    getsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &limit, &(socklen_t){sizeof limit});
+    close(fd);
+    return limit;
+}
+
+static void a_message_beyond_the_cache_has_the_whole_buffer(void **state)
+{
+    (void)state;
+    assert_int_equal(unsent_limit_after(64 << 20), 0);
+    /* A pause between the two writes lifts the limit too. */
+    UNTIL (unsent_limit_after(2 << 20) > 0)
+        continue;
+}
+
 static void early_messages_outlive_their_sender(void **state)
 {
     (void)state;
@@ -387,6 +409,7 @@ int main(int argc, char **argv)
         RIG_TEST(a_send_succeeds_if_its_receiver_closes_before_a_helper_reports),
         RIG_TEST(a_peer_that_leaves_in_mid_message_is_lost),
         RIG_TEST(sends_finish_into_the_whole_buffer),
+        RIG_TEST(a_message_beyond_the_cache_has_the_whole_buffer),
         RIG_TEST(early_messages_outlive_their_sender),
         RIG_TEST(a_tag_that_runs_ahead_is_held_back),
         RIG_TEST(more_receives_than_offers_can_be_open),

@@ -14,6 +14,7 @@
 /* Starts as zero. Times are in nanoseconds. */
 typedef struct {
     bool is_limited;
+    bool is_uncached;      /* the message that is being written */
     int64_t waiting_since; /* when the socket last took some, if it has not taken all; or 0 */
     int64_t tried_at;
     int64_t lifted_at;

@@ -164,7 +164,7 @@ static void describe_device(int device)
 
 const check_suite_t tenon_suite = {
     CHECK_RULES(rules),
-    NCCL_ON_LOOPBACK,
+    .setting = {"NCCL_SOCKET_IFNAME", "lo"},
     .start = start,
     .count_devices = count_devices,
     .describe_device = describe_device,

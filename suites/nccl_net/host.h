@@ -4,10 +4,14 @@
 
 #ifdef SUITE_IS_FLAGCX
 #include "flagcx_net_callers.h"
+#include "suites/check.h"
+#define ncclSuccess flagcxSuccess
+#define NCCL_PTR_HOST FLAGCX_PTR_HOST
+#define NCCL_PTR_CUDA FLAGCX_PTR_CUDA
 #else
 #include "nccl_net_callers.h"
-#endif
 #include "suites/nccl_net/nccl.h"
+#endif
 
 enum {
     NET_MAX_GROUP = 8 /* the most buffers that NCCL puts in one receive */

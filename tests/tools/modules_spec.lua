@@ -120,6 +120,14 @@ describe("a family of the user's", function()
     )
   end)
 
+  it("may import another family", function()
+    for _, family in ipairs { "nccl_env", "flagcx_net" } do
+      shell.check { "cp", "-r", SOURCE .. "/spec/" .. family, folder }
+      local stub = ("%s/generated/libtenon-stub-%s.so"):format(os.getenv "TENON_BUILD", family)
+      assert.same(versions(stub), versions(stub, "--spec", family))
+    end
+  end)
+
   it("is built again if its module was damaged", function()
     shell.check { "sh", "-c", "truncate -s 5000 cache/tenon/*/scale.so", cwd = folder }
     assert.same({ 1 }, versions("plugin.so", "--spec=my spec"))

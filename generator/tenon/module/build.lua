@@ -1,5 +1,6 @@
 -- Compiles a family's module, and its suite if it has one. runtime/module/module.h says what one is.
 local files = require("tenon.files")
+local header = require("tenon.emit.header")
 local lists = require("tenon.lists")
 local process = require("tenon.process")
 local tenon = require("tenon")
@@ -37,14 +38,22 @@ end
 ---@param folder string
 ---@param outputs Output[]
 ---@return Output[] outputs
-local function generated(family, folder, outputs)
-  for _, file in ipairs(tenon.emit(family)) do
-    table.insert(outputs, { path = folder .. "/" .. file.name, text = file.text })
-  end
+local function imported_headers(family, folder, outputs)
   for _, import in ipairs(family.imports) do
-    generated(import, folder, outputs)
+    table.insert(outputs, { path = ("%s/%s.h"):format(folder, import.name), text = header(import) })
+    imported_headers(import, folder, outputs)
   end
   return outputs
+end
+
+---@param family Family
+---@param folder string
+---@return Output[]
+local function generated(family, folder)
+  local outputs = lists.map(tenon.emit(family), function(file)
+    return { path = folder .. "/" .. file.name, text = file.text }
+  end)
+  return imported_headers(family, folder, outputs)
 end
 
 ---Runs the compiler for all of these at once. Its errors go to the user.
@@ -84,7 +93,7 @@ local function libraries(family, work)
       "there is no C compiler here: set CC, or run `tenon-gen module SPEC_DIR -o DIR` on"
     return nil, advice .. " a machine that has one, copy DIR, and name it in TENON_MODULE_PATH"
   end
-  local written, problem = files.write_all(generated(family, work, {}))
+  local written, problem = files.write_all(generated(family, work))
   if not written then
     return nil, problem --[[@as string]]
   end

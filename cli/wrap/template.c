@@ -48,9 +48,12 @@ static int store(const char *bytes, size_t size)
     int file = made > STDERR_FILENO ? made : fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (file != made)
         close(made);
-    bool stored = write(file, bytes, size) == (ssize_t)size &&
-                  fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) == 0;
-    return stored ? file : -1;
+    if (write(file, bytes, size) != (ssize_t)size)
+        return -1;
+    (void)fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
+    /* This fails while the kernel happens to hold one of the pages, which must not end the job. */
+    (void)fcntl(file, F_ADD_SEALS, F_SEAL_WRITE);
+    return file;
 }
 
 /* dlopen takes only a path, so the module becomes a file in memory. */

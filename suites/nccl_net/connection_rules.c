@@ -120,9 +120,7 @@ static void *use_connections(void *net)
 void rule_threads(void)
 {
     net_t net = net_start();
-    pthread_t other;
-    if (pthread_create(&other, NULL, use_connections, &net) != 0)
-        check_skip("a thread could not be started");
+    pthread_t other = start_thread(use_connections, &net);
     use_connections(&net);
     pthread_join(other, NULL);
 }
@@ -144,9 +142,7 @@ void rule_register_in_traffic(void)
 {
     net_t net = net_start();
     busy_link_t busy = {.link = link_open(&net)};
-    pthread_t other;
-    if (pthread_create(&other, NULL, move_data, &busy) != 0)
-        check_skip("a thread could not be started");
+    pthread_t other = start_thread(move_data, &busy);
     for (int i = 0; !busy.done; i++, check_yield()) {
         void *comm = i % 2 ? busy.link.send : busy.link.receive;
         net_buffer_t buffer = buffer_open(comm, 4096, "the registered buffer");

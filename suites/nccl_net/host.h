@@ -2,6 +2,8 @@
 #ifndef TENON_SUITES_NET_HOST_H
 #define TENON_SUITES_NET_HOST_H
 
+#include <pthread.h>
+
 #ifdef SUITE_IS_FLAGCX
 #include "flagcx_net_callers.h"
 #include "suites/check.h"
@@ -23,6 +25,14 @@ typedef struct {
     bool omits_device_handle; /* connect and accept get NULL, not the address of a pointer */
     bool unpacks;             /* the device is of type UNPACK */
 } net_t;
+
+static inline pthread_t start_thread(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run, argument) != 0)
+        check_skip("a thread could not be started");
+    return thread;
+}
 
 int64_t net_init(net_t *net);
 void net_finalize(const net_t *net);

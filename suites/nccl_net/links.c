@@ -42,9 +42,7 @@ static void *keep_accepting(void *argument)
 static link_t link_on_two_threads(const net_t *net, listener_t listener, void *send)
 {
     acceptor_t acceptor = {.net = net, .listener = listener.comm};
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, keep_accepting, &acceptor) != 0)
-        check_skip("a thread could not be started");
+    pthread_t thread = start_thread(keep_accepting, &acceptor);
     for (; !send; check_yield())
         send = net_connect(net, listener.handle);
     pthread_join(thread, NULL);

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -97,9 +96,7 @@ void rule_slow_caller(void)
     if (!drop_segments(tcp.fd, TH_PUSH, TH_PUSH) || !stop_dropping(tcp.fd))
         check_skip("the listener takes no filter: %m");
     drop_segments(tcp.fd, TH_PUSH, TH_PUSH);
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, stop_dropping_after_the_crowd, NULL) != 0)
-        check_skip("a thread could not be started");
+    start_thread(stop_dropping_after_the_crowd, NULL);
 
     link_t link = {0};
     for (int tries = 0; tries < 3 && !link.send; tries++)

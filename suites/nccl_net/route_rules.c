@@ -6,7 +6,6 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include "suites/nccl_net/rules.h"
@@ -176,9 +175,7 @@ void rule_chosen_device(void)
     tcp = tcp_listener_open(net);
     ip("address delete 192.0.2.1/24 dev nic0\naddress add 192.0.2.3/24 dev nic0\n");
 
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, keep_connecting_on_device_1, &tcp) != 0)
-        check_skip("a thread could not be started");
+    start_thread(keep_connecting_on_device_1, &tcp);
     check_await("connect to open a TCP socket");
     int fd;
     while ((fd = connecting_socket()) < 0)

@@ -37,9 +37,7 @@ tcp_listener_t tcp_listener_open(net_t net)
 
 void tcp_connect_during(tcp_listener_t *tcp, void *(*mend)(void *tcp))
 {
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, mend, tcp) != 0)
-        check_skip("a thread could not be started");
+    pthread_t thread = start_thread(mend, tcp);
     void *send = NULL;
     do {
         send = net_connect(&tcp->net, tcp->listener.handle);

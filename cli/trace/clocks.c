@@ -1,10 +1,10 @@
 /* A trace starts from its machine's wall clock. This corrects that, where there is a better one. */
-#include "runtime/layer/identity.h"
-
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/trace/comms.h"
+#include "runtime/layer/clock.h"
+#include "runtime/layer/identity.h"
 
 /* A heartbeat that is further from the present than this needs an explanation. */
 #define LATE (4 * (int64_t)TENON_HEARTBEAT_NS)
@@ -13,9 +13,7 @@
 
 int64_t time_of_day(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
+    return (int64_t)tenon_clock_ns(CLOCK_REALTIME);
 }
 
 static void shift(trace_t *trace, uint64_t by)

@@ -1,6 +1,7 @@
 #include "cli/trace/comms.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define HEAD_SIZE offsetof(tenon_comm_t, announced)
@@ -252,6 +253,13 @@ void append_name(tenon_text_t *text, const member_t *member, const tenon_operati
 {
     tenon_print(text, "%s %s", operation_name(member, operation),
                 count_figure(operation->number).text);
+}
+
+void append_full_name(tenon_text_t *text, const member_t *member,
+                      const tenon_operation_t *operation)
+{
+    append_name(text, member, operation);
+    tenon_print(text, " of communicator 0x%" PRIx64, member->comm->id);
 }
 
 void append_size(tenon_text_t *text, const member_t *member, const tenon_operation_t *operation)

@@ -82,6 +82,9 @@ figure_t type_name(const member_t *member, const tenon_operation_t *operation);
 
 /* "AllReduce 1,042", and " (1,000 float32)". */
 void append_name(tenon_text_t *text, const member_t *member, const tenon_operation_t *operation);
+/* "AllReduce 42 of communicator 0x52f4" */
+void append_full_name(tenon_text_t *text, const member_t *member,
+                      const tenon_operation_t *operation);
 void append_size(tenon_text_t *text, const member_t *member, const tenon_operation_t *operation);
 
 /* arrivals.c: for `summary`, which rank of each communicator is usually the last to start. */

@@ -1,5 +1,4 @@
 /* Finds ranks that have started the collectives of two communicators in opposite orders. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/trace/job.h"
@@ -84,9 +83,8 @@ static void report_order(job_t *job, const weave_t *odd, const weave_t *usual, s
                 agreeing, plural(agreeing));
     for (int i = 0; i < 2; i++) {
         const member_t *member = members[i == is_early];
-        append_name(&text, member, collective_at(member, places[i == is_early]));
-        tenon_print(&text, " of communicator 0x%" PRIx64 "%s", member->comm->id,
-                    i ? "." : " before ");
+        append_full_name(&text, member, collective_at(member, places[i == is_early]));
+        tenon_print(&text, i ? "." : " before ");
     }
     finding_t *finding = add_finding(job, BLAME_OPPOSITE_ORDER, odd->first, &text);
     if (latest)

@@ -201,8 +201,7 @@ static void append_lag(tenon_text_t *text, const job_t *job, const lag_t *lag)
     } else {
         tenon_print(text, "has not started ");
     }
-    append_name(text, lag->starter, lag->operation);
-    tenon_print(text, " of communicator 0x%" PRIx64, comm->id);
+    append_full_name(text, lag->starter, lag->operation);
     append_size(text, lag->starter, lag->operation);
     tenon_print(text, ", which ");
     append_others(text, comm, lag->starter, lag->starters);
@@ -283,8 +282,7 @@ static void report_lag(stalls_t *stalls, const lag_t *lag)
     append_member(&text, is_alone ? lag->starter : lag->absent);
     if (is_alone) {
         tenon_print(&text, " started ");
-        append_name(&text, lag->starter, lag->operation);
-        tenon_print(&text, " of communicator 0x%" PRIx64, lag->absent->comm->id);
+        append_full_name(&text, lag->starter, lag->operation);
         append_size(&text, lag->starter, lag->operation);
         tenon_print(&text, " %s ago, and none of ", age_of(job, lag->since).text);
         append_others(&text, lag->absent->comm, lag->absent, lag->absentees);
@@ -298,8 +296,8 @@ static void report_lag(stalls_t *stalls, const lag_t *lag)
                     lag->absentees == 2 ? "rank has" : "ranks have");
     if (detour) {
         tenon_print(&text, " It waits in ");
-        append_name(&text, own, nth_started(own, count_started(detour->absent)));
-        tenon_print(&text, " of communicator 0x%" PRIx64 " instead: %s.", own->comm->id,
+        append_full_name(&text, own, nth_started(own, count_started(detour->absent)));
+        tenon_print(&text, " instead: %s.",
                     lag->is_transfer ? "one of the two ranks is out of step"
                                      : "it skipped one, or uses the two in the opposite order");
     }
